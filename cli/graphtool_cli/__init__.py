@@ -1,0 +1,1 @@
+"""The `graphtool` command: it parses options, calls the library and prints."""

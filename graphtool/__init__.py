@@ -1,0 +1,1 @@
+"""The toolkit for TensorFlow graph files that needs no TensorFlow."""

@@ -1,0 +1,37 @@
+"""Record the op signatures of the installed TensorFlow, one op a line and without description text.
+
+Usage: python tools/record_ops.py schemas/ops/current.pbtxt
+
+It runs on any TensorFlow from 1.15 on, and so keeps to the syntax of Python 3.7.
+"""
+
+import sys
+from pathlib import Path
+
+import tensorflow as tf
+from google.protobuf import text_format
+from tensorflow.core.framework import op_def_pb2
+from tensorflow.python.framework import c_api_util
+
+
+def registered_ops() -> "list[op_def_pb2.OpDef]":
+    api = c_api_util.c_api
+    ops = op_def_pb2.OpList.FromString(api.TF_GetBuffer(api.TF_GetAllOpList())).op
+    for op in ops:
+        op.ClearField("summary")
+        op.ClearField("description")
+        if op.HasField("deprecation"):
+            op.deprecation.ClearField("explanation")
+        for part in (*op.input_arg, *op.output_arg, *op.attr):
+            part.ClearField("description")
+    return sorted(ops, key=lambda op: op.name)
+
+
+def main() -> None:
+    lines = [f"# The ops of TensorFlow {tf.__version__}, graph version {tf.version.GRAPH_DEF_VERSION}."]
+    lines += [f"op {{ {text_format.MessageToString(op, as_one_line=True)} }}" for op in registered_ops()]
+    Path(sys.argv[1]).write_text("\n".join(lines) + "\n")
+
+
+if __name__ == "__main__":
+    main()
