@@ -1,0 +1,1 @@
+"""Op signatures, attr values and their defaults."""

@@ -1,0 +1,49 @@
+"""The ops that TensorFlow registers, and those that the user adds."""
+
+from __future__ import annotations
+
+from functools import cache
+from pathlib import Path
+
+from graphtool import proto
+from graphtool.diagnostics import GraphError
+from graphtool.opdefs.spec import OpSpec
+
+# The graph version of the TensorFlow that `lists/current.pb` was recorded from.
+GRAPH_VERSION = 2474
+
+LISTS = Path(__file__).with_name("lists")
+_specs: dict[str, OpSpec] = {}
+
+
+@cache
+def bundled_ops(name: str) -> dict[str, proto.OpDef]:
+    """Return one of the lists in `schemas/ops`, by op name."""
+    return {op.name: op for op in proto.OpList.FromString((LISTS / f"{name}.pb").read_bytes()).op}
+
+
+def find_op(name: str) -> OpSpec | None:
+    """Return a current, custom or retired op."""
+    spec = _specs.get(name)
+    if spec is None:
+        if definition := bundled_ops("current").get(name):
+            spec = _specs[name] = OpSpec(definition)
+        elif definition := bundled_ops("retired").get(name):
+            spec = _specs[name] = OpSpec(definition, is_retired=True)
+    return spec
+
+
+def op_names() -> list[str]:
+    """Return the names of the current and custom ops, sorted."""
+    return sorted(bundled_ops("current").keys() | {name for name, spec in _specs.items() if not spec.is_retired})
+
+
+def register_op(definition: proto.OpDef) -> OpSpec:
+    """Add a custom op, or replace one. TensorFlow's own ops stay as they are, so a whole OpList can be registered."""
+    if not definition.name:
+        raise GraphError("bad-op-definition", "an OpDef has no name")
+    if definition.name not in bundled_ops("current"):
+        _specs[definition.name] = OpSpec(proto.OpDef.FromString(definition.SerializeToString()))
+    spec = find_op(definition.name)
+    assert spec is not None
+    return spec
