@@ -1,0 +1,1 @@
+"""Element-wise arithmetic, comparisons, casts, ranges and matrix products."""
