@@ -1,0 +1,1 @@
+"""Ops that make, measure and rearrange tensors without computing on their elements."""
