@@ -1,0 +1,1 @@
+"""Neural network layers and their gradients: convolutions, pooling, normalization, activations and losses."""
