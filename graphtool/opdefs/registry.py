@@ -6,7 +6,7 @@ from functools import cache
 from pathlib import Path
 
 from graphtool import proto
-from graphtool.diagnostics import GraphError
+from graphtool.diagnostics import GraphError, UsageError, listing
 from graphtool.opdefs.spec import OpSpec
 
 # The graph version of the TensorFlow that `lists/current.pb` was recorded from.
@@ -20,6 +20,20 @@ _specs: dict[str, OpSpec] = {}
 def bundled_ops(name: str) -> dict[str, proto.OpDef]:
     """Return one of the lists in `schemas/ops`, by op name."""
     return {op.name: op for op in proto.OpList.FromString((LISTS / f"{name}.pb").read_bytes()).op}
+
+
+def releases() -> list[str]:
+    """Return the TensorFlow releases whose ops are bundled, oldest first."""
+    return sorted((path.stem for path in LISTS.glob("tf*.pb")), key=lambda name: list(map(int, name[2:].split("."))))
+
+
+def release_ops(release: str) -> proto.OpList:
+    """Return the ops of a bundled release, such as "tf1.15"."""
+    name = f"tf{release.lower().removeprefix('tf')}"
+    if name not in releases():
+        hint = f"the bundled ones are {listing(releases())}; for another, give its OpList with --consumer-ops"
+        raise UsageError("unknown-target", f"no op list is bundled for {release!r}", hint=hint)
+    return proto.OpList(op=bundled_ops(name).values())
 
 
 def find_op(name: str) -> OpSpec | None:

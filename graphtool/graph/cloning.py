@@ -1,0 +1,70 @@
+"""Cloning nodes through an old-to-new mapping: the one mechanism behind import, copy and inlining."""
+
+from collections.abc import Callable, Mapping
+
+from graphtool import proto
+from graphtool.graph.colocation import with_colocation_renamed
+from graphtool.graph.graph import Graph
+from graphtool.graph.node import Node, Output
+from graphtool.opdefs.attrs import Attrs
+from graphtool.system.collector import collector_paused
+from graphtool.system.progress import tracked
+
+
+@collector_paused()
+def clone_nodes(
+    names: Mapping[Node, str],
+    into: Graph,
+    *,
+    tensors: Mapping[Output, Output] = {},
+    controls: Mapping[Node, Node] = {},
+    adjust: Callable[[Node], None] | None = None,
+) -> dict[Node, Node]:
+    """Return a clone of each node in `names` under its new name, wired but not yet adopted by `into`.
+
+    A clone reads the replacement in `tensors` or `controls` where there is one, else the source's clone, else the
+    source itself. Colocation follows the new names. `adjust` may change each wired clone's fields.
+    """
+    clones = {node: Node(into, name, node.op, node.attrs, node.device) for node, name in names.items()}
+    renamed: dict[str, str] | None = None
+    recolocated: dict[Attrs, Attrs] = {}
+    outputs = dict(tensors)
+
+    def clone_of(source: Node) -> Node:
+        return clones.get(source) or (into.stand_in(source.name) if source.is_missing else source)
+
+    def output_for(old: Output) -> Output:
+        outputs[old] = new = Output(clone_of(old.node), old.port)
+        return new
+
+    for node, clone in tracked(clones.items(), "copying nodes"):
+        clone.extra = node.extra
+        clone.inputs = tuple([outputs.get(old) or output_for(old) for old in node.inputs])
+        if node.control_inputs:
+            waits = [controls.get(old) or clone_of(old) for old in node.control_inputs]
+            clone.control_inputs = tuple(dict.fromkeys(waits))
+        if "_class" in node.attrs.entries:
+            if node.attrs not in recolocated:
+                renamed = renamed or {old.name: name for old, name in names.items()}
+                recolocated[node.attrs] = with_colocation_renamed(node.attrs, renamed)
+            clone.attrs = recolocated[node.attrs]
+        if adjust is not None:
+            adjust(clone)
+    return clones
+
+
+def clone_graph(graph: Graph) -> Graph:
+    clone = Graph()
+    clone.header.CopyFrom(graph.header)
+    clone.origin, clone.seed = graph.origin, graph.seed
+    if graph.meta is not None:
+        clone.meta = proto.MetaGraphDef()
+        clone.meta.CopyFrom(graph.meta)
+    for name in graph.library:
+        clone.library.put(graph.library.definition(name))
+    clone.library.repeats = list(graph.library.repeats)
+    nodes = clone_nodes({node: node.name for node in graph}, clone)
+    for old, new in nodes.items():
+        new.spelling = old.spelling
+    clone.adopt(nodes.values())
+    return clone

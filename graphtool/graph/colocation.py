@@ -1,0 +1,32 @@
+"""Colocation: the `loc:@node` entries of the `_class` attr, which name nodes without being edges."""
+
+from collections.abc import Mapping
+
+from graphtool.opdefs.attrs import Attrs
+
+_PREFIX = "loc:@"
+
+
+def colocated_names(attrs: Attrs) -> list[str]:
+    if "_class" not in attrs.entries:
+        return []
+    return [entry[len(_PREFIX) :] for entry in attrs.of_kind("_class", "list(string)", ()) if entry.startswith(_PREFIX)]
+
+
+def with_colocation_renamed(attrs: Attrs, names: Mapping[str, str | None]) -> Attrs:
+    """Return the attrs with each mention of an old name changed to the new one, or dropped for None."""
+    if not any(names.get(name, name) != name for name in colocated_names(attrs)):
+        return attrs
+    entries: dict[str, None] = {}
+    for entry in attrs["_class"]:
+        old = entry.removeprefix(_PREFIX)
+        if old == entry:
+            entries[entry] = None
+        elif (new := names.get(old, old)) is not None:
+            entries[_PREFIX + new] = None
+    return attrs.updated({"_class": list(entries)}) if entries else attrs.without("_class")
+
+
+def colocation_attr(names: list[str]) -> list[str]:
+    """Return the value of `_class` for a node that is colocated with these."""
+    return [_PREFIX + name for name in names]

@@ -1,0 +1,319 @@
+"""The graph: its nodes, their names, and the only methods that change them."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable, Iterator, KeysView, Mapping
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any, Protocol
+
+from graphtool import proto
+from graphtool.diagnostics import GraphError, did_you_mean, plural
+from graphtool.graph.default import activated
+from graphtool.graph.library import FunctionLibrary
+from graphtool.graph.names import CONTROL, LEGAL_NAMES, is_legal, split_name
+from graphtool.graph.node import MISSING_OP, Edge, Node, Output
+from graphtool.graph.origin import Origin
+from graphtool.opdefs.attrs import NO_ATTRS, Attrs
+from graphtool.opdefs.registry import GRAPH_VERSION
+
+if TYPE_CHECKING:
+    import networkx
+
+
+class StandsForElement(Protocol):
+    """An object such as a built tensor or a variable, which is accepted wherever its node or output is."""
+
+    def as_graph_element(self) -> Node | Output: ...
+
+
+Element = Node | Output
+ElementLike = str | Node | Output | StandsForElement
+
+
+class Graph:
+    """A TensorFlow graph, valid or not, with its function library and, if it came with one, its MetaGraph's data.
+
+    Iterating gives the nodes in file order, and `graph["name"]` one of them.
+    """
+
+    def __init__(self) -> None:
+        # What a GraphDef holds besides nodes and functions: versions, debug info, unknown fields.
+        self.header = proto.GraphDef(versions={"producer": GRAPH_VERSION})
+        self.library = FunctionLibrary(self)
+        self.meta: proto.MetaGraphDef | None = None  # Signatures, collections and savers; its graph_def is unset.
+        self.origin: Origin | None = None
+        self.function_name: str | None = None  # Set in a function's body, which shares the header and library.
+        self.seed: int | None = None
+        self.revision = 0  # Counts all changes to nodes.
+        self.edit_revision = 0  # Counts those that touch an existing node, and so outdate what was derived from it.
+        self._nodes: dict[Node, None] = {}
+        self._by_name: dict[str, Node] = {}
+        self._missing: dict[str, Node] = {}
+        self._suffixes: dict[str, int] = {}
+        self._readers: dict[Node, dict[Node, None]] | None = None  # The edges reversed, from the first time of asking.
+
+    def __iter__(self) -> Iterator[Node]:
+        return iter(self._nodes)
+
+    def __len__(self) -> int:
+        return len(self._nodes)
+
+    def __bool__(self) -> bool:
+        return True
+
+    def __contains__(self, node: object) -> bool:
+        return node in self._by_name if isinstance(node, str) else node in self._nodes
+
+    def __getitem__(self, name: str) -> Node:
+        node = self._by_name.get(name)
+        if node is None:
+            raise GraphError("unknown-name", f"no node is named {name!r}", hint=did_you_mean(name, self._by_name))
+        return node
+
+    def __repr__(self) -> str:
+        return f"<Graph of {plural(len(self), 'node')} and {plural(len(self.library), 'function')}>"
+
+    @property
+    def versions(self) -> proto.VersionDef:
+        return self.header.versions
+
+    @property
+    def names(self) -> KeysView[str]:
+        return self._by_name.keys()
+
+    def get(self, name: str) -> Node | None:
+        return self._by_name.get(name)
+
+    def element(self, wanted: ElementLike) -> Element:
+        """Return the node for "a" or "^a" and the output for "a:0". Raises GraphError if this graph has none."""
+        if isinstance(wanted, str):
+            name, port = split_name(wanted)
+            return self[name] if port is None or port == CONTROL else self._checked(Output(self[name], port))
+        if not isinstance(wanted, Node | Output):
+            if not hasattr(wanted, "as_graph_element"):
+                raise GraphError("unknown-name", f"a {type(wanted).__name__} is not a node, a tensor or a name")
+            wanted = wanted.as_graph_element()
+        if (wanted if isinstance(wanted, Node) else wanted.node) not in self._nodes:
+            raise GraphError("unknown-name", f"{wanted.name!r} is not an element of this graph")
+        return wanted if isinstance(wanted, Node) else self._checked(wanted)
+
+    def node(self, wanted: ElementLike) -> Node:
+        """Return a node, or the node of a tensor."""
+        element = self.element(wanted)
+        return element if isinstance(element, Node) else element.node
+
+    def output(self, wanted: ElementLike) -> Output:
+        """Return a tensor, or the first output of a node."""
+        element = self.element(wanted)
+        return self._checked(Output(element)) if isinstance(element, Node) else element
+
+    @staticmethod
+    def _checked(output: Output) -> Output:
+        signature = output.node.find_signature()
+        if signature is not None and output.port >= (count := len(signature.output_dtypes)):
+            message = f"there is no tensor {output.name!r}: the node has {plural(count, 'output')}"
+            raise GraphError("unknown-name", message, output.node.location)
+        return output
+
+    def readers(self, node: Node) -> Collection[Node]:
+        """Return the nodes that read or wait for `node`. The result is live: copy it before changing edges."""
+        if self._readers is None:
+            self._readers = {}
+            for reader in self._nodes:
+                self._index(reader)
+        return self._readers.get(node, ())
+
+    def out_edges(self, node: Node) -> list[Edge]:
+        return [edge for reader in self.readers(node) for edge in reader.in_edges() if edge.source is node]
+
+    def missing_nodes(self) -> list[Node]:
+        """Return the stand-ins for names that inputs mention but no node has."""
+        return [node for node in self._missing.values() if self.readers(node)]
+
+    def unique_name(self, name: str) -> str:
+        """Return `name` if no node has it, else with a free suffix `_1`, `_2`, ..."""
+        candidate = name
+        while candidate in self._by_name:
+            self._suffixes[name] = suffix = self._suffixes.get(name, 0) + 1
+            candidate = f"{name}_{suffix}"
+        return candidate
+
+    def add_node(
+        self,
+        name: str,
+        op: str,
+        inputs: Iterable[Output] = (),
+        attrs: Mapping[str, Any] = NO_ATTRS,
+        control_inputs: Iterable[Node] = (),
+        device: str = "",
+    ) -> Node:
+        """Add a node under a free, legal name. Attrs are Python values or AttrValues. The op is not checked."""
+        self._require_free(name)
+        if not isinstance(attrs, Attrs):
+            spec = self.library.find_spec(op)
+            attrs = NO_ATTRS.updated(attrs, spec.attr_kinds if spec else {})
+        node = Node(self, name, op, attrs, device)
+        node.inputs, node.control_inputs = tuple(inputs), tuple(control_inputs)
+        self._require_own(node.sources())
+        self.adopt([node])
+        return node
+
+    def adopt(self, nodes: Collection[Node]) -> None:
+        """Add nodes that were made for this graph and are already wired. Their names are not judged."""
+        self._nodes.update(dict.fromkeys(nodes))
+        for node in nodes:
+            self._by_name.setdefault(node.name, node)
+        if self._readers is not None:
+            for node in nodes:
+                self._index(node)
+        self.revision += 1
+
+    def stand_in(self, name: str) -> Node:
+        """Return the node that stands in for a missing one."""
+        return self._missing.get(name) or self._missing.setdefault(name, Node(self, name, MISSING_OP))
+
+    def update_node(
+        self,
+        node: Node,
+        *,
+        op: str | None = None,
+        inputs: Iterable[Output] | None = None,
+        control_inputs: Iterable[Node] | None = None,
+        attrs: Attrs | None = None,
+        device: str | None = None,
+    ) -> None:
+        """Change the given parts of a node. Its readers go on reading it."""
+        if inputs is not None or control_inputs is not None:
+            data = node.inputs if inputs is None else tuple(inputs)
+            control = node.control_inputs if control_inputs is None else tuple(dict.fromkeys(control_inputs))
+            self._require_own([*[output.node for output in data], *control])
+            self._unindex(node)
+            node.inputs, node.control_inputs, node.spelling = data, control, None
+            self._index(node)
+        if op is not None and op != node.op:
+            node.op, node.extra = op, b""  # A recorded full type describes the old op.
+        if attrs is not None:
+            node.attrs = attrs
+        if device is not None:
+            node.device = device
+        self._edited()
+
+    def redirect(self, tensors: Mapping[Output, Output], controls: Mapping[Node, Iterable[Node]] = {}) -> None:
+        """Make all readers of each tensor read another, and all that wait for a node wait for others, at once."""
+        sources = (*(output.node for output in tensors), *controls)
+        for reader in dict.fromkeys(reader for source in sources for reader in self.readers(source)):
+            self.update_node(
+                reader,
+                inputs=[tensors.get(output, output) for output in reader.inputs],
+                control_inputs=[new for old in reader.control_inputs for new in controls.get(old, (old,))],
+            )
+
+    def rename(self, names: Mapping[Node, str]) -> None:
+        """Rename nodes, all at once. Edges follow; colocation and a MetaGraph's mentions are the caller's to update."""
+        seen: set[str] = set()
+        for name in names.values():
+            if name in seen:
+                raise GraphError("duplicate-name", f"two nodes would be named {name!r}")
+            seen.add(name)
+            if self._by_name.get(name) not in names:
+                self._require_free(name)
+        for node in names:
+            self._forget_name(node)
+        for node, name in names.items():
+            node.name = name
+            self._by_name[name] = node
+        self._edited()
+
+    def remove_nodes(self, nodes: Iterable[Node]) -> None:
+        """Remove nodes. Raises GraphError if one that stays still reads one of them."""
+        doomed = dict.fromkeys(nodes)
+        for node in doomed:
+            for reader in self.readers(node):
+                if reader not in doomed:
+                    raise GraphError("node-in-use", f"it cannot be removed: {reader.name!r} reads it", node.location)
+        self._discard(doomed)
+
+    @contextmanager
+    def adding(self) -> Iterator[None]:
+        """Take back the nodes and functions that the block adds, and its change of versions, if it fails."""
+        count, library = len(self._nodes), self.library.snapshot()
+        versions = self.versions.SerializeToString() if self.header.HasField("versions") else None
+        try:
+            yield
+        except BaseException:
+            self._discard(list(self._nodes)[count:])
+            self.library.restore(library)
+            self.header.ClearField("versions")
+            if versions is not None:
+                self.versions.MergeFrom(proto.VersionDef.FromString(versions))
+            raise
+
+    @contextmanager
+    def as_default(self) -> Iterator[Graph]:
+        """Make this the graph that ops are built in, imported into and run from during the block."""
+        with activated(self):
+            yield self
+
+    @staticmethod
+    def from_graph_def(graph_def: Any) -> Graph:
+        """Return the graph of a GraphDef (ours or TensorFlow's) or of its bytes, exactly as it is and unjudged."""
+        from graphtool.graph.wire import decode_graph
+
+        return decode_graph(graph_def if isinstance(graph_def, bytes) else graph_def.SerializeToString())
+
+    def as_graph_def(self) -> proto.GraphDef:
+        from graphtool.graph.wire import encode_graph
+
+        return proto.GraphDef.FromString(encode_graph(self))
+
+    def clone(self) -> Graph:
+        """Return an independent graph with the same content. The weights are shared, not copied."""
+        from graphtool.graph.cloning import clone_graph
+
+        return clone_graph(self)
+
+    def as_networkx(self) -> networkx.MultiDiGraph[Node]:
+        """Return a frozen, live view for networkx's algorithms.
+
+        Its vertices are the nodes. An edge's key is the target's input slot, and its "port" the source's output
+        port, -1 for a control edge.
+        """
+        from graphtool.graph.networkx_view import live_view
+
+        return live_view(self)
+
+    def _require_free(self, name: str) -> None:
+        if not is_legal(name):
+            raise GraphError("illegal-name", f"{name!r} is not a legal node name", hint=LEGAL_NAMES)
+        if name in self._by_name:
+            raise GraphError("duplicate-name", f"a node named {name!r} exists already")
+
+    def _require_own(self, sources: Iterable[Node]) -> None:
+        for source in sources:
+            if source.graph is not self:
+                raise GraphError("unknown-name", f"{source.name!r} is not an element of this graph")
+
+    def _discard(self, nodes: Iterable[Node]) -> None:
+        for node in nodes:
+            del self._nodes[node]
+            self._forget_name(node)
+            self._unindex(node)
+        self._edited()
+
+    def _forget_name(self, node: Node) -> None:
+        if self._by_name.get(node.name) is node:
+            del self._by_name[node.name]
+
+    def _index(self, reader: Node) -> None:
+        if self._readers is not None:
+            for source in reader.sources():
+                self._readers.setdefault(source, {})[reader] = None
+
+    def _unindex(self, reader: Node) -> None:
+        if self._readers is not None:
+            for source in reader.sources():
+                self._readers[source].pop(reader, None)
+
+    def _edited(self) -> None:
+        self.revision += 1
+        self.edit_revision += 1

@@ -1,0 +1,158 @@
+"""A graph's functions. Each stays a FunctionDef until its body is asked for."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING
+
+from graphtool import proto
+from graphtool.diagnostics import GraphError, did_you_mean
+from graphtool.opdefs.registry import find_op
+from graphtool.opdefs.spec import OpSpec
+from graphtool.opdefs.values import FunctionRef
+
+if TYPE_CHECKING:
+    from graphtool.graph.function import Function
+    from graphtool.graph.graph import Graph
+    from graphtool.graph.node import Node
+
+Snapshot = tuple[dict[str, proto.FunctionDef], bytes]
+
+
+class FunctionLibrary:
+    """Iterating gives the functions' names, and `library[name]` a Function whose body can be edited in place.
+
+    A stored FunctionDef is never changed, only replaced, so libraries can share them.
+    """
+
+    def __init__(self, owner: Graph) -> None:
+        self.owner = owner
+        self.repeats: list[proto.FunctionDef] = []  # A file's further definitions of a name that it has defined.
+        self._definitions: dict[str, proto.FunctionDef] = {}
+        self._functions: dict[str, Function] = {}
+        self._specs: dict[str, OpSpec] = {}
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._definitions)
+
+    def __len__(self) -> int:
+        return len(self._definitions)
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._definitions
+
+    def __getitem__(self, name: str) -> Function:
+        from graphtool.graph.function_wire import decode_function
+
+        if name not in self._functions:
+            self._functions[name] = decode_function(self.definition(name), self.owner)
+        return self._functions[name]
+
+    def definition(self, name: str) -> proto.FunctionDef:
+        """Return a function's message, with any edits of its body. Do not change it."""
+        from graphtool.graph.function_wire import encode_function
+
+        if name not in self._definitions:
+            hint = did_you_mean(name, self._definitions)
+            raise GraphError("missing-function", f"function {name!r} is not in the graph's library", hint=hint)
+        function = self._functions.get(name)
+        if function is not None and function.stored_revision != function.body.revision:
+            self._definitions[name] = encode_function(function)
+            function.stored_revision = function.body.revision
+        return self._definitions[name]
+
+    def instance(self, reference: FunctionRef) -> Function:
+        """Return the function to run for a call. One that declares attrs gets a fresh body with them filled in."""
+        from graphtool.graph.function_wire import decode_function, instantiate
+
+        definition = self.definition(reference.name)
+        if not definition.signature.attr:
+            return self[reference.name]
+        return decode_function(instantiate(definition, reference.attrs), self.owner, reference.attrs)
+
+    def find_spec(self, op: str) -> OpSpec | None:
+        """Return the function or else the registered op of this name."""
+        if op not in self._definitions:
+            return find_op(op)
+        if op not in self._specs:
+            self._specs[op] = OpSpec(self._definitions[op].signature)
+        return self._specs[op]
+
+    def put(self, definition: proto.FunctionDef) -> None:
+        """Add a function, or replace the one of its name."""
+        name = definition.signature.name
+        if name in self._definitions:
+            self.owner.edit_revision += 1
+        self._definitions[name] = definition
+        self._functions.pop(name, None)
+        self._specs.pop(name, None)
+
+    def remove(self, names: Iterable[str]) -> None:
+        """Remove functions, and the gradient entries that mention them."""
+        doomed = set(names)
+        for name in doomed:
+            del self._definitions[name]
+            self._functions.pop(name, None)
+            self._specs.pop(name, None)
+        self.repeats = [repeat for repeat in self.repeats if repeat.signature.name not in doomed]
+        gradients = self.owner.header.library.gradient
+        for index in reversed(range(len(gradients))):
+            if not doomed.isdisjoint((gradients[index].function_name, gradients[index].gradient_func)):
+                del gradients[index]
+
+    def load(self, message: proto.FunctionDefLibrary) -> None:
+        """Take the functions out of a message, which keeps its gradient entries."""
+        if not message.function:
+            return
+        taken = proto.FunctionDefLibrary(function=message.function)
+        message.ClearField("function")
+        for definition in taken.function:
+            if definition.signature.name in self._definitions:
+                self.repeats.append(definition)
+            else:
+                self.put(definition)
+
+    def store(self, graph_def: proto.GraphDef) -> None:
+        if self._definitions:
+            graph_def.library.function.extend([*map(self.definition, self._definitions), *self.repeats])
+
+    def snapshot(self) -> Snapshot:
+        return dict(self._definitions), self.owner.header.library.SerializeToString()
+
+    def restore(self, snapshot: Snapshot) -> None:
+        """Take back the functions and gradient entries added since the snapshot."""
+        definitions, gradients = snapshot
+        self.remove(self._definitions.keys() - definitions.keys())
+        if self.owner.header.library.SerializeToString() != gradients:
+            self.owner.header.library.ParseFromString(gradients)
+
+    def used_by(self, nodes: Iterable[Node]) -> list[str]:
+        """Return the functions that these nodes need, directly or not, with their gradient functions."""
+        gradients = {entry.function_name: entry.gradient_func for entry in self.owner.header.library.gradient}
+        used: dict[str, None] = {}
+        pending = [reference.name for node in nodes for reference in called_functions(node)] if self else []
+        while pending:
+            name = pending.pop()
+            if name in self and name not in used:
+                used[name] = None
+                pending += [reference.name for node in self[name].body for reference in called_functions(node)]
+                pending += [gradients[name]] if name in gradients else []
+        return [name for name in self if name in used]
+
+
+def called_functions(node: Node) -> list[FunctionRef]:
+    """Return the functions that a node names: as its op, and in its attrs."""
+    references = []
+    if node.op in node.graph.library:
+        references.append(FunctionRef(node.op, {name: entry.message for name, entry in node.attrs.entries.items()}))
+    for entry in node.attrs.entries.values():
+        if (kind := entry.kind) in ("func", "list(func)"):
+            references += [entry.value] if kind == "func" else entry.value
+    return [reference for reference in references if reference.name]
+
+
+def all_graphs(graph: Graph) -> Iterator[Graph]:
+    """Yield a top-level graph and then the body of each of its functions."""
+    yield graph
+    for name in list(graph.library):
+        yield graph.library[name].body

@@ -1,0 +1,30 @@
+"""The syntax of node and tensor names. Nothing else splits "x:1"."""
+
+import re
+
+CONTROL = -1  # The port of a control edge.
+
+_LEGAL = re.compile(r"[A-Za-z0-9.][A-Za-z0-9_./>-]*")
+_PORT = re.compile(r"[0-9]{1,10}")
+LEGAL_NAMES = "a name starts with a letter, a digit or '.', and goes on with those and '_', '/', '-' and '>'"
+
+
+def is_legal(name: str) -> bool:
+    return _LEGAL.fullmatch(name) is not None
+
+
+def split_name(text: str) -> tuple[str, int | None]:
+    """Return the node name and port: CONTROL for "^x", 1 for "x:1", and None for "x"."""
+    if text.startswith("^"):
+        return text[1:], CONTROL
+    name, colon, port = text.rpartition(":")
+    return (name, int(port)) if colon and _PORT.fullmatch(port) else (text, None)
+
+
+def input_name(name: str, port: int) -> str:
+    """Return an input as a NodeDef spells it."""
+    return name if port == 0 else f"^{name}" if port == CONTROL else f"{name}:{port}"
+
+
+def in_scope(scope: str, name: str) -> str:
+    return f"{scope.removesuffix('/')}/{name}" if scope else name

@@ -1,0 +1,124 @@
+"""Nodes, and the ends of their edges."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, NamedTuple
+
+from graphtool.diagnostics import GraphError, Location, did_you_mean
+from graphtool.graph.names import CONTROL
+from graphtool.opdefs.attrs import NO_ATTRS, Attrs
+from graphtool.opdefs.registry import op_names
+from graphtool.opdefs.spec import OpSpec, Signature
+from graphtool.tensors import dtypes
+from graphtool.tensors.dtypes import DType
+
+if TYPE_CHECKING:
+    from graphtool.graph.graph import Graph
+
+MISSING_OP = "<missing>"
+
+
+class Node:
+    """One operation. It hashes by identity, and changes only through its graph's methods."""
+
+    __slots__ = ("attrs", "control_inputs", "device", "extra", "graph", "inputs", "name", "op", "spelling")
+
+    def __init__(self, graph: Graph, name: str, op: str, attrs: Attrs = NO_ATTRS, device: str = "") -> None:
+        self.graph = graph
+        self.name = name
+        self.op = op
+        self.attrs = attrs
+        self.device = device
+        self.inputs: tuple[Output, ...] = ()
+        self.control_inputs: tuple[Node, ...] = ()
+        self.extra = b""  # The NodeDef's other fields, known or not, still encoded.
+        self.spelling: tuple[str, ...] | None = None  # The file's inputs, where they are not as we would write them.
+
+    @property
+    def is_missing(self) -> bool:
+        """Whether this only stands in for a name that an input mentions. Such a node is never listed or saved."""
+        return self.op is MISSING_OP
+
+    @property
+    def spec(self) -> OpSpec | None:
+        """The registered op or library function that this node uses."""
+        return self.graph.library.find_spec(self.op)
+
+    @property
+    def signature(self) -> Signature:
+        """The dtypes, and the attrs with their defaults. Raises GraphError for an unknown op or a bad attr."""
+        spec = self.graph.library.find_spec(self.op)
+        if spec is None:
+            guess = did_you_mean(self.op, [*op_names(), *self.graph.library])
+            hint = guess or "if it is a custom op, give its signature with --ops (graphtool.register_op in Python)"
+            raise GraphError("unknown-op", f"Op type not registered {self.op!r}", self.location, hint)
+        try:
+            return spec.signature(self.attrs)
+        except GraphError as error:
+            raise error.at(self.location) from None
+
+    def find_signature(self) -> Signature | None:
+        """Return the signature, or None for an unknown op or a bad attr."""
+        spec = self.graph.library.find_spec(self.op)
+        try:
+            return None if spec is None else spec.signature(self.attrs)
+        except GraphError:
+            return None
+
+    @property
+    def outputs(self) -> list[Output]:
+        return [Output(self, port) for port in range(len(self.signature.output_dtypes))]
+
+    @property
+    def location(self) -> Location:
+        return Location(self.name, self.op, self.graph.function_name)
+
+    def sources(self) -> list[Node]:
+        """Return the nodes that this one reads or waits for, once per edge."""
+        return [*[output.node for output in self.inputs], *self.control_inputs]
+
+    def in_edges(self) -> Iterator[Edge]:
+        """Yield the data edges in slot order, then the control edges."""
+        for slot, (source, port) in enumerate(self.inputs):
+            yield Edge(source, port, self, slot)
+        for slot, source in enumerate(self.control_inputs, len(self.inputs)):
+            yield Edge(source, CONTROL, self, slot)
+
+    def __repr__(self) -> str:
+        return f"<Node {self.name!r} {self.op}>"
+
+
+class Output(NamedTuple):
+    """A tensor: one output port of a node."""
+
+    node: Node
+    port: int = 0
+
+    @property
+    def name(self) -> str:
+        return f"{self.node.name}:{self.port}"
+
+    @property
+    def graph(self) -> Graph:
+        return self.node.graph
+
+    @property
+    def dtype(self) -> DType:
+        """The declared type, `_ref` included; `dtypes.invalid` where the graph does not say."""
+        signature = self.node.find_signature()
+        if signature is None or self.port >= len(signature.output_dtypes):
+            return dtypes.invalid
+        return signature.output_dtypes[self.port]
+
+    def __repr__(self) -> str:
+        return f"<Output {self.name!r} {self.dtype}>"
+
+
+class Edge(NamedTuple):
+    """`port` is CONTROL for a control edge, whose slot comes after the target's data slots."""
+
+    source: Node
+    port: int
+    target: Node
+    slot: int

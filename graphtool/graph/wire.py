@@ -1,0 +1,118 @@
+"""A Graph to and from the bytes of a GraphDef. Decoding never judges, and encoding gives back all that came in."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from google.protobuf.unknown_fields import UnknownFieldSet
+
+from graphtool import proto
+from graphtool.graph.graph import Graph
+from graphtool.graph.names import CONTROL, input_name, split_name
+from graphtool.graph.node import Node, Output
+from graphtool.opdefs.attrs import Attrs, AttrsDecoder
+from graphtool.system.collector import collector_paused
+from graphtool.system.progress import tracked
+
+
+@collector_paused()
+def decode_graph(data: bytes | memoryview) -> Graph:
+    """Raises protobuf's DecodeError if the bytes are no GraphDef."""
+    graph = Graph()
+    message = proto.WireGraph()
+    message.MergeFromString(data)  # type: ignore[arg-type]
+    nodes, inputs = decode_nodes(message.node, graph)
+    graph.adopt(nodes)
+    known: dict[str, Output] = {}
+    for node, spelling in zip(nodes, inputs):
+        if spelling:
+            _connect(node, spelling, known)
+    message.ClearField("node")
+    graph.header = proto.GraphDef.FromString(message.SerializeToString())
+    graph.library.load(graph.header.library)
+    return graph
+
+
+def decode_nodes(messages: Sequence[proto.WireNode], graph: Graph) -> tuple[list[Node], list[list[str]]]:
+    """Return nodes that are not wired yet, and the inputs of each as they are spelt."""
+    nodes, inputs = [], []
+    decode_attrs = AttrsDecoder().decode
+    shared: dict[str, str] = {}
+    for message in tracked(messages, "reading nodes"):
+        op, device = message.op, message.device
+        attrs = decode_attrs(tuple(message.attr[:]))
+        node = Node(graph, message.name, shared.setdefault(op, op), attrs, shared.setdefault(device, device))
+        nodes.append(node)
+        inputs.append(message.input[:])
+        if len(UnknownFieldSet(message)):
+            for field in ("name", "op", "input", "device", "attr"):
+                message.ClearField(field)
+            node.extra = message.SerializeToString()
+    return nodes, inputs
+
+
+def _connect(node: Node, spelling: list[str], known: dict[str, Output]) -> None:
+    """`known` holds the usual spellings of data inputs, which are all that most nodes have."""
+    data: list[Output] = []
+    control: list[Node] = []
+    for text in spelling:
+        output = known.get(text)
+        if output is None:
+            name, port = split_name(text)
+            source = node.graph.get(name) or node.graph.stand_in(name)
+            if port == CONTROL:
+                control.append(source)
+                continue
+            output = Output(source, port or 0)
+            if port is None or text == input_name(name, port):
+                known[text] = output
+            else:
+                node.spelling = tuple(spelling)
+        if control:
+            node.spelling = tuple(spelling)
+        data.append(output)
+    node.inputs, node.control_inputs = tuple(data), tuple(control)
+
+
+@collector_paused()
+def encode_graph(graph: Graph) -> bytes:
+    """Return the GraphDef's bytes. Equal graphs give equal bytes."""
+    message = proto.WireGraph()
+    encode_nodes(((node, input_names(node)) for node in tracked(graph, "writing nodes")), message.node)
+    rest = proto.GraphDef()
+    rest.CopyFrom(graph.header)
+    graph.library.store(rest)
+    message.MergeFromString(rest.SerializeToString(deterministic=True))
+    return message.SerializeToString()
+
+
+def encode_nodes(nodes: Iterable[tuple[Node, Sequence[str]]], into: Any) -> None:
+    """Append nodes, each with its spelt inputs, to a repeated field of WireNodes."""
+    previous: Attrs | None = None
+    entries: list[bytes] = []
+    for node, inputs in nodes:
+        if node.attrs is not previous:
+            previous, entries = node.attrs, node.attrs.encoded()
+        message = into.add(name=node.name, op=node.op, input=inputs, device=node.device, attr=entries)
+        if node.extra:
+            message.MergeFromString(node.extra)
+
+
+def input_names(node: Node) -> Sequence[str]:
+    """Return a top-level node's inputs as its NodeDef lists them: in the file's own spelling, while that holds."""
+    names = [f"{source.name}:{port}" if port else source.name for source, port in node.inputs]
+    if node.control_inputs:
+        names += [f"^{source.name}" for source in node.control_inputs]
+    if node.spelling is not None:
+        meant = sorted(map(split_name, node.spelling), key=lambda parts: parts[1] == CONTROL)
+        if [input_name(name, port or 0) for name, port in meant] == names:
+            return node.spelling
+    return names
+
+
+def node_def(node: Node) -> proto.NodeDef:
+    """Return one node's message, with its inputs spelt as at the top level."""
+    message = proto.WireGraph()
+    encode_nodes([(node, input_names(node))], message.node)
+    return proto.NodeDef.FromString(message.node[0].SerializeToString())
