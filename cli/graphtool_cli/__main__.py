@@ -1,0 +1,3 @@
+from graphtool_cli.main import main
+
+main(prog_name="graphtool")
