@@ -13,3 +13,11 @@ def value_range(x: Array) -> tuple[Any, Any]:
         limits = np.iinfo(x.dtype)
         return limits.min, limits.max
     return -np.inf, np.inf
+
+
+def finite_range(x: Array) -> tuple[Any, Any]:
+    """Return the least and greatest finite value of an array's type."""
+    if x.dtype.kind in "iu":
+        return value_range(x)
+    greatest = float(np.nextafter(np.array(np.inf, x.real.dtype), np.array(0, x.real.dtype)))
+    return -greatest, greatest

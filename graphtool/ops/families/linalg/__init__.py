@@ -1,0 +1,1 @@
+"""Decompositions, solvers and contractions, on batches of matrices."""

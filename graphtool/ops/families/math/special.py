@@ -1,0 +1,141 @@
+"""Special functions. All but Erf in single precision come from SciPy."""
+
+from types import ModuleType
+
+import numpy as np
+
+from graphtool.ops.common_rules import broadcasting, like_first
+from graphtool.ops.facts import Fact
+from graphtool.ops.families.math._operands import Binary, Unary, binary_kernel, unary_kernel
+from graphtool.ops.registry import kernel, shape_rule
+from graphtool.tensors.arrays import Array
+from graphtool.tensors.shapes import Shape, merge
+
+# erf(x) = tanh(x * P(x * x)). These are P's coefficients, highest first, from a minimax fit of the relative error on
+# [0, 4]. In float32 that error stays below 3e-7 everywhere, since P only grows once tanh has reached 1.
+_ERF_POLYNOMIAL = (
+    1.41855268e-07,
+    -5.66852171e-06,
+    8.7637558e-05,
+    -0.000619785113,
+    -0.000191830487,
+    0.102769056,
+    1.12837927,
+)
+_CACHED_ELEMENTS = 2**15  # The polynomial's passes over a block of this size stay in the processor's cache.
+
+
+def _scipy() -> ModuleType:
+    import scipy.special
+
+    return scipy.special
+
+
+def _from_scipy(name: str) -> Unary:
+    return lambda x: getattr(_scipy(), name)(x)
+
+
+def _erf(x: Array) -> Array:
+    if x.dtype != np.float32:
+        return np.asarray(_scipy().erf(x))
+    flat = x.ravel()
+    result = np.empty_like(flat)
+    for start in range(0, flat.size, _CACHED_ELEMENTS):
+        block, out = flat[start : start + _CACHED_ELEMENTS], result[start : start + _CACHED_ELEMENTS]
+        squares = block * block
+        np.multiply(squares, _ERF_POLYNOMIAL[0], out=out)
+        for coefficient in _ERF_POLYNOMIAL[1:-1]:
+            out += coefficient
+            out *= squares
+        out += _ERF_POLYNOMIAL[-1]
+        out *= block
+        np.tanh(out, out=out)
+    return result.reshape(x.shape)
+
+
+def _incomplete_gamma(a: Array, x: Array) -> Array:
+    return np.where((a > 0) & (x >= 0), _scipy().gammainc(a, x), np.where((x == 0) & ~np.isnan(a), 0, np.nan))
+
+
+def _upper_incomplete_gamma(a: Array, x: Array) -> Array:
+    return np.where(a > 0, _scipy().gammaincc(a, x), np.nan)
+
+
+def _incomplete_gamma_slope(a: Array, x: Array) -> Array:
+    """The derivative by `a`, as a five-point difference of whichever tail is the smaller, and so the more exact."""
+    a, x = a.astype(np.float64), x.astype(np.float64)
+    step = 1e-3 * np.minimum(a, np.sqrt(a)) / (1 + np.abs(np.log(x / a)))
+
+    def tail(steps: int) -> Array:
+        at = a + steps * step
+        return np.where(x > a, -_scipy().gammaincc(at, x), _scipy().gammainc(at, x))
+
+    slope = (8 * (tail(1) - tail(-1)) - (tail(2) - tail(-2))) / (12 * step)
+    return np.where((x == 0) & ~np.isnan(a), 0, slope)
+
+
+def _gamma_sample_slope(alpha: Array, sample: Array) -> Array:
+    """How a gamma sample moves with its shape parameter, while its quantile stays."""
+    alpha, sample = alpha.astype(np.float64), sample.astype(np.float64)
+    density = np.exp((alpha - 1) * np.log(sample) - sample - _scipy().gammaln(alpha))
+    return np.where(sample == 0, 0, -_incomplete_gamma_slope(alpha, sample) / density)
+
+
+def _digamma(x: Array) -> Array:
+    return np.where(x == 0, np.nan, _scipy().digamma(x))
+
+
+def _polygamma(order: Array, x: Array) -> Array:
+    values = np.where(order == 0, _digamma(x), _scipy().polygamma(order, x))
+    return np.where(order == np.floor(order), values, np.nan)
+
+
+_BESSEL_KINDS = ("I0", "I0e", "I1", "I1e", "J0", "J1", "K0", "K0e", "K1", "K1e", "Y0", "Y1")
+_UNARY: dict[str, Unary] = {
+    **{f"Bessel{kind}": _from_scipy(kind.lower()) for kind in _BESSEL_KINDS},
+    "Dawsn": _from_scipy("dawsn"),
+    "Digamma": _digamma,
+    "Erf": _erf,
+    "Erfc": _from_scipy("erfc"),
+    "Erfinv": _from_scipy("erfinv"),
+    "Expint": lambda x: np.where(x < 0, np.nan, _scipy().expi(x)),
+    "FresnelCos": lambda x: _scipy().fresnel(x)[1],
+    "FresnelSin": lambda x: _scipy().fresnel(x)[0],
+    "Lgamma": lambda x: np.where(np.isinf(x), np.inf, _scipy().gammaln(x)),
+    "Ndtri": _from_scipy("ndtri"),
+    "Spence": _from_scipy("spence"),
+}
+_BINARY: dict[str, Binary] = {
+    "Igamma": _incomplete_gamma,
+    "IgammaGradA": _incomplete_gamma_slope,
+    "Igammac": _upper_incomplete_gamma,
+    "Polygamma": _polygamma,
+    "RandomGammaGrad": _gamma_sample_slope,
+    "Zeta": lambda x, q: _scipy().zeta(x, q),
+}
+
+for _op, _unary in _UNARY.items():
+    kernel(_op)(unary_kernel(_unary))
+for _op, _binary in _BINARY.items():
+    kernel(_op)(binary_kernel(_binary))
+shape_rule(*_UNARY)(like_first)
+shape_rule(*_BINARY)(broadcasting)
+
+
+def _betainc_shape(*shapes: Shape) -> Shape:
+    """Each operand is a scalar or has the result's shape."""
+    result: Shape = None
+    for shape in filter(None, shapes):
+        result = merge(result, shape)
+    return () if result is None and None not in shapes else result
+
+
+@kernel("Betainc")
+def betainc(a: Array, b: Array, x: Array) -> Array:
+    _betainc_shape(a.shape, b.shape, x.shape)
+    return np.where((a > 0) & (b > 0), _scipy().betainc(a, b, x), np.nan)
+
+
+@shape_rule("Betainc")
+def betainc_shape(a: Fact, b: Fact, x: Fact) -> Shape:
+    return _betainc_shape(a.dims, b.dims, x.dims)
