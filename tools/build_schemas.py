@@ -106,7 +106,11 @@ def generated_files() -> dict[Path, bytes]:
     return contents
 
 
-if __name__ == "__main__":
+def write_generated_files() -> None:
     for path, content in generated_files().items():
         path.parent.mkdir(exist_ok=True)
         path.write_bytes(content)
+
+
+if __name__ == "__main__":
+    write_generated_files()

@@ -1,6 +1,6 @@
 """Record the op signatures of the installed TensorFlow, one op a line and without description text.
 
-Usage: python tools/record_ops.py schemas/ops/current.pbtxt
+Usage: python tools/record_ops.py schemas/ops/current.pbtxt [--contrib]
 
 It runs on any TensorFlow from 1.15 on, and so keeps to the syntax of Python 3.7.
 """
@@ -27,7 +27,19 @@ def registered_ops() -> "list[op_def_pb2.OpDef]":
     return sorted(ops, key=lambda op: op.name)
 
 
+def load_contrib() -> None:
+    """Register the ops of TensorFlow 1's tf.contrib, which come in libraries of their own."""
+    package = Path(op_def_pb2.__file__).parents[2]
+    for library in sorted((package / "contrib").rglob("*.so")):
+        try:
+            tf.load_op_library(str(library))
+        except tf.errors.OpError as error:
+            print(f"skipped {library.name}: {error.message}", file=sys.stderr)
+
+
 def main() -> None:
+    if "--contrib" in sys.argv[2:]:
+        load_contrib()
     lines = [f"# The ops of TensorFlow {tf.__version__}, graph version {tf.version.GRAPH_DEF_VERSION}."]
     lines += [f"op {{ {text_format.MessageToString(op, as_one_line=True)} }}" for op in registered_ops()]
     Path(sys.argv[1]).write_text("\n".join(lines) + "\n")

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 
@@ -13,6 +15,7 @@ from graphtool.opdefs.spec import OpSpec
 GRAPH_VERSION = 2474
 
 LISTS = Path(__file__).with_name("lists")
+DROPPED = "dropped"  # As the summary of an op in a release's list, it marks one that the release before had.
 _specs: dict[str, OpSpec] = {}
 
 
@@ -22,18 +25,25 @@ def bundled_ops(name: str) -> dict[str, proto.OpDef]:
     return {op.name: op for op in proto.OpList.FromString((LISTS / f"{name}.pb").read_bytes()).op}
 
 
+def release_order(release: str) -> list[int]:
+    return [int(part) for part in release.removeprefix("tf").split(".")]
+
+
 def releases() -> list[str]:
     """Return the TensorFlow releases whose ops are bundled, oldest first."""
-    return sorted((path.stem for path in LISTS.glob("tf*.pb")), key=lambda name: list(map(int, name[2:].split("."))))
+    return sorted((path.stem for path in LISTS.glob("tf*.pb")), key=release_order)
 
 
 def release_ops(release: str) -> proto.OpList:
-    """Return the ops of a bundled release, such as "tf1.15"."""
-    name = f"tf{release.lower().removeprefix('tf')}"
+    """Return the ops of a bundled release, such as "tf1.15". A patch number is ignored: patches change no ops."""
+    name = "tf" + ".".join(release.lower().removeprefix("tf").split(".")[:2])
     if name not in releases():
         hint = f"the bundled ones are {listing(releases())}; for another, give its OpList with --consumer-ops"
         raise UsageError("unknown-target", f"no op list is bundled for {release!r}", hint=hint)
-    return proto.OpList(op=bundled_ops(name).values())
+    ops: dict[str, proto.OpDef] = {}
+    for step in releases()[: releases().index(name) + 1]:  # Each list holds the changes since the one before.
+        ops |= bundled_ops(step)
+    return proto.OpList(op=[ops[op] for op in sorted(ops) if ops[op].summary != DROPPED])
 
 
 def find_op(name: str) -> OpSpec | None:
@@ -61,3 +71,25 @@ def register_op(definition: proto.OpDef) -> OpSpec:
     spec = find_op(definition.name)
     assert spec is not None
     return spec
+
+
+def custom_ops() -> proto.OpList:
+    """Return the ops that the user has added."""
+    added = (spec for name, spec in _specs.items() if not spec.is_retired and name not in bundled_ops("current"))
+    return proto.OpList(op=[spec.definition for spec in added])
+
+
+@contextmanager
+def extra_ops(ops: proto.OpList) -> Iterator[None]:
+    """Add custom ops for the length of the block. It affects every thread."""
+    before = {definition.name: _specs.get(definition.name) for definition in ops.op}
+    try:
+        for definition in ops.op:
+            register_op(definition)
+        yield
+    finally:
+        for name, spec in before.items():
+            if spec is None:
+                _specs.pop(name, None)
+            else:
+                _specs[name] = spec

@@ -22,6 +22,10 @@ def tensor_limit(max_bytes: int) -> Iterator[None]:
         _limit.reset(token)
 
 
+def current_tensor_limit() -> int:
+    return _limit.get()
+
+
 def check_allocation(shape: Iterable[int], item_size: int) -> None:
     """Refuse an array past the limit. Call it before making one whose size comes from values or attrs."""
     sizes = [int(size) for size in shape]
