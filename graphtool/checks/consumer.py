@@ -1,0 +1,74 @@
+"""Whether a runtime that knows only certain ops, and only certain attrs of them, will load a graph."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from graphtool import proto
+from graphtool.diagnostics import Diagnostic, GraphError, plural
+from graphtool.graph.function import BOUNDARY_OPS
+from graphtool.graph.graph import Graph
+from graphtool.graph.library import all_graphs
+from graphtool.graph.node import Node
+from graphtool.opdefs.spec import OpSpec
+
+
+class Consumer:
+    """The ops of another runtime."""
+
+    def __init__(self, ops: proto.OpList) -> None:
+        self._definitions = {op.name: op for op in ops.op}
+        self._specs: dict[str, OpSpec] = {}
+
+    def spec(self, op: str) -> OpSpec | None:
+        if op not in self._specs and op in self._definitions:
+            self._specs[op] = OpSpec(self._definitions[op])
+        return self._specs.get(op)
+
+    def unknown_attrs(self, node: Node) -> list[str]:
+        """Return the attrs of a node that the consumer's version of its op lacks. Private ones never matter."""
+        spec = self.spec(node.op)
+        if spec is None or node.op in node.graph.library:
+            return []
+        return [name for name in node.attrs if name not in spec.attr_kinds and not name.startswith("_")]
+
+
+def consumer_faults(graph: Graph, consumer_ops: proto.OpList) -> Iterator[Diagnostic]:
+    """Yield one finding for each op, attr or value that the consumer would refuse, in functions too."""
+    consumer = Consumer(consumer_ops)
+    nodes_by_fault: dict[Diagnostic, list[Node]] = {}
+    for body in all_graphs(graph):
+        for node in body:
+            if node.op not in BOUNDARY_OPS and node.op not in graph.library:
+                for fault in _node_faults(node, consumer):
+                    nodes_by_fault.setdefault(fault, []).append(node)
+    for fault, nodes in nodes_by_fault.items():
+        others = f" (also in {plural(len(nodes) - 1, 'other node')})" if len(nodes) > 1 else ""
+        yield fault._replace(message=fault.message + others, location=nodes[0].location)
+
+
+def _node_faults(node: Node, consumer: Consumer) -> Iterator[Diagnostic]:
+    spec, own = consumer.spec(node.op), node.spec
+    if spec is None:
+        hint = "`graphtool edit --target` rewrites the ops that have an older equal; others need a newer runtime"
+        yield Diagnostic("consumer-lacks-op", f"Op type not registered {node.op!r} in the consumer", hint=hint)
+        return
+    for name in consumer.unknown_attrs(node):
+        message = f"NodeDef mentions attr {name!r} not in the consumer's op {node.op}"
+        if own is not None and own.is_default(node.attrs.entries[name]):
+            hint = "it is at its default, so `graphtool edit` or `import` with the same consumer strips it"
+            yield Diagnostic("consumer-lacks-attr", message, hint=hint)
+        else:
+            hint = "stripping it would change the result, so this needs a newer runtime"
+            yield Diagnostic("consumer-lacks-attr", f"{message}, and it is not at its default", hint=hint)
+    if spec.removed_in is not None and node.graph.versions.producer >= spec.removed_in:
+        if own is None or own.removed_in != spec.removed_in:
+            message = f"the consumer removed op {node.op} in version {spec.removed_in}"
+            yield Diagnostic("consumer-lacks-op", message, hint="use the op that replaced it")
+    elif own is None or node.find_signature() is not None:  # What our own checks find needs no second finding.
+        try:
+            spec.signature(node.attrs)
+        except GraphError as error:
+            for fault in error.diagnostics:
+                message = f"for the consumer's op {node.op}, {fault.message}"
+                yield Diagnostic("consumer-rejects-value", message, hint="this needs a newer runtime")
