@@ -1,0 +1,1 @@
+"""Ops that watch a run: assertions, printing and summaries."""

@@ -1,0 +1,1 @@
+"""Random ops, on the Philox streams that TensorFlow's CPU kernels use."""
