@@ -7,6 +7,7 @@ Each module there has `cases(rng)`, which yields `Case`s.
 
 import base64
 import importlib
+import inspect
 import json
 import lzma
 import sys
@@ -75,7 +76,9 @@ def build(case: Case, tensors: list[tf.Tensor], places: dict[str, int | slice], 
             else tf.compat.v1.placeholder(tensor.dtype, seen)
             for tensor, constant, seen in zip(tensors, constants, view)
         ]
-        getattr(tf.raw_ops, case.op)(**{name: inputs[at] for name, at in places.items()}, **case.attrs, name="node")
+        add_op = getattr(tf.raw_ops, case.op)
+        keywords = inspect.signature(add_op).parameters  # Python renames some inputs, but keeps their order.
+        add_op(**{name: inputs[at] for name, at in zip(keywords, places.values())}, **case.attrs, name="node")
     return graph.get_operation_by_name("node")
 
 
