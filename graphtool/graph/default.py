@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from functools import cache
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -25,3 +26,20 @@ def activated(graph: Graph | None) -> Iterator[None]:
 def active_graph() -> Graph | None:
     """Return the graph of the innermost `with graph.as_default()`, if there is one."""
     return _active.get()
+
+
+@cache
+def _process_graph() -> Graph:
+    from graphtool.graph.graph import Graph
+
+    return Graph()
+
+
+def get_default_graph() -> Graph:
+    """Return the graph of the innermost `with graph.as_default()`, or else one that the whole process shares."""
+    return active_graph() or _process_graph()
+
+
+def reset_default_graph() -> None:
+    """Replace the graph that the whole process shares with an empty one."""
+    _process_graph.cache_clear()

@@ -12,7 +12,7 @@ from graphtool.tensors import dtypes
 from graphtool.tensors.arrays import Array
 from graphtool.tensors.dtypes import DType
 from graphtool.tensors.limits import MAX_RANK
-from graphtool.tensors.shapes import Dims, Shape, format_shape
+from graphtool.tensors.shapes import Dims, Shape, format_shape, relax
 
 
 class Content(NamedTuple):
@@ -86,6 +86,22 @@ class Fact:
         if any(size is not None and size < -1 for size in entries):
             raise OpError(f"invalid value in tensor used for shape: {format_shape(entries)}")
         return tuple([None if size == -1 else size for size in entries])
+
+    def without_value(self) -> Fact:
+        if self.value is None and self.partial is None:
+            return self
+        return Fact(self.dims, dtype=self.dtype, handle=self.handle)
+
+    def either(self, other: Fact) -> Fact:
+        """Return what is known of a tensor that may be this one or the other; this very object if that is no less."""
+        if self is other:
+            return self
+        dims, handle = relax(self.dims, other.dims), None
+        if self.handle and other.handle and [c.dtype for c in self.handle] == [c.dtype for c in other.handle]:
+            handle = tuple(Content(a.dtype, relax(a.dims, b.dims)) for a, b in zip(self.handle, other.handle))
+        if dims == self.dims and handle == self.handle:
+            return self.without_value()
+        return Fact(dims, dtype=self.dtype, handle=handle)
 
     def __repr__(self) -> str:
         return f"<{self.dtype} {format_shape(self.dims)}>"

@@ -2,7 +2,6 @@
 
 from typing import TypeVar
 
-from graphtool.ops.facts import Fact
 from graphtool.ops.registry import kernel, shape_rule
 
 T = TypeVar("T")
@@ -30,9 +29,3 @@ def identity(value: T) -> T:
 @shape_rule("NoOp", "ControlTrigger")
 def no_op() -> None:
     return None
-
-
-@shape_rule("Enter", "RefEnter")
-def enter_shape(data: Fact, *, is_constant: bool) -> Fact:
-    """A loop variable's shape may change from one iteration to the next; inference finds what stays."""
-    return data if is_constant else Fact(data.dims, handle=data.handle)

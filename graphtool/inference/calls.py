@@ -1,0 +1,52 @@
+"""Facts through the ops that run functions: calls, If, Case and While."""
+
+from collections.abc import Callable, Sequence
+from functools import reduce
+
+from graphtool.graph.library import called_functions
+from graphtool.graph.node import Node
+from graphtool.graph.routing import CALLS, CASES, IFS, WHILES
+from graphtool.inference.hints import refined
+from graphtool.opdefs.spec import Signature
+from graphtool.opdefs.values import FunctionRef
+from graphtool.ops.facts import Fact
+
+FUNCTIONAL_OPS = CALLS | IFS | CASES | WHILES
+
+# Gives the facts of a function's results from those of its arguments, or None where it cannot.
+Call = Callable[[FunctionRef, Sequence[Fact]], Sequence[Fact] | None]
+
+
+def call_facts(node: Node, signature: Signature, inputs: Sequence[Fact], call: Call) -> Sequence[Fact]:
+    """Return the outputs of a functional op or of a function used as an op."""
+    attrs = signature.attrs
+    if node.op in node.graph.library or node.op in CALLS:
+        results = call(called_functions(node)[0], inputs) if called_functions(node) else None
+    elif node.op in WHILES:
+        results = _loop_invariants(attrs["body"], inputs, call)
+    else:
+        branches = attrs["branches"] if node.op in CASES else (attrs["then_branch"], attrs["else_branch"])
+        results = _either_branch([call(branch, [fact.without_value() for fact in inputs[1:]]) for branch in branches])
+    if results is None or [fact.dtype for fact in results] != list(signature.output_dtypes):
+        results = [Fact(dtype=dtype) for dtype in signature.output_dtypes]
+    declared = attrs.of_kind("output_shapes", "list(shape)", ())
+    return list(map(refined, results, declared)) if len(declared) == len(results) else results
+
+
+def _either_branch(branches: list[Sequence[Fact] | None]) -> Sequence[Fact] | None:
+    known = [results for results in branches if results is not None]
+    if len(known) < len(branches) or len(set(map(len, known))) != 1:
+        return None
+    return [reduce(Fact.either, candidates) for candidates in zip(*known)]
+
+
+def _loop_invariants(body: FunctionRef, state: Sequence[Fact], call: Call) -> Sequence[Fact] | None:
+    """Return what holds before and after each iteration. Every round only loses knowledge, so this ends."""
+    while True:
+        results = call(body, state)
+        if results is None or len(results) != len(state):
+            return None
+        relaxed = list(map(Fact.either, state, results))
+        if relaxed == list(state):
+            return state
+        state = relaxed
