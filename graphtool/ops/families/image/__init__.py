@@ -1,0 +1,1 @@
+"""Images: resizing, cropping, warping, colours, boxes and file formats."""

@@ -1,0 +1,1 @@
+"""Recurrent cells, and connectionist temporal classification (CTC)."""
