@@ -16,12 +16,17 @@ from graphtool.system.collector import collector_paused
 from graphtool.system.progress import tracked
 
 
-@collector_paused()
 def decode_graph(data: bytes | memoryview) -> Graph:
     """Raises protobuf's DecodeError if the bytes are no GraphDef."""
-    graph = Graph()
     message = proto.WireGraph()
     message.MergeFromString(data)  # type: ignore[arg-type]
+    return take_graph(message)
+
+
+@collector_paused()
+def take_graph(message: proto.WireGraph) -> Graph:
+    """Take the nodes out of a message. A caller that has let go of the file's bytes holds one copy fewer."""
+    graph = Graph()
     nodes, inputs = decode_nodes(message.node, graph)
     graph.adopt(nodes)
     known: dict[str, Output] = {}

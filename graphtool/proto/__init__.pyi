@@ -662,6 +662,15 @@ class BundleEntryProto(Message):
     slices: containers.RepeatedCompositeFieldContainer[TensorSliceProto]
     def __init__(self, **fields: typing.Any) -> None: ...
 
+class WireSavedModel(Message):
+    meta_graphs: containers.RepeatedCompositeFieldContainer[WireMetaGraph]
+    def __init__(self, **fields: typing.Any) -> None: ...
+
+class WireMetaGraph(Message):
+    meta_info_def: MetaGraphDef.MetaInfoDef
+    graph_def: WireGraph
+    def __init__(self, **fields: typing.Any) -> None: ...
+
 class WireGraph(Message):
     node: containers.RepeatedCompositeFieldContainer[WireNode]
     def __init__(self, **fields: typing.Any) -> None: ...

@@ -1,0 +1,87 @@
+"""The files that belong to a loaded graph and travel with it: its checkpoint, assets and the like."""
+
+import glob
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from graphtool import proto
+from graphtool.diagnostics import GraphError, Location
+from graphtool.graph.graph import Graph
+from graphtool.graph.meta_collections import asset_files
+
+VARIABLE_OPS = frozenset({"Variable", "VariableV2", "VarHandleOp"})
+SAVED_MODEL_PREFIX = Path("variables/variables")
+SAVED_MODEL_PARTS = ("variables", "assets", "assets.extra", "debug", "keras_metadata.pb")
+_CHECKPOINT_SUFFIX = re.compile(r"\.index|\.data-\d+-of-\d+|-\d{5}-of-\d{5}|")
+
+
+def variable_names(graph: Graph) -> list[str]:
+    return [node.name for node in graph if node.op in VARIABLE_OPS]
+
+
+def restores_state(graph: Graph) -> bool:
+    """Whether a checkpoint is still of use: a frozen graph has none to restore."""
+    return (graph.meta is not None and graph.meta.HasField("saver_def")) or bool(variable_names(graph))
+
+
+def checkpoint_prefix(graph: Graph) -> Path | None:
+    """Return where the checkpoint of a SavedModel or a .meta file belongs, whether it is there or not."""
+    origin = graph.origin
+    if origin is None or origin.path is None or origin.format == "graphdef":
+        return None
+    return origin.path.parent / SAVED_MODEL_PREFIX if origin.format == "savedmodel" else meta_prefix(origin.path)
+
+
+def meta_prefix(path: Path) -> Path:
+    return path.with_name(re.sub(r"(?<=.)(\.meta)?(\.[^.]*)$", "", path.name, count=1))
+
+
+def checkpoint_files(graph: Graph) -> dict[str, Path]:
+    """Return the files of the graph's checkpoint, by what follows the prefix in their names."""
+    prefix = checkpoint_prefix(graph)
+    if prefix is None or graph.origin is None or graph.origin.path is None:
+        return {}
+    files = files_at(prefix)
+    return {
+        suffix: _confined(file, graph.origin.path.parent) for suffix, file in files.items() if file != graph.origin.path
+    }
+
+
+def files_at(prefix: Path) -> dict[str, Path]:
+    found = {file.name[len(prefix.name) :]: file for file in sorted(prefix.parent.glob(f"{glob.escape(prefix.name)}*"))}
+    return {suffix: file for suffix, file in found.items() if _CHECKPOINT_SUFFIX.fullmatch(suffix) and file.is_file()}
+
+
+def saved_model_entries(folder: Path, parts: list[str]) -> Iterator[tuple[Path, Path]]:
+    """Yield each file and folder in these parts of a SavedModel: its relative path, and where it really is."""
+    pending = [Path(part) for part in parts if os.path.lexists(folder / part)]
+    entered: set[Path] = set()
+    while pending:
+        relative = pending.pop()
+        real = _confined(folder / relative, folder)
+        if real.is_dir():
+            if real in entered:
+                raise _unsafe(folder / relative, "it leads to a folder that the model holds already")
+            entered.add(real)
+            pending += [relative / child.name for child in real.iterdir()]
+        elif not real.is_file():
+            raise _unsafe(folder / relative, "it is neither a file nor a folder")
+        yield relative, real
+
+
+def asset_names(meta: proto.MetaGraphDef) -> list[str]:
+    return list(dict.fromkeys(asset.filename for asset in asset_files(meta)))
+
+
+def _confined(path: Path, folder: Path) -> Path:
+    real = Path(os.path.realpath(path))
+    if not real.is_relative_to(folder.resolve()):
+        raise _unsafe(path, "it is a link that leaves the model's folder")
+    return real
+
+
+def _unsafe(path: Path, reason: str) -> GraphError:
+    hint = "if you trust the model, replace its links with what they point to, as `cp -rL` does"
+    return GraphError("unsafe-path", f"cannot copy it: {reason}", Location(file=str(path)), hint)

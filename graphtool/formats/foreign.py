@@ -1,0 +1,117 @@
+"""Files that are no graph, named for what they are."""
+
+import re
+from itertools import islice
+from typing import NamedTuple
+
+from graphtool.diagnostics import FileError
+from graphtool.formats.fields import DELIMITED, VARINT, fields
+from graphtool.formats.sniffing import head_text, holds_op_list, starts_with_node
+
+
+class Foreign(NamedTuple):
+    what: str
+    hint: str | None = None
+
+    def error(self) -> FileError:
+        return FileError("not-a-graph", f"this is {self.what}, not a TensorFlow graph", hint=self.hint)
+
+
+_AGAIN = "download or copy it again"
+_UNPACK = "unpack it, and name the graph file or SavedModel folder inside"
+_EXPORT = "load it in Keras and write a SavedModel with model.export(folder)"
+_ORIGINAL = "use the GraphDef or SavedModel that it was converted from"
+_WEIGHTS = "it holds weights only: see them with `graphtool checkpoint list`, or name the .meta file or SavedModel"
+_FOLDER = "name the SavedModel's folder, or the saved_model.pb in it"
+
+ONNX = Foreign("an ONNX model", _ORIGINAL)
+OP_LIST = Foreign("an OpList", "give it with --ops or --consumer-ops")
+CHECKPOINT = Foreign("a checkpoint", _WEIGHTS)
+_CHECKPOINT_MAGIC = bytes.fromhex("57fb808b247547db")
+_MAGIC_REACH = 1024
+
+# Patterns for a file's first bytes. None of them can start a graph.
+_MAGIC = {
+    rb"version https://git-lfs": Foreign("a Git LFS pointer", "fetch the real file with `git lfs pull`"),
+    rb"[^\n\x08\x12]...TFL3": Foreign("a TensorFlow Lite model", _ORIGINAL),
+    rb"\x89HDF\r\n": Foreign("an HDF5 file, such as a Keras .h5 model", _EXPORT),
+    rb"PK\x03\x04.{26}(metadata|config)\.json": Foreign("a zip archive with a Keras model (.keras)", _EXPORT),
+    rb"PK\x03\x04.{26}[ -~]*/data\.pkl": Foreign("a zip archive with a PyTorch model"),
+    rb"PK(\x03\x04|\x05\x06)": Foreign("a zip archive", _UNPACK),
+    rb"\x1f\x8b": Foreign("a gzip file", _UNPACK),
+    rb"BZh\d1AY": Foreign("a bzip2 file", _UNPACK),
+    rb"\xfd7zXZ": Foreign("an xz file", _UNPACK),
+    rb"\x28\xb5\x2f\xfd": Foreign("a Zstandard file", _UNPACK),
+    rb"[^\n\x08\x12].{256}ustar(\x00|  \x00)": Foreign("a tar archive", _UNPACK),
+    rb"\x93NUMPY": Foreign("a NumPy array (.npy)"),
+    rb"\x80[\x02-\x05]": Foreign("a Python pickle"),
+    rb"GGUF": Foreign("a GGUF model"),
+    rb"\x89PNG|\xff\xd8\xff|GIF8[79]a": Foreign("an image"),
+    rb"%PDF-": Foreign("a PDF document"),
+    rb'.{4}\x00{4}\{"': Foreign("a safetensors file of weights"),
+    rb".{4}\x00{4}.{13,20}brain\.Event": Foreign("a TensorBoard event log", "export the graph itself"),
+}
+_TEXT = {
+    r"(?i)\s*(<!--.*?-->\s*)?<(!doctype html|html|head|body)": Foreign(
+        "an HTML web page", "download the file itself (its raw link), not the page about it"
+    ),
+    r"\s*<(\?xml|Error>)": Foreign("an XML document"),
+    r"\s*item\s*\{": Foreign("a label map"),
+    r"\s*model_checkpoint_path\s*:": Foreign("a checkpoint's state file", _WEIGHTS),
+    r"\s*op\s*\{": OP_LIST,
+    r"\s*ir_version\s*:": ONNX,
+    r'\s*\{.*"(modelTopology|weightsManifest)"\s*:': Foreign("a TensorFlow.js model", _ORIGINAL),
+    r'\s*\{.*"class_name"\s*:': Foreign("a Keras model's configuration", _EXPORT),
+}
+_ONNX_GRAPH_FIELD = 7
+_FIELDS_TO_SEE = 16
+
+
+def refuse_by_magic(data: bytes) -> None:
+    """Refuse a file whose first or last bytes give it away."""
+    if not data:
+        raise FileError("not-a-graph", "the file is empty", hint=_AGAIN)
+    for pattern, foreign in _MAGIC.items():
+        if re.match(pattern, data[:_MAGIC_REACH], re.DOTALL):
+            raise foreign.error()
+    if data.endswith(_CHECKPOINT_MAGIC):
+        raise CHECKPOINT.error()
+
+
+def unfamiliar_text(data: bytes, reason: str) -> FileError:
+    """Return the error for text or JSON that does not start as a graph does."""
+    head = head_text(data)
+    for pattern, foreign in _TEXT.items():
+        if re.match(pattern, head, re.DOTALL):
+            return foreign.error()
+    return FileError("not-a-graph", f"this is not a TensorFlow graph: {reason}")
+
+
+def unfamiliar_binary(data: bytes, name: str) -> FileError:
+    """Return the error for bytes that are no graph, or a damaged one."""
+    if starts_with_node(data):
+        return damaged(data)
+    top = {(field.number, field.wire_type) for field in islice(fields(data), _FIELDS_TO_SEE)}
+    if {(1, VARINT), (_ONNX_GRAPH_FIELD, DELIMITED)} <= top:
+        return ONNX.error()
+    if holds_op_list(data):
+        return OP_LIST.error()
+    if data.count(0) == len(data):
+        return FileError("not-a-graph", "the file holds only zero bytes: it was never filled in", hint=_AGAIN)
+    # These have no mark of their own, so the name has to help.
+    if re.search(r"\.data-\d+-of-\d+$", name):
+        return CHECKPOINT.error()
+    if name in ("fingerprint.pb", "keras_metadata.pb"):
+        return Foreign("a SavedModel's side file", _FOLDER).error()
+    message = "this is not a TensorFlow graph (a GraphDef, MetaGraphDef or SavedModel), or it is damaged or cut short"
+    return FileError("not-a-graph", message)
+
+
+def damaged(data: bytes | None = None) -> FileError:
+    """Return the error for a graph that protobuf cannot decode."""
+    missing = max((field.missing for field in fields(data or b"")), default=0)
+    if missing:
+        message = f"the graph is cut short (truncated) or damaged: at least {missing:,} more bytes should follow"
+    else:
+        message = "the graph is damaged, or its messages nest more than 100 deep: protobuf cannot decode it"
+    return FileError("damaged-file", message, hint=f"{_AGAIN}, in binary mode")

@@ -1,0 +1,5 @@
+"""The limits on a graph file. The first two are protobuf's own, so no file that TensorFlow reads is past them."""
+
+MAX_MESSAGE_BYTES = 2**31 - 1
+MAX_NESTING = 100
+MAX_FILE_BYTES = MAX_MESSAGE_BYTES  # Text and JSON are held to it too.

@@ -1,0 +1,65 @@
+"""From a path to the bytes of a file."""
+
+import os
+import sys
+from pathlib import Path
+from typing import BinaryIO
+
+from graphtool.diagnostics import FileError, did_you_mean, listing
+from graphtool.formats import limits
+
+SAVED_MODEL_FILES = ("saved_model.pb", "saved_model.pbtxt")
+_GRAPH_PATTERNS = ("*/saved_model.pb", "*/saved_model.pbtxt", "*.meta", "*.pb", "*.pbtxt")
+_PIECE_BYTES = 1 << 24
+
+
+def model_file(path: Path) -> Path:
+    """Return the file to read: `path`, or the one in a SavedModel's folder."""
+    if not os.path.isdir(path):  # noqa: PTH112 - Path.is_dir raises for a name that is too long.
+        return path
+    if found := saved_model_file(path):
+        return found
+    inside = [str(file) for pattern in _GRAPH_PATTERNS for file in sorted(path.glob(pattern))]
+    hint = f"name one of the files in it: {listing(inside, 5)}" if inside else None
+    raise FileError("not-a-graph", "this folder is no SavedModel: it has no saved_model.pb or .pbtxt", hint=hint)
+
+
+def saved_model_file(folder: Path) -> Path | None:
+    return next((folder / name for name in SAVED_MODEL_FILES if os.path.isfile(folder / name)), None)  # noqa: PTH113
+
+
+def read_bytes(path: Path | None) -> bytes:
+    """Return the content of a file, or for None of standard input."""
+    try:
+        if path is None:
+            return _read_stream(sys.stdin.buffer)
+        with path.open("rb") as file:
+            if not path.is_file():
+                return _read_stream(file)
+            _require_readable_size(path.stat().st_size)
+            return file.read()
+    except FileNotFoundError:
+        raise FileError("missing-file", "no such file or folder", hint=path and _nearby(path)) from None
+    except OSError as error:
+        raise FileError("cannot-read", f"cannot read: {error.strerror or error}") from error
+
+
+def _read_stream(stream: BinaryIO) -> bytes:
+    content = bytearray()
+    while piece := stream.read(_PIECE_BYTES):
+        _require_readable_size(len(content) + len(piece))
+        content += piece
+    return bytes(content)
+
+
+def _require_readable_size(size: int) -> None:
+    if size > limits.MAX_FILE_BYTES:
+        hint = "a model this large keeps its weights in a checkpoint: name its .meta file or its SavedModel folder"
+        raise FileError("too-large", "the file is larger than 2 GB, the limit for a graph file", hint=hint)
+
+
+def _nearby(path: Path) -> str | None:
+    try:
+        return did_you_mean(path.name, [sibling.name for sibling in path.parent.iterdir()])
+    except OSError:
+        return None
