@@ -68,7 +68,6 @@ def pairs_option(flag: str, name: str, metavar: str, description: str) -> Decora
 def _register_ops(_ctx: click.Context, _param: click.Parameter, paths: tuple[str, ...]) -> None:
     for path in paths:
         from graphtool.formats.op_lists import read_op_list
-
         from graphtool.opdefs.registry import register_op
 
         for definition in read_op_list(path).op:
@@ -87,6 +86,13 @@ def _split_tags(_ctx: click.Context, _param: click.Parameter, text: str | None) 
 
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON document.")
+tensor_limit_option = click.option(
+    "--max-tensor-size",
+    type=ByteSize(),
+    expose_value=False,
+    callback=_raise_tensor_limit,
+    help="The most memory that one tensor may take.  [default: 2G]",
+)
 
 # Passes `tags` to the command; the other two take effect by themselves.
 reading_options = stacked(
@@ -99,13 +105,7 @@ reading_options = stacked(
         callback=_register_ops,
         help="Signatures of custom ops: an OpList, binary or text.",
     ),
-    click.option(
-        "--max-tensor-size",
-        type=ByteSize(),
-        expose_value=False,
-        callback=_raise_tensor_limit,
-        help="The most memory that one tensor may take.  [default: 2G]",
-    ),
+    tensor_limit_option,
 )
 
 
@@ -187,7 +187,6 @@ def consumer_options(command: Command) -> Command:
 
 def load_consumer_ops(path: str | None, target: str | None) -> "proto.OpList | None":
     from graphtool.formats.op_lists import read_op_list
-
     from graphtool.opdefs.registry import release_ops
 
     if path is not None and target is not None:

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from rich.table import Table
 
 _SECONDS_BEFORE_PROGRESS = 1.0
+_WIDEST_COLUMN = 120
 
 
 class _ProgressBar:
@@ -87,6 +88,16 @@ def table(headers: Sequence[str], rows: Iterable[Sequence[object]], *, numeric: 
     for row in rows:
         result.add_row(*(Text(f"{cell:,}" if type(cell) is int else printable(str(cell))) for cell in row))
     return result
+
+
+def print_columns(headers: Sequence[str], rows: Iterable[Sequence[str]], *, numeric: Sequence[str] = ()) -> None:
+    """Print a table of any length, one unbroken line per row. A rich table takes a second per thousand rows."""
+    lines = [list(map(printable, row)) for row in (headers, *rows)]
+    widths = [min(max(map(len, column)), _WIDEST_COLUMN) for column in zip(*lines)]
+    pads = [str.rjust if header in numeric else str.ljust for header in headers]
+    texts = ["  ".join(pad(cell, width) for pad, cell, width in zip(pads, line, widths)).rstrip() for line in lines]
+    _bar.clear()
+    click.echo("\n".join([click.style(texts[0], bold=True), *texts[1:]]))
 
 
 def print_line(text: str) -> None:

@@ -51,6 +51,12 @@ def plural(count: int, noun: str) -> str:
     return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
 
 
+def byte_size(count: int) -> str:
+    """Return "512 B" or "1.5 GiB"."""
+    power = min(max(count.bit_length() - 1, 0) // 10, 4)
+    return f"{count / 1024**power:,.1f} {' KMGT'[power]}iB" if power else f"{count} B"
+
+
 def printable(text: str) -> str:
     """Return untrusted text as one harmless line: control characters and escape codes are spelt out."""
     if text.isprintable():
