@@ -1,0 +1,1 @@
+"""Checkpoint files: finding, reading, writing, renaming, exporting and comparing them."""

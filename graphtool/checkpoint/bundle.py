@@ -1,0 +1,68 @@
+"""The V2 format: an index table, `PREFIX.index`, whose entries point into data files."""
+
+from pathlib import Path
+
+from graphtool import proto
+from graphtool.checkpoint.elements import decode_elements
+from graphtool.checkpoint.entries import Entry, Piece, stored_shape, stored_slices
+from graphtool.checkpoint.slices import Slice
+from graphtool.checkpoint.table import Table
+from graphtool.checkpoint.wire import Damage, MappedFile, parse_record
+from graphtool.tensors import dtypes
+from graphtool.tensors.arrays import Array, to_text
+from graphtool.tensors.dtypes import DType
+
+BUNDLE_VERSION = 1
+HEADER_KEY = b""
+SLICE_MARK = b"\0"  # The keys of slices start with it.
+
+
+def index_path(prefix: Path) -> Path:
+    return Path(f"{prefix}.index")
+
+
+def shard_path(prefix: Path, number: int, count: int) -> Path:
+    return Path(f"{prefix}.data-{number:05}-of-{count:05}")
+
+
+def read_bundle(prefix: Path) -> dict[str, Entry]:
+    """Return the entries of the index; no data file is touched. Raises Damage about the index."""
+    index = _Index(prefix)
+    return {to_text(key): index.entry(key) for key in index.records if not key.startswith(SLICE_MARK)}
+
+
+class _Index:
+    def __init__(self, prefix: Path) -> None:
+        self.prefix = prefix
+        self.records = dict(Table(MappedFile(index_path(prefix))))
+        if HEADER_KEY not in self.records:
+            raise Damage("it has no header")
+        self.header = parse_record(proto.BundleHeaderProto, self.records.pop(HEADER_KEY))
+        if self.header.version.min_consumer > BUNDLE_VERSION:
+            raise Damage(f"it needs a reader of version {self.header.version.min_consumer}, not {BUNDLE_VERSION}")
+        self.shards: dict[int, MappedFile] = {}
+
+    def entry(self, key: bytes) -> Entry:
+        record = parse_record(proto.BundleEntryProto, self.records[key])
+        dtype, shape = dtypes.from_enum(record.dtype), stored_shape(record.shape)
+        stored = [] if record.slices else [(Slice.whole(shape), record)]
+        for part in stored_slices(shape, record.slices):
+            encoded = self.records.get(part.table_key(key))
+            if encoded is None:
+                raise Damage(f"it lists the slice {part} for {to_text(key)!r}, but not where that is")
+            stored.append((part, parse_record(proto.BundleEntryProto, encoded)))
+        pieces = tuple([self._piece(dtype, part, place) for part, place in stored])
+        return Entry(dtype, shape, sum([place.size for _, place in stored]), pieces)
+
+    def _piece(self, dtype: DType, part: Slice, place: proto.BundleEntryProto) -> Piece:
+        shard, offset, size, checksum = place.shard_id, place.offset, place.size, place.crc32c
+        if not 0 <= shard < self.header.num_shards or offset < 0 or size < 0:
+            raise Damage("it places a tensor outside the data files")
+        if shard not in self.shards:
+            self.shards[shard] = MappedFile(shard_path(self.prefix, shard, self.header.num_shards))
+        file, big_endian = self.shards[shard], self.header.endianness != 0
+
+        def load() -> Array:
+            return decode_elements(file.read(offset, size), dtype, part.shape, checksum, big_endian=big_endian)
+
+        return Piece(part, load, file, offset + size)

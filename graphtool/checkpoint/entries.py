@@ -1,0 +1,62 @@
+"""What a checkpoint holds under one key, in any format: a dtype, a shape, and pieces that are loaded on demand."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from math import prod
+from typing import NamedTuple
+
+from graphtool import proto
+from graphtool.checkpoint.slices import Slice
+from graphtool.checkpoint.wire import Damage, MappedFile
+from graphtool.tensors import dtypes
+from graphtool.tensors.arrays import Array
+from graphtool.tensors.dtypes import DType
+from graphtool.tensors.shapes import format_shape
+
+_NUMPY_MAX_RANK = 64
+
+
+class Piece(NamedTuple):
+    """A stored slice. `load` raises Damage; it needs the first `end` bytes of `file`."""
+
+    part: Slice
+    load: Callable[[], Array]
+    file: MappedFile | None = None
+    end: int = 0
+
+
+class Entry(NamedTuple):
+    """`nbytes` is the size of the elements. A V1 file does not tell that of strings, which then count as 0."""
+
+    dtype: DType
+    shape: tuple[int, ...]
+    nbytes: int
+    pieces: tuple[Piece, ...]
+
+    @classmethod
+    def of(cls, array: Array, dtype: DType | None = None, part: Slice | None = None) -> Entry:
+        """Return an array as something to write. Give `dtype` for a quantized one, and `part` if it is a slice."""
+        part = part or Slice.whole(array.shape)
+        return cls(dtype or dtypes.as_dtype(array.dtype), part.full_shape, array.nbytes, (Piece(part, lambda: array),))
+
+    @property
+    def size(self) -> int:
+        return prod(self.shape)
+
+    def __str__(self) -> str:
+        return f"{self.dtype} {format_shape(self.shape)}"
+
+
+def stored_shape(message: proto.TensorShapeProto) -> tuple[int, ...]:
+    shape = tuple([dim.size for dim in message.dim])
+    if len(shape) > _NUMPY_MAX_RANK or min(shape, default=0) < 0 or prod(filter(None, shape)) >= 2**58:
+        raise Damage(f"it lists a tensor of the impossible shape {format_shape(shape[:_NUMPY_MAX_RANK])}")
+    return shape
+
+
+def stored_slices(shape: tuple[int, ...], messages: Iterable[proto.TensorSliceProto]) -> list[Slice]:
+    parts = [Slice.from_proto(shape, message) for message in messages]
+    if not all(part.fits for part in parts) or len(set(parts)) < len(parts):
+        raise Damage(f"it lists a slice twice, or one that lies outside the shape {format_shape(shape)}")
+    return parts

@@ -1,0 +1,132 @@
+"""From whatever names a checkpoint (a prefix, one of its files, a state file, a folder) to its files."""
+
+import os
+import re
+from pathlib import Path, PureWindowsPath
+from typing import NamedTuple
+
+from google.protobuf import text_format
+
+from graphtool import proto
+from graphtool.checkpoint.bundle import index_path
+from graphtool.checkpoint.table import MAGIC
+from graphtool.diagnostics import FileError, Location, listing
+
+STATE_FILE = "checkpoint"
+SAVED_MODEL_PREFIX = Path("variables", "variables")
+
+_V2_SUFFIX = re.compile(r"\.(index|meta|data-\d{5}-of-\d{5})$")
+_V1_SHARD = re.compile(r"-[\d?]{5}-of-([\d?]{5})$")
+_SAVED_MODEL_FILES = ("saved_model.pb", "saved_model.pbtxt")
+_MOST_STATE_BYTES = 2**24
+
+
+class Files(NamedTuple):
+    """`legacy` holds the files of a V1 checkpoint, and is empty for a V2 one."""
+
+    prefix: Path
+    legacy: tuple[Path, ...] = ()
+
+
+def without_suffix(path: str | os.PathLike[str]) -> Path:
+    """Return the prefix that a V2 checkpoint's file belongs to; any other path stays as it is."""
+    return Path(_V2_SUFFIX.sub("", os.fspath(path)))
+
+
+def locate(path: str | os.PathLike[str]) -> Files:
+    """Return the files of the checkpoint that `path` names. Raises FileError if it names none, or several."""
+    path = Path(path)
+    try:
+        if found := at_prefix(path):
+            return found
+        if path.is_dir():
+            return _in_folder(path)
+        if path.is_file() and path.name in _SAVED_MODEL_FILES:
+            return _in_folder(path.parent)
+        if path.is_file() and _is_state_file(path):
+            return _named_by_state(path)
+        if path.is_file() and without_suffix(path) == path:
+            return Files(path, (path,))  # The reader says what is wrong with it.
+        raise _not_found(path, f"there is no checkpoint here: {index_path(without_suffix(path)).name!r} is missing")
+    except OSError as error:
+        raise FileError("cannot-read", f"cannot read: {error.strerror}", Location(file=str(path))) from error
+
+
+def at_prefix(path: Path) -> Files | None:
+    """Return the checkpoint that has this prefix or this file, if there is one."""
+    for prefix in dict.fromkeys((path, without_suffix(path))):
+        if os.path.isfile(index_path(prefix)):  # noqa: PTH113 - Path.is_file raises for a name that is too long.
+            return Files(prefix)
+        if found := _legacy_files(prefix):
+            return found
+    return None
+
+
+def _legacy_files(path: Path) -> Files | None:
+    if without_suffix(path) != path:
+        return None
+    named_shard = _V1_SHARD.search(path.name)
+    if not named_shard and _is_table(path):
+        return Files(path, (path,))
+    stem = _V1_SHARD.sub("", path.name)
+    wanted = "*" if named_shard is None or "?" in named_shard[1] else named_shard[1]
+    for shard in sorted(path.parent.glob(f"*-?????-of-{wanted}")):
+        match = _V1_SHARD.search(shard.name)
+        if match and shard.name[: match.start()] == stem and match[1].isdecimal() and (count := int(match[1])):
+            files = tuple(path.parent / f"{stem}-{number:05}-of-{count:05}" for number in range(count))
+            return Files(path.parent / stem, files)
+    return None
+
+
+def _is_table(path: Path) -> bool:
+    if not os.path.isfile(path) or path.stat().st_size < len(MAGIC):  # noqa: PTH113
+        return False
+    with path.open("rb") as file:
+        file.seek(-len(MAGIC), os.SEEK_END)
+        return file.read() == MAGIC
+
+
+def _is_state_file(path: Path) -> bool:
+    with path.open("rb") as file:
+        return path.name == STATE_FILE or b"model_checkpoint_path" in file.read(256)
+
+
+def _in_folder(folder: Path) -> Files:
+    if found := at_prefix(folder / SAVED_MODEL_PREFIX):
+        return found
+    if (folder / STATE_FILE).is_file():
+        return _named_by_state(folder / STATE_FILE)
+    present = _all_in(folder)
+    if len(present) == 1:
+        return present[0]
+    if not present and any((folder / name).is_file() for name in _SAVED_MODEL_FILES):
+        raise _not_found(folder, f"the SavedModel has no {index_path(SAVED_MODEL_PREFIX).as_posix()!r}")
+    problem = "several checkpoints, and no state file that says which is the newest" if present else "no checkpoint"
+    raise _not_found(folder, f"the folder holds {problem}")
+
+
+def _all_in(folder: Path) -> list[Files]:
+    tables = (path for path in sorted(folder.iterdir()) if path.suffix == ".index" or _is_table(path))
+    return list(dict.fromkeys(filter(None, map(at_prefix, tables))))
+
+
+def _named_by_state(state_file: Path) -> Files:
+    try:
+        with state_file.open(encoding="utf-8-sig") as file:
+            named = text_format.Parse(file.read(_MOST_STATE_BYTES), proto.CheckpointState()).model_checkpoint_path
+    except (text_format.ParseError, UnicodeDecodeError) as error:
+        raise _not_found(state_file, f"the checkpoint state file cannot be parsed: {str(error)[:200]}") from None
+    # A folder that was moved or copied still names the old place, perhaps in another system's spelling.
+    folder, written = state_file.parent, PureWindowsPath(named)
+    relative = [] if written.anchor else [folder.joinpath(*written.parts)]
+    for candidate in (*relative, folder / written.name, folder / named):
+        if written.name and (found := at_prefix(candidate)):
+            return found
+    raise _not_found(state_file, f"the state file names the checkpoint {named!r}, which is not there")
+
+
+def _not_found(path: Path, message: str) -> FileError:
+    folder = path if path.is_dir() else path.parent
+    present = [str(files.prefix) for files in _all_in(folder)] if folder.is_dir() else []
+    hint = f"checkpoints in that folder: {listing(present, 8)}" if present else None
+    return FileError("missing-checkpoint", message, Location(file=str(path)), hint)

@@ -1,0 +1,78 @@
+"""A checkpoint under other keys."""
+
+import os
+import re
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import NamedTuple
+
+from graphtool.checkpoint.entries import Entry
+from graphtool.checkpoint.objects import OBJECT_GRAPH_KEY, follow_keys, read_object_graph
+from graphtool.checkpoint.reader import Checkpoint
+from graphtool.checkpoint.writer import write_checkpoint
+from graphtool.diagnostics import Diagnostic, GraphError, Severity, UsageError, listing
+from graphtool.tensors.arrays import boxed
+
+
+class Renaming(NamedTuple):
+    new_keys: dict[str, str | None]  # Every old key, with None for one that is dropped.
+    warnings: list[Diagnostic]
+
+
+def plan_renaming(keys: Iterable[str], substitutions: Iterable[tuple[str, str]], drops: Iterable[str] = ()) -> Renaming:
+    """Drop the keys in which a pattern of `drops` is found, then apply each `re.sub` in turn to the others.
+
+    The object graph's own key is never renamed. Raises GraphError if two keys would become one.
+    """
+    original = list(keys)
+    kept = {key: key for key in original}
+    idle = []
+    for pattern in drops:
+        dropped = list(filter(_compiled(pattern).search, original))
+        idle += [] if dropped else [pattern]
+        for key in dropped:
+            kept.pop(key, None)
+    for pattern, replacement in substitutions:
+        expression = _compiled(pattern, replacement)
+        changed = {old: new for old, new in kept.items() if old != OBJECT_GRAPH_KEY and expression.search(new)}
+        idle += [] if changed else [pattern]
+        kept.update((old, expression.sub(replacement, new)) for old, new in changed.items())
+    _require_distinct(kept)
+    warnings = [Diagnostic("no-match", f"{pattern!r} matches no key", severity=Severity.WARNING) for pattern in idle]
+    return Renaming({key: kept.get(key) for key in original}, warnings)
+
+
+def write_renamed(checkpoint: Checkpoint, new_keys: Mapping[str, str | None], prefix: str | os.PathLike[str]) -> Path:
+    """Write the checkpoint with these keys changed or, for None, dropped. Slices stay; the object graph follows."""
+    kept = {old: new for old in checkpoint if (new := new_keys.get(old, old)) is not None}
+    _require_distinct(kept)
+    entries = {new: checkpoint.entries[old] for old, new in kept.items()}
+    with checkpoint.all_damage_named(kept):
+        if OBJECT_GRAPH_KEY in kept and (objects := read_object_graph(checkpoint)) is not None:
+            follow_keys(objects, new_keys)
+            entries[kept[OBJECT_GRAPH_KEY]] = Entry.of(boxed(objects.SerializeToString()))
+        return write_checkpoint(prefix, entries)
+
+
+def _compiled(pattern: str, replacement: str = "") -> re.Pattern[str]:
+    try:
+        expression = re.compile(pattern)
+        expression.sub(replacement, "")
+    except (re.error, IndexError) as error:
+        raise UsageError("bad-pattern", f"the pattern {pattern!r} or its replacement is malformed: {error}") from None
+    return expression
+
+
+def _require_distinct(new_keys: Mapping[str, str]) -> None:
+    claims: dict[str, list[str]] = {}
+    for old, new in new_keys.items():
+        claims.setdefault(new, []).append(old)
+    faults = [
+        Diagnostic("duplicate-name", f"{listing(olds)} would share the key {new!r}")
+        for new, olds in claims.items()
+        if len(olds) > 1
+    ]
+    if "" in claims:
+        faults.append(Diagnostic("illegal-name", f"{listing(claims[''])} would get an empty key"))
+    if faults:
+        raise GraphError.of(faults)
