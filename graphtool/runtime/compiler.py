@@ -1,0 +1,71 @@
+"""Compiling requests and functions, each once."""
+
+from collections.abc import Hashable, Sequence
+
+from graphtool.diagnostics import GraphError
+from graphtool.graph.function import Function
+from graphtool.graph.graph import Graph
+from graphtool.graph.node import Node, Output
+from graphtool.opdefs.values import FunctionRef
+from graphtool.runtime import preflight
+from graphtool.runtime.context import Callee, Environment, NodeContext
+from graphtool.runtime.kernels import Kernels
+from graphtool.runtime.lowering import lower
+from graphtool.runtime.program import Program
+from graphtool.runtime.pruning import Pruned
+from graphtool.runtime.steps import Step, Value
+from graphtool.system.collector import collector_paused
+
+Request = tuple[tuple[Output, ...], tuple[Output, ...], tuple[Node, ...]]  # Feeds, fetches and targets.
+_KEPT_PLANS = 256
+
+
+class Compiler:
+    """Holds the plans of one state of a graph."""
+
+    def __init__(self, graph: Graph, environment: Environment) -> None:
+        self.kernels = Kernels(lambda node: NodeContext(node, environment, self._callee))
+        self._graph = graph
+        self._plans: dict[Request, Program] = {}
+        self._instances: dict[Hashable, tuple[Function, Pruned]] = {}
+        self._callees: dict[Function, Callee] = {}
+        self._revisions = {graph: graph.edit_revision}
+
+    @property
+    def is_current(self) -> bool:
+        return all(graph.edit_revision == revision for graph, revision in self._revisions.items())
+
+    def plan(self, request: Request) -> Program:
+        """Return the program for a request. Raises GraphError with all that keeps it from running."""
+        if request not in self._plans:
+            with collector_paused():
+                pruned = Pruned(self._graph, *request)
+                if obstacles := preflight.obstacles(pruned, self._instance):
+                    raise GraphError.of(obstacles)
+                if len(self._plans) == _KEPT_PLANS:
+                    del self._plans[next(iter(self._plans))]
+                self._plans[request] = lower(self, pruned, "Running")
+        return self._plans[request]
+
+    def program(
+        self, arguments: Sequence[Value], steps: Sequence[Step], results: Sequence[Value], activity: str = ""
+    ) -> Program:
+        return Program(arguments, steps, results, activity)
+
+    def _instance(self, reference: FunctionRef) -> tuple[Function, Pruned]:
+        declared = self._graph.library.definition(reference.name).signature.attr
+        given = (reference.attrs.get(attr.name) for attr in declared)
+        key = reference.name, *(value and value.SerializeToString(deterministic=True) for value in given)
+        if key not in self._instances:
+            function = self._graph.library.instance(reference)
+            self._instances[key] = function, Pruned.of_function(function)
+            self._revisions[function.body] = function.body.edit_revision
+        return self._instances[key]
+
+    def _callee(self, reference: FunctionRef) -> Callee:
+        function, pruned = self._instance(reference)
+        if function not in self._callees:
+            takes, gives = (tuple(node.attrs["T"] for node in end) for end in (function.arguments, function.results))
+            with collector_paused():
+                self._callees[function] = Callee(function.name, lower(self, pruned), takes, gives)
+        return self._callees[function]

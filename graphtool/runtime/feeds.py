@@ -1,0 +1,58 @@
+"""Checking a fed value against the tensor that it replaces."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from graphtool.diagnostics import GraphError
+from graphtool.graph.graph import Graph
+from graphtool.graph.node import Output
+from graphtool.ops.binding import with_keywords
+from graphtool.ops.families.basic.sources import placeholder_shape
+from graphtool.tensors import dtypes
+from graphtool.tensors.arrays import Array, as_array
+from graphtool.tensors.shapes import Shape, compatible, format_shape
+
+if TYPE_CHECKING:
+    from graphtool.inference.engine import Inference
+
+
+class StaticShapes:
+    """The shapes that feeds must fit, which are those that TensorFlow knows after importing the graph."""
+
+    def __init__(self, graph: Graph) -> None:
+        self._graph = graph
+        self._known: dict[Output, Shape] = {}
+        self._inference: Inference | None = None
+
+    def of(self, output: Output) -> Shape:
+        if output not in self._known:
+            self._known[output] = self._infer(output)
+        return self._known[output]
+
+    def _infer(self, output: Output) -> Shape:
+        node, signature = output.node, output.node.find_signature()
+        if signature is not None and node.op == "Placeholder" and "_output_shapes" not in node.attrs:
+            shape: Shape = with_keywords(placeholder_shape, signature, producer=self._graph.versions.producer)()
+            return shape
+        if self._inference is None:
+            from graphtool.inference.engine import Inference
+
+            self._inference = Inference(self._graph, precise=False)
+        return self._inference.fact(output).dims
+
+
+def checked_feed(output: Output, value: Any, shape: Shape) -> Array:
+    """Return the value as an array of the tensor's type that shares no memory with it."""
+    dtype = output.dtype.base
+    try:
+        array = as_array(value, None if dtype is dtypes.invalid else dtype)
+    except GraphError as error:
+        message = f"cannot feed tensor {output.name!r} of dtype {dtype}: {error.diagnostics[0].message}"
+        raise GraphError("bad-feed", message, output.node.location) from None
+    if not compatible(shape, array.shape):
+        found, expected = format_shape(array.shape), format_shape(shape)
+        message = f"cannot feed value of shape {found} for tensor {output.name!r}, which has shape {expected}"
+        hint = "add a batch axis in front" if compatible(shape, (1, *array.shape)) else None
+        raise GraphError("bad-feed", message, output.node.location, hint)
+    return np.array(array, order="C")

@@ -1,0 +1,63 @@
+"""What one step may spend: time, loop iterations, calls and nesting."""
+
+from collections.abc import Callable
+from contextvars import ContextVar
+from math import inf
+from time import monotonic
+from typing import TYPE_CHECKING
+
+from graphtool.diagnostics import OpError
+from graphtool.system.progress import current_listener
+
+if TYPE_CHECKING:
+    from graphtool.runtime.profile import Profile
+
+DEFAULT_MAX_ITERATIONS = 2_000_000
+MAX_CALL_DEPTH = 128
+MAX_LOOP_DEPTH = 64
+_ITERATIONS_PER_REPORT = 64
+_LIFT_LIMIT = "if it does end, raise --max-iterations (0 lifts the limit) or give --timeout instead"
+
+
+class RunningStep:
+    """One call of `Session.run`, shared by all the loops and functions in it."""
+
+    __slots__ = ("_calls", "_deadline", "_iterations", "_limit", "_listener", "depth", "endings", "profile", "timeout")
+
+    def __init__(self, timeout: float | None, max_iterations: int, profile: "Profile | None") -> None:
+        self.timeout = timeout
+        self.profile = profile
+        self.depth = 0
+        self.endings: list[Callable[[], None]] = []
+        self._deadline = inf if timeout is None else monotonic() + timeout
+        self._limit = max_iterations or inf
+        self._iterations = self._calls = 0
+        self._listener = current_listener()
+
+    def check_time(self) -> None:
+        if monotonic() > self._deadline:
+            raise OpError(f"the step timed out after {self.timeout:g} s", hint="raise --timeout", code="timeout")
+
+    def count_iteration(self) -> None:
+        self._iterations += 1
+        if self._iterations > self._limit:
+            message = f"the loop may be endless: the step passed the limit of {self._limit:,} iterations"
+            raise OpError(message, hint=_LIFT_LIMIT, code="iteration-limit")
+        if self.timeout is not None:
+            self.check_time()
+        if self._listener is not None and self._iterations % _ITERATIONS_PER_REPORT == 0:
+            self._listener(f"Looping: {self._iterations:,} iterations", self._iterations, None)
+
+    def enter_call(self, function: str) -> None:
+        """Go one call deeper. The caller lowers `depth` when it returns."""
+        self._calls += 1
+        self.depth += 1
+        if self.depth > MAX_CALL_DEPTH:
+            message = f"calling function {function!r} passes the call depth limit of {MAX_CALL_DEPTH}"
+            raise OpError(message, hint="look for a recursion that never ends", code="call-depth")
+        if self._calls > self._limit:
+            message = f"calling function {function!r} passes the limit of {self._limit:,} calls in one step"
+            raise OpError(message, hint=_LIFT_LIMIT, code="iteration-limit")
+
+
+running_step: ContextVar[RunningStep] = ContextVar("running_step")

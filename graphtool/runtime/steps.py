@@ -1,0 +1,69 @@
+"""What plans are made of: steps, and the values that pass between them."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from graphtool.diagnostics import Location
+from graphtool.opdefs.spec import Signature
+from graphtool.ops.registry import Implementation
+
+
+class Value:
+    """A result that one step or argument defines, or a constant. It is None while its step is skipped."""
+
+    __slots__ = ("constant", "is_ref")
+
+    def __init__(self, constant: Any = None, *, is_ref: bool = False) -> None:
+        self.constant = constant
+        self.is_ref = is_ref
+
+
+TRUE, FALSE = Value(True), Value(False)
+
+
+class Operation(NamedTuple):
+    """A kernel with one node's attrs. Nodes with the same op and attrs share it, unless it keeps state."""
+
+    kernel: Implementation  # With its keywords bound.
+    signature: Signature
+    is_pure: bool
+
+    @property
+    def op(self) -> str:
+        return self.signature.spec.name
+
+
+@dataclass(slots=True, eq=False)
+class Step:
+    """One call, from a value per input to a value per output. It is skipped unless its guard is true."""
+
+    call: Callable[..., Sequence[Any]]
+    inputs: tuple[Value, ...]
+    outputs: tuple[Value, ...]
+    guard: Value | None
+    location: Location
+    operation: Operation | None = None  # None for the executor's own bookkeeping.
+
+    def reads(self) -> tuple[Value, ...]:
+        return self.inputs if self.guard is None else (*self.inputs, self.guard)
+
+
+def free_values(steps: Sequence[Step], arguments: Sequence[Value], results: Sequence[Value]) -> list[Value]:
+    """Return what the steps or the results need from outside, constants aside."""
+    defined = {*arguments, *(value for step in steps for value in step.outputs)}
+    used = dict.fromkeys((*(value for step in steps for value in step.reads()), *results))
+    return [value for value in used if value not in defined and value.constant is None]
+
+
+def last_uses(steps: Sequence[Step], results: Sequence[Value]) -> list[list[Value]]:
+    """Return for each step the values that nothing needs after it."""
+    needed = set(results)
+    finished: list[list[Value]] = []
+    for step in reversed(steps):
+        finished.append([])
+        for value in (*step.reads(), *step.outputs):
+            if value not in needed and value.constant is None:
+                needed.add(value)
+                finished[-1].append(value)
+    return finished[::-1]
