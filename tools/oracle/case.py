@@ -26,10 +26,16 @@ class Case:
         self.attrs = attrs
         self.tolerance: float | None = None
         self.compares_values = True
+        self.guesses_unknown_inputs = False
 
     def within(self, tolerance: float) -> "Case":
         """Compare floats with this relative and absolute tolerance in place of their dtype's."""
         self.tolerance = tolerance
+        return self
+
+    def where_tensorflow_guesses(self) -> "Case":
+        """For a shape rule that takes an unknown input to have its usual value, which no sound rule can match."""
+        self.guesses_unknown_inputs = True
         return self
 
     def shapes_only(self) -> "Case":

@@ -36,8 +36,13 @@ def as_tensor(value: Any) -> tf.Tensor:
     return tf.constant(value.values, value.dtype) if isinstance(value, Quantized) else tf.constant(value)
 
 
+def serialized(tensor: tf.Tensor) -> tf.Tensor:
+    """TensorFlow cannot serialize a quantized tensor, so it goes as the integers that hold it."""
+    return tf.io.serialize_tensor(tf.bitcast(tensor, tensor.dtype.name[1:]) if tensor.dtype.is_quantized else tensor)
+
+
 def encoded_tensor(tensor: tf.Tensor) -> str:
-    return base64.b64encode(tf.io.serialize_tensor(tensor).numpy()).decode()
+    return base64.b64encode(serialized(tensor).numpy()).decode()
 
 
 def flat_inputs(case: Case) -> tuple[list[tf.Tensor], dict[str, int | slice]]:
@@ -82,11 +87,19 @@ def build(case: Case, tensors: list[tf.Tensor], places: dict[str, int | slice], 
     return graph.get_operation_by_name("node")
 
 
+def build_to_run(case: Case, tensors: list[tf.Tensor], places: dict[str, int | slice]) -> tf.Operation:
+    """Build the op on inputs of unknown shape, so that its kernel judges them and its shape rule does not."""
+    try:
+        return build(case, tensors, places, [None] * len(tensors))
+    except ValueError:  # A few rules insist on knowing the length of a vector.
+        return build(case, tensors, places, [t.shape if t.shape.rank == 1 else None for t in tensors])
+
+
 def results_of(case: Case, tensors: list[tf.Tensor], places: dict[str, int | slice]) -> list[str] | None:
     """Run the op in a session of its own, so that a seeded op starts its stream afresh."""
-    node = build(case, tensors, places, [None] * len(tensors))
+    node = build_to_run(case, tensors, places)
     with node.graph.as_default():
-        fetches = [tf.io.serialize_tensor(output) for output in node.outputs]
+        fetches = [serialized(output) for output in node.outputs]
     config = tf.compat.v1.ConfigProto()
     config.graph_options.rewrite_options.disable_meta_optimizer = True
     with tf.compat.v1.Session(graph=node.graph, config=config) as session:
@@ -108,9 +121,11 @@ def record(case: Case, rng: np.random.Generator) -> dict[str, Any]:
             shapes = [output.shape for output in build(case, tensors, places, view).outputs]
         except ValueError:  # TensorFlow's rule is stricter than its kernel here.
             continue
+        if case.guesses_unknown_inputs and view.count(CONSTANT) < len(view):
+            shapes = [tf.TensorShape(None)] * len(shapes)
         static.append([view, [None if shape.rank is None else shape.as_list() for shape in shapes]])
     return {
-        "node": encoded(build(case, tensors, places, [None] * len(tensors)).node_def),
+        "node": encoded(build_to_run(case, tensors, places).node_def),
         "inputs": [encoded_tensor(tensor) for tensor in tensors],
         "outputs": outputs,
         "static": static,
