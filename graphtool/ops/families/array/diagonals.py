@@ -35,8 +35,8 @@ def diag_shape(diagonal: Fact) -> Shape:
 
 
 def _half_shape(dims: Dims) -> Shape:
-    if not dims or len(dims) % 2:
-        raise OpError(f"the input must have even and non-zero rank, but has shape {format_shape(dims)}")
+    if len(dims) % 2:
+        raise OpError(f"the input must have even rank, but has shape {format_shape(dims)}")
     return merge(dims[: len(dims) // 2], dims[len(dims) // 2 :], "the two halves of the input's shape")
 
 
@@ -49,7 +49,8 @@ def diag_part(x: Array) -> Array:
 
 @shape_rule("DiagPart")
 def diag_part_shape(x: Fact) -> Shape:
-    return None if x.dims is None else _half_shape(x.dims)
+    dims = with_rank_at_least(x.dims, 1, "the input")
+    return None if dims is None else _half_shape(dims)
 
 
 class _Band(NamedTuple):
@@ -76,7 +77,9 @@ class _Band(NamedTuple):
 
     def packed_dims(self, matrices: Dims) -> Dims:
         *batch, rows, columns = matrices
-        length = None if rows is None or columns is None else self.longest(rows, columns)
+        length = 0 if 0 in (rows, columns) else None
+        if rows is not None and columns is not None:
+            length = self.longest(rows, columns)
         return (*batch, length) if self.width == 1 else (*batch, self.width, length)
 
     def batch_of(self, packed: Dims) -> Dims:
@@ -177,8 +180,10 @@ def matrix_set_diag(x: Array, diagonals: Array, k: Array | None = None, *, align
 @shape_rule(*_MATRIX_SET_DIAG)
 def matrix_set_diag_shape(x: Fact, diagonals: Fact, k: Fact | None = None) -> Shape:
     dims, band = with_rank_at_least(x.dims, 2, "the input"), _known_band(k)
-    if band is None or diagonals.dims is None:
+    if diagonals.dims is None:
         return dims
+    if band is None:
+        return dims and merge(dims, (*diagonals.dims[: len(dims) - 2], None, None))
     if dims is not None:
         merge(diagonals.dims, band.packed_dims(dims), "the shapes of the new and the old diagonals")
     return merge(dims, (*band.batch_of(diagonals.dims), None, None))

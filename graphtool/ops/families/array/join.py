@@ -19,6 +19,8 @@ def concatenated_shape(shapes: Sequence[Shape], axis: int | None) -> Shape:
     known = [shape for shape in shapes if shape is not None]
     if not known:
         return None
+    if () in known:
+        raise OpError("can't concatenate scalars", hint="stack them with Pack")
     rank = len(known[0])
     if axis is None:
         return unknown_sizes(rank)
@@ -40,8 +42,6 @@ def _check_joined_size(values: Sequence[Array]) -> None:
 @kernel("ConcatV2")
 def concat(values: list[Array], axis: Array) -> Array:
     position = single_of(axis, "the axis")
-    if position == 0 and not any(value.ndim for value in values):  # The oldest graphs make vectors this way.
-        return np.stack(values)
     _check_joined_size(values)
     try:
         return np.concatenate(values, position)
@@ -70,13 +70,8 @@ def _joined_entries(values: Sequence[Fact]) -> Fact | None:
 
 @shape_rule("ConcatV2")
 def concat_shape(values: list[Fact], axis: Fact, *, producer: int) -> Fact:
-    has_scalars = any(value.dims == () for value in values)
     if producer >= FIRST_PRODUCER_WITH_STRICT_SCALARS:
         with_rank(axis.dims, 0, "the axis")
-        if has_scalars:
-            raise OpError("can't concatenate scalars", hint="stack them with Pack")
-    if has_scalars:
-        return pack_shape(values, axis=0)
     dims = concatenated_shape([value.dims for value in values], axis.integer())
     return (dims is not None and len(dims) == 1 and _joined_entries(values)) or Fact(dims)
 

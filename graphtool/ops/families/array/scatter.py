@@ -73,11 +73,16 @@ def scatter_nd_into(
     _combine_at(target, tuple(rows.T), slices, combine)
 
 
+def _scattered(result: Array, indices: Array, updates: Array, combine: np.ufunc | None, policy: str) -> Array:
+    if indices.size:  # Only the ops on variables take a vector of indices.
+        with_rank_at_least(indices.shape, 2, "indices")
+    scatter_nd_into(result, indices, updates, combine, policy)
+    return result
+
+
 @kernel("ScatterNd")
 def scatter_nd(indices: Array, updates: Array, shape: Array, *, bad_indices_policy: str = "") -> Array:
-    result = zeros(vector_of(shape, "the shape"), updates.dtype)
-    scatter_nd_into(result, indices, updates, np.add, bad_indices_policy)
-    return result
+    return _scattered(zeros(vector_of(shape, "the shape"), updates.dtype), indices, updates, np.add, bad_indices_policy)
 
 
 @shape_rule("ScatterNd")
@@ -88,9 +93,7 @@ def scatter_nd_shape(indices: Fact, updates: Fact, shape: Fact) -> Shape:
 
 @kernel(*_TENSOR_SCATTERS)
 def tensor_scatter(tensor: Array, indices: Array, updates: Array, *, op: str, bad_indices_policy: str = "") -> Array:
-    result = tensor.copy()
-    scatter_nd_into(result, indices, updates, _TENSOR_SCATTERS[op], bad_indices_policy)
-    return result
+    return _scattered(tensor.copy(), indices, updates, _TENSOR_SCATTERS[op], bad_indices_policy)
 
 
 @shape_rule(*_TENSOR_SCATTERS)

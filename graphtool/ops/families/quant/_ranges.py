@@ -14,6 +14,9 @@ from graphtool.ops.families.array._operands import single_of
 from graphtool.tensors.arrays import Array
 from graphtool.tensors.shapes import Shape, merge, with_rank, with_rank_at_least
 
+Quantized = tuple[Array, Array, Array]  # The levels, and the values of the lowest and highest possible one.
+QuantizedShapes = tuple[Shape, Shape, Shape]
+
 _LARGEST_FLOAT_IN_INT32 = 2**31 - 128
 
 
@@ -85,8 +88,8 @@ class Range(NamedTuple):
         return np.asarray(float(low) + (level.astype(np.float64) - limits_of(level.dtype)[0]) * step, np.float32)
 
     def centered(self, x: Array) -> Array:
-        """Return levels counted from the one that stands for zero, as int64."""
-        return np.asarray(x - self.level(0, x.dtype))
+        """Return levels counted from the one that stands for zero, as float64."""
+        return np.asarray(x - np.float64(self.level(0, x.dtype)))
 
 
 def check_ordered(low: Any, high: Any) -> None:
@@ -114,7 +117,7 @@ def range_shape(x: Fact, axis: int, *bounds: Fact) -> Shape:
     return shape
 
 
-def with_range(dims: Shape, *bounds: Fact) -> tuple[Shape, Shape, Shape]:
+def with_range(dims: Shape, *bounds: Fact) -> QuantizedShapes:
     """Check that each bound is a scalar, and return the shapes of a quantized result and of its range."""
     range_shape(Fact(None), -1, *bounds)
     return dims, (), ()

@@ -7,6 +7,8 @@ import numpy as np
 from graphtool.diagnostics import OpError
 from graphtool.ops.facts import Fact
 from graphtool.ops.families.quant._ranges import (
+    Quantized,
+    QuantizedShapes,
     Range,
     channel_bounds,
     check_ordered,
@@ -52,7 +54,7 @@ def quantize(
     narrow_range: bool,
     axis: int,
     ensure_minimum_range: float,
-) -> tuple[Array, Array, Array]:
+) -> Quantized:
     if round_mode == "HALF_TO_EVEN" and mode != "SCALED":
         raise OpError(f"round mode HALF_TO_EVEN needs mode SCALED, but the mode is {mode}")
     if mode == "MIN_FIRST" and axis != -1:
@@ -78,7 +80,7 @@ def quantize(
 
 
 @shape_rule("QuantizeV2")
-def quantize_shape(x: Fact, min_range: Fact, max_range: Fact, *, axis: int) -> tuple[Shape, Shape, Shape]:
+def quantize_shape(x: Fact, min_range: Fact, max_range: Fact, *, axis: int) -> QuantizedShapes:
     shape = range_shape(x, axis, min_range, max_range)
     return x.dims, shape, shape
 
@@ -122,9 +124,7 @@ def _requantized(x: Array, source: Range, target: Range, out_type: DType) -> Arr
 
 
 @kernel("Requantize")
-def requantize(
-    x: Array, low: Array, high: Array, new_low: Array, new_high: Array, *, out_type: DType
-) -> tuple[Array, Array, Array]:
+def requantize(x: Array, low: Array, high: Array, new_low: Array, new_high: Array, *, out_type: DType) -> Quantized:
     target = Range.of(new_low, new_high)
     check_ordered(*target)
     if target.low > 0:
@@ -145,11 +145,11 @@ def used_range_shape(_x: Fact, low: Fact, high: Fact) -> tuple[Shape, ...]:
 
 
 @kernel("QuantizeDownAndShrinkRange")
-def shrink_range(x: Array, low: Array, high: Array, *, out_type: DType) -> tuple[Array, Array, Array]:
+def shrink_range(x: Array, low: Array, high: Array, *, out_type: DType) -> Quantized:
     target = used_range(x, low, high)
     return _requantized(x, Range.of(low, high), target, out_type), *target
 
 
 @shape_rule("Requantize", "QuantizeDownAndShrinkRange")
-def requantize_shape(x: Fact, *bounds: Fact) -> tuple[Shape, Shape, Shape]:
+def requantize_shape(x: Fact, *bounds: Fact) -> QuantizedShapes:
     return with_range(x.dims, *bounds)

@@ -1,0 +1,1 @@
+"""Ops on sparse tensors, on the sets that they hold, and on ragged tensors."""
