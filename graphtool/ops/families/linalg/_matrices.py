@@ -6,6 +6,7 @@ import numpy as np
 
 from graphtool.ops.families.math._operands import widened
 from graphtool.tensors.arrays import Array
+from graphtool.tensors.limits import check_allocation
 from graphtool.tensors.shapes import Dim, Shape, merge_dim, with_rank_at_least
 
 
@@ -33,6 +34,7 @@ def square_shape(dims: Shape) -> Shape:
 def square_matrices(x: Array) -> Array:
     """Return square matrices in a precision that LAPACK has."""
     split_square(x.shape)
+    check_allocation(x.shape[:-2], x.itemsize)  # Each of any number of empty matrices has a determinant.
     return widened(x)
 
 

@@ -18,7 +18,7 @@ from graphtool.tensors.arrays import Array
 from graphtool.tensors.limits import check_allocation
 from graphtool.tensors.shapes import Dim, Shape, merge
 
-_UNUSED = np.zeros(0)  # Stands in for vectors that were not asked for.
+_UNUSED = np.zeros(0)  # For vectors that were not asked for; TensorFlow infers this shape, and leaves them unset.
 
 
 def _cholesky_or_nan(matrix: Array) -> Array:
@@ -104,7 +104,7 @@ def qr_shape(x: Fact, *, full_matrices: bool) -> tuple[Shape, Shape]:
 def svd(x: Array, *, compute_uv: bool, full_matrices: bool) -> tuple[Array, Array, Array]:
     split_matrices(x.shape)
     # LAPACK fails, or never ends, on values that are not finite. TensorFlow answers with NaN.
-    finite = np.isfinite(x).all(axis=(-2, -1), keepdims=True)
+    finite = np.asarray(np.isfinite(x).all(axis=(-2, -1), keepdims=True))
     x = np.where(finite, widened(x), 0)
     if not compute_uv:
         return np.where(finite[..., 0], np.linalg.svd(x, compute_uv=False), np.nan), _UNUSED, _UNUSED

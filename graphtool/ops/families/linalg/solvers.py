@@ -76,8 +76,8 @@ def triangular_solve(matrix: Array, rhs: Array, *, lower: bool, adjoint: bool, o
 def _banded_solution_shape(bands: Shape, rhs: Shape) -> Shape:
     batch, count, order = split_matrices(bands, "bands")
     rhs_batch, order, columns = _split_rhs(rhs, order)
-    if count == 0 or (count is not None and order is not None and count > order):
-        raise OpError(f"the number of bands must be from 1 to the size of the matrix, but is {count}")
+    if count == 0:
+        raise OpError("the number of bands must be positive, but is 0")
     return batched(broadcast(batch, rhs_batch), order, columns)
 
 

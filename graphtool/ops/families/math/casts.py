@@ -12,11 +12,14 @@ _MANTISSA_BITS = {"float64": 52, "complex128": 52, "float32": 23, "complex64": 2
 
 
 def _truncated(x: Array, source: DType, target: DType) -> Array:
-    """Clear the mantissa bits that the target lacks, so that the conversion has nothing to round."""
+    """Clear the mantissa bits that the target lacks, so that the conversion has nothing to round.
+
+    TensorFlow rounds all the same between the two half precisions, and from double precision to bfloat16.
+    """
     if source.name not in _MANTISSA_BITS or target.name not in _MANTISSA_BITS:
         return x
     dropped = _MANTISSA_BITS[source.name] - _MANTISSA_BITS[target.name]
-    if dropped <= 0 or source.size == 2:
+    if dropped <= 0 or source.size == 2 or (target.name == "bfloat16" and x.real.itemsize == 8):
         return x
     bits = x.ravel().view(f"u{x.real.itemsize}")
     return np.where(np.isnan(x), x, (bits >> dropped << dropped).view(x.dtype).reshape(x.shape))

@@ -31,9 +31,9 @@ shape_rule("Bucketize", "ClipByValue")(like_first)
 
 
 def _clashing_sizes(first: Dims, second: Dims) -> list[Dims]:
-    """Return the pairs of sizes that are not sure to broadcast."""
+    """Return the pairs of sizes that may not broadcast. TensorFlow takes two unknown sizes to be equal."""
     pairs = zip_longest(reversed(first), reversed(second), fillvalue=1)
-    return [(a, b) for a, b in pairs if 1 not in (a, b) and (a is None or a != b)]
+    return [(a, b) for a, b in pairs if 1 not in (a, b) and a != b]
 
 
 @kernel(*_EQUALITIES)

@@ -54,7 +54,7 @@ def _erf(x: Array) -> Array:
 
 
 def _incomplete_gamma(a: Array, x: Array) -> Array:
-    return np.where((a > 0) & (x >= 0), _scipy().gammainc(a, x), np.where((x == 0) & ~np.isnan(a), 0, np.nan))
+    return np.where((a > 0) & (x >= 0), _scipy().gammainc(a, x), np.where(x == 0, 0, np.nan))
 
 
 def _upper_incomplete_gamma(a: Array, x: Array) -> Array:
@@ -68,10 +68,10 @@ def _incomplete_gamma_slope(a: Array, x: Array) -> Array:
 
     def tail(steps: int) -> Array:
         at = a + steps * step
-        return np.where(x > a, -_scipy().gammaincc(at, x), _scipy().gammainc(at, x))
+        return np.asarray(np.where(x > a, -_scipy().gammaincc(at, x), _scipy().gammainc(at, x)))
 
     slope = (8 * (tail(1) - tail(-1)) - (tail(2) - tail(-2))) / (12 * step)
-    return np.where((x == 0) & ~np.isnan(a), 0, slope)
+    return np.where(x == 0, 0, slope)
 
 
 def _gamma_sample_slope(alpha: Array, sample: Array) -> Array:
@@ -81,20 +81,28 @@ def _gamma_sample_slope(alpha: Array, sample: Array) -> Array:
     return np.where(sample == 0, 0, -_incomplete_gamma_slope(alpha, sample) / density)
 
 
-def _digamma(x: Array) -> Array:
-    return np.where(x == 0, np.nan, _scipy().digamma(x))
+def _zeta(x: Array, q: Array) -> Array:
+    """At a pole in `q`, only an even power tends to the same infinity from both sides."""
+    is_undefined = (q <= 0) & (q == np.floor(q)) & (x != 1) & (x % 2 != 0)
+    return np.where(is_undefined, np.nan, _scipy().zeta(x, q))
 
 
 def _polygamma(order: Array, x: Array) -> Array:
-    values = np.where(order == 0, _digamma(x), _scipy().polygamma(order, x))
-    return np.where(order == np.floor(order), values, np.nan)
+    is_pole = (x <= 0) & (x == np.floor(x)) & (order % 2 == 0)
+    return np.where((order != np.floor(order)) | is_pole, np.nan, _scipy().polygamma(order, x))
 
 
-_BESSEL_KINDS = ("I0", "I0e", "I1", "I1e", "J0", "J1", "K0", "K0e", "K1", "K1e", "Y0", "Y1")
+def _second_kind_bessel(name: str, at_zero: float) -> Unary:
+    """Below zero, where these functions are not real, TensorFlow gives their limit at zero."""
+    return lambda x: np.where(x < 0, at_zero, getattr(_scipy(), name)(x))
+
+
 _UNARY: dict[str, Unary] = {
-    **{f"Bessel{kind}": _from_scipy(kind.lower()) for kind in _BESSEL_KINDS},
+    **{f"Bessel{kind}": _from_scipy(kind.lower()) for kind in ("I0", "I0e", "I1", "I1e", "J0", "J1")},
+    **{f"Bessel{kind}": _second_kind_bessel(kind.lower(), np.inf) for kind in ("K0", "K0e", "K1", "K1e")},
+    **{f"Bessel{kind}": _second_kind_bessel(kind.lower(), -np.inf) for kind in ("Y0", "Y1")},
     "Dawsn": _from_scipy("dawsn"),
-    "Digamma": _digamma,
+    "Digamma": lambda x: np.where(x == 0, -np.inf, _scipy().digamma(x)),
     "Erf": _erf,
     "Erfc": _from_scipy("erfc"),
     "Erfinv": _from_scipy("erfinv"),
@@ -111,7 +119,7 @@ _BINARY: dict[str, Binary] = {
     "Igammac": _upper_incomplete_gamma,
     "Polygamma": _polygamma,
     "RandomGammaGrad": _gamma_sample_slope,
-    "Zeta": lambda x, q: _scipy().zeta(x, q),
+    "Zeta": _zeta,
 }
 
 for _op, _unary in _UNARY.items():
@@ -133,7 +141,8 @@ def _betainc_shape(*shapes: Shape) -> Shape:
 @kernel("Betainc")
 def betainc(a: Array, b: Array, x: Array) -> Array:
     _betainc_shape(a.shape, b.shape, x.shape)
-    return np.where((a > 0) & (b > 0), _scipy().betainc(a, b, x), np.nan)
+    is_defined = (a >= 0) & (b >= 0) & (a + b > 0) & (x >= 0) & (x <= 1)
+    return np.select([~is_defined, a == 0, b == 0], [np.nan, 1, 0], _scipy().betainc(a, b, x))
 
 
 @shape_rule("Betainc")

@@ -64,13 +64,23 @@ _FUNCTIONS: dict[str, Unary] = {
     "Tanh": np.tanh,
 }
 
-# Each takes the conjugate of the function's result, and the gradient of that result.
+
+def _zero_with(dy: Array, dx: Array) -> Array:
+    """No gradient flows where none comes in, even if the slope there is infinite."""
+    return np.where(dy == 0, 0, dx)
+
+
+def _reciprocal_gradient(y: Array, dy: Array) -> Array:
+    return _zero_with(dy, -dy * conjugated(y * y))
+
+
+# Each takes the function's result, and the gradient of that result.
 _GRADIENTS: dict[str, Binary] = {
-    "InvGrad": lambda y, dy: -dy * y * y,
-    "ReciprocalGrad": lambda y, dy: -dy * y * y,
-    "RsqrtGrad": lambda y, dy: -0.5 * (dy * y) * (y * y),
+    "InvGrad": _reciprocal_gradient,
+    "ReciprocalGrad": _reciprocal_gradient,
+    "RsqrtGrad": lambda y, dy: _zero_with(dy, -0.5 * (dy * conjugated(y)) * conjugated(y * y)),
     "SigmoidGrad": lambda y, dy: dy * y * (1 - y),
-    "SqrtGrad": lambda y, dy: 0.5 * dy / y,
+    "SqrtGrad": lambda y, dy: _zero_with(dy, 0.5 * dy / conjugated(y)),
     "TanhGrad": lambda y, dy: dy * (1 - y * y),
 }
 
@@ -82,4 +92,4 @@ shape_rule(*_FUNCTIONS, *_GRADIENTS)(like_first)
 @kernel(*_GRADIENTS)
 def gradient(y: Array, dy: Array, *, op: str) -> Array:
     merge(y.shape, dy.shape, "the shapes of the result and its gradient")
-    return _GRADIENTS[op](conjugated(widened(y)), widened(dy))
+    return _GRADIENTS[op](widened(y), widened(dy))

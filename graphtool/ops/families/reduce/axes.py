@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from math import prod
+from typing import Any
 
 import numpy as np
 
@@ -16,28 +17,34 @@ from graphtool.tensors.shapes import Shape, format_shape, normalize_axis, with_r
 
 Axes = tuple[int, ...]
 _FIRST_PRODUCER_WITH_FLAT_AXES = 21
+_LONG_SUM = 2**13
 
 
 def _sum(x: Array, axes: Axes, keep: bool) -> Array:
-    return np.asarray(np.add.reduce(x, axes, x.dtype, keepdims=keep))
+    # NumPy sums pairwise only along the contiguous axis. Along others, a long float32 sum would drift.
+    if x.size > _LONG_SUM and x.dtype == np.float32:
+        run = prod([x.shape[axis] for axis in axes if x.strides[axis] != x.itemsize])
+        if run > _LONG_SUM:
+            return np.asarray(x.sum(axes, np.float64, keepdims=keep), np.float32)
+    return np.asarray(x.sum(axes, x.dtype, keepdims=keep))
 
 
 def _mean(x: Array, axes: Axes, keep: bool) -> Array:
     count = prod([x.shape[axis] for axis in axes])
     if not is_integer(x):
-        return _sum(x, axes, keep) / count
+        return np.asarray(_sum(x, axes, keep) / count)
     total: Array = x.sum(axes, keepdims=keep)  # In 64 bits, as in TensorFlow.
-    return (total - np.fmod(total, count)) // count
+    return np.asarray((total - np.fmod(total, count)) // count)
 
 
-_REDUCTIONS: dict[str, Callable[[Array, Axes, bool], Array]] = {
-    "All": lambda x, axes, keep: np.logical_and.reduce(x, axes, keepdims=keep),
-    "Any": lambda x, axes, keep: np.logical_or.reduce(x, axes, keepdims=keep),
+_REDUCTIONS: dict[str, Callable[[Array, Axes, bool], Any]] = {
+    "All": lambda x, axes, keep: x.all(axes, keepdims=keep),
+    "Any": lambda x, axes, keep: x.any(axes, keepdims=keep),
     "EuclideanNorm": lambda x, axes, keep: np.sqrt(_sum(x * conjugated(x), axes, keep)),
-    "Max": lambda x, axes, keep: np.maximum.reduce(x, axes, keepdims=keep, initial=value_range(x)[0]),
+    "Max": lambda x, axes, keep: x.max(axes, keepdims=keep, initial=value_range(x)[0]),
     "Mean": _mean,
-    "Min": lambda x, axes, keep: np.minimum.reduce(x, axes, keepdims=keep, initial=value_range(x)[1]),
-    "Prod": lambda x, axes, keep: np.multiply.reduce(x, axes, x.dtype, keepdims=keep),
+    "Min": lambda x, axes, keep: x.min(axes, keepdims=keep, initial=value_range(x)[1]),
+    "Prod": lambda x, axes, keep: x.prod(axes, x.dtype, keepdims=keep),
     "Sum": _sum,
 }
 
@@ -57,7 +64,7 @@ def reduction(x: Array, indices: Array, *, keep_dims: bool, op: str) -> Array:
         raise OpError(f"the axes {indices.tolist()} contain a duplicate dimension")
     if x.size == 0:  # Reducing an empty axis away makes elements out of nothing.
         check_allocation([size for axis, size in enumerate(x.shape) if axis not in axes], x.itemsize)
-    return _REDUCTIONS[op](widened(x), axes, keep_dims)
+    return np.asarray(_REDUCTIONS[op](widened(x), axes, keep_dims))
 
 
 def _shape_after_unknown_axes(x: Fact, indices: Fact, keep_dims: bool) -> Shape:
