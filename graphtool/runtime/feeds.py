@@ -10,7 +10,8 @@ from graphtool.graph.node import Output
 from graphtool.ops.binding import with_keywords
 from graphtool.ops.families.basic.sources import placeholder_shape
 from graphtool.tensors import dtypes
-from graphtool.tensors.arrays import Array, as_array
+from graphtool.tensors.arrays import Array, as_array, natural_dtype
+from graphtool.tensors.dtypes import DType
 from graphtool.tensors.shapes import Shape, compatible, format_shape
 
 if TYPE_CHECKING:
@@ -46,7 +47,7 @@ def checked_feed(output: Output, value: Any, shape: Shape) -> Array:
     """Return the value as an array of the tensor's type that shares no memory with it."""
     dtype = output.dtype.base
     try:
-        array = as_array(value, None if dtype is dtypes.invalid else dtype)
+        array = as_array(value) if dtype is dtypes.invalid else _converted(value, dtype)
     except GraphError as error:
         message = f"cannot feed tensor {output.name!r} of dtype {dtype}: {error.diagnostics[0].message}"
         raise GraphError("bad-feed", message, output.node.location) from None
@@ -56,3 +57,18 @@ def checked_feed(output: Output, value: Any, shape: Shape) -> Array:
         hint = "add a batch axis in front" if compatible(shape, (1, *array.shape)) else None
         raise GraphError("bad-feed", message, output.node.location, hint)
     return np.array(array, order="C")
+
+
+def _converted(value: Any, dtype: DType) -> Array:
+    """Beyond what `as_array` allows, take what changes no value: 1.0 for an integer, 0 or 1 for a bool, and back."""
+    try:
+        return as_array(value, dtype)
+    except GraphError:
+        if dtype.is_object or natural_dtype(value).kind not in ("bool", "int", "float"):
+            raise
+        given = np.asarray(value)
+        with np.errstate(all="ignore"):
+            cast = given.astype(dtype.numpy)
+        if not np.array_equal(cast, given):
+            raise
+        return cast

@@ -1,0 +1,119 @@
+"""graphtool run."""
+
+from typing import Any
+
+import click
+
+from graphtool.diagnostics import GraphError
+from graphtool_cli.options import Pair, Source, json_option, model_argument, stacked
+from graphtool_cli.terminal import print_note
+
+_NOT_NEGATIVE = click.FloatRange(min=0)
+
+_feeding = stacked(
+    click.option(
+        "--feed",
+        "feed_pairs",
+        type=Pair(right_may_be_empty=True),
+        multiple=True,
+        metavar="NAME=VALUE",
+        help="A value for any tensor: JSON, a .npy or .json file, or @FILE for a file's bytes.",
+    ),
+    click.option("--feeds", "feeds_file", metavar="FILE.npz", help="Values keyed by tensor name."),
+    click.option("--random-feeds", is_flag=True, help="Give seeded values to the placeholders that are not fed."),
+    click.option("--seed", type=click.IntRange(min=0), default=0, show_default=True, help="For --random-feeds."),
+)
+_choosing = stacked(
+    click.option("--fetch", "fetch_names", multiple=True, metavar="NAME", help="A tensor to compute, or an op to run."),
+    click.option("--setup", "setups", multiple=True, metavar="OP", help="An op to run first, as a step of its own."),
+    click.option("--signature", metavar="KEY", help="Use this signature's names, and fetch all its outputs."),
+    click.option("--checkpoint", metavar="PREFIX", help="Restore the variables from this checkpoint."),
+)
+_reporting = stacked(
+    click.option("-o", "--out", type=click.Path(), metavar="RESULT.npz", help="Save the results."),
+    json_option,
+    click.option("--expect", metavar="GOLDEN.npz", help="Exit with 1 unless the results are these."),
+    click.option("--rtol", type=_NOT_NEGATIVE, default=1e-4, show_default=True, help="Relative tolerance of --expect."),
+    click.option("--atol", type=_NOT_NEGATIVE, default=1e-5, show_default=True, help="Absolute tolerance of --expect."),
+    click.option("--repeat", type=click.IntRange(min=1), metavar="N", help="Run N steps, and report their timing."),
+    click.option("--profile", is_flag=True, help="Report the time by op and by node."),
+)
+# These are the Session's own arguments.
+_limiting = stacked(
+    click.option("--allow-io", is_flag=True, help="Let the graph read and write any file."),
+    click.option(
+        "--timeout",
+        type=click.FloatRange(min=0, min_open=True),
+        metavar="SECONDS",
+        help="Stop a step that takes longer.",
+    ),
+    click.option(
+        "--max-iterations",
+        type=click.IntRange(min=0),
+        metavar="N",
+        help="Stop a step whose loops go round more often; 0 for no limit.  [default: 2000000, or 0 with --timeout]",
+    ),
+)
+
+
+@click.command("run")
+@model_argument
+@stacked(_feeding, _choosing, _reporting, _limiting)
+def command(
+    source: Source,
+    *,
+    feed_pairs: tuple[tuple[str, str], ...],
+    feeds_file: str | None,
+    random_feeds: bool,
+    seed: int,
+    fetch_names: tuple[str, ...],
+    setups: tuple[str, ...],
+    signature: str | None,
+    checkpoint: str | None,
+    out: str | None,
+    as_json: bool,
+    expect: str | None,
+    rtol: float,
+    atol: float,
+    repeat: int | None,
+    profile: bool,
+    **limits: Any,
+) -> None:
+    """Run a graph with the built-in NumPy executor.
+
+    Without --fetch it runs the default signature, or else computes the likely outputs. A JSON object in a --feed value
+    stands for a serialized tf.Example.
+
+    \b
+    Examples:
+      graphtool run model.pb --feed x='[[1, 2]]' --fetch y
+      graphtool run saved_model/ --feeds batch.npz -o result.npz
+    """
+    from graphtool.runtime.profile import Profile
+    from graphtool.runtime.session import Session
+    from graphtool.tensors.npz import read_npz
+    from graphtool_cli import run_steps
+    from graphtool_cli.run_request import Request
+
+    arrays, golden = (read_npz(path) if path is not None else {} for path in (feeds_file, expect))
+    graph = source.load()
+    request = Request(graph, signature, fetch_names, setups)
+    request.choose_fetches(golden)
+    request.feed(arrays, feed_pairs)
+    if random_feeds:
+        request.feed_the_rest_at_random(seed)
+    if out is not None or expect is not None:
+        run_steps.require_plain_results(request)
+    with Session(graph, log=print_note, **limits) as session:
+        report = run_steps.run_steps(session, request, repeat, Profile() if profile else None)
+    faults = (
+        [] if expect is None else list(run_steps.differences(request, report, golden, expect, rtol=rtol, atol=atol))
+    )
+    if out is not None and not faults:
+        run_steps.save_results(report, out)
+    if as_json:
+        report.print_json(with_values=out is None)
+    else:
+        report.print_text()
+    if faults:
+        raise GraphError.of(faults)

@@ -1,0 +1,99 @@
+"""What `graphtool run` is to feed and fetch, from the names and values that the user gave."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+from graphtool.diagnostics import GraphError, UsageError, listing
+from graphtool.graph.graph import Element, Graph
+from graphtool.graph.node import Node, Output
+from graphtool.runtime.feeds import StaticShapes
+from graphtool.runtime.signatures import SignatureTensors, default_signature_key, signature_keys
+from graphtool.tensors.arrays import Array
+from graphtool_cli.terminal import print_diagnostics, print_note
+
+
+class Request:
+    """`fetches` is keyed by each name as it was typed."""
+
+    def __init__(self, graph: Graph, signature_key: str | None, fetch_names: Sequence[str], setups: Sequence[str]):
+        self.graph = graph
+        if signature_key is None and not fetch_names and (signature_key := default_signature_key(graph)):
+            print_note(f"Running signature {signature_key!r}.")
+        self.signature = None if signature_key is None else SignatureTensors(graph, signature_key)
+        if self.signature is not None:
+            if warnings := list(self.signature.warnings()):
+                print_diagnostics(warnings)
+            fetch_names = fetch_names or list(self.signature.outputs)
+        self.setups = list(map(graph.node, setups))
+        self.fetches = {name: self.fetched(name) for name in fetch_names}
+        self.feeds: dict[Output, Any] = {}
+
+    @property
+    def elements(self) -> list[Element]:
+        """All that will be run."""
+        return [*self.setups, *self.fetches.values()]
+
+    def fetched(self, name: str) -> Element:
+        """A node's name means its first output, if it has one; `^name` means only running it."""
+        element = self.graph.element(self.signature.output_name(name) if self.signature else name)
+        if isinstance(element, Node) and not name.startswith("^"):
+            signature = element.find_signature()
+            return Output(element) if signature is None or signature.output_dtypes else element
+        return element
+
+    def choose_fetches(self, expected: Iterable[str]) -> None:
+        """Without any named, fetch what the golden file holds, or else the graph's likely outputs."""
+        if self.fetches or self.signature is not None:
+            return
+        names = list(expected) or _likely_outputs(self.graph)
+        self.fetches = {name: self.fetched(name) for name in names}
+
+    def feed(self, arrays: Mapping[str, Array], pairs: Sequence[tuple[str, str]]) -> None:
+        """Take the signature's defaults, a file's arrays and `--feed` values, each in place of those before."""
+        if self.signature is not None:
+            self.feeds |= {self.graph.output(name): value for name, value in self.signature.defaults().items()}
+        self.feeds |= {output: arrays[name] for output, name in self._fed_tensors(arrays).items()}
+        if pairs:
+            from graphtool_cli.feed_values import feed_value
+
+            shapes = StaticShapes(self.graph)
+            texts = dict(pairs)
+            for output, name in self._fed_tensors(name for name, _ in dict.fromkeys(pairs)).items():
+                self.feeds[output] = feed_value(name, texts[name], output.dtype.base, shapes.of(output))
+
+    def feed_the_rest_at_random(self, seed: int) -> None:
+        from graphtool.runtime.random_feeds import random_feeds
+
+        shapes = self.signature.input_shapes() if self.signature else {}
+        made = random_feeds(self.graph, self.elements, self.feeds, seed=seed, shapes=shapes)
+        self.feeds |= {self.graph.output(name): value for name, value in made.items()}
+
+    @contextmanager
+    def in_users_terms(self) -> Iterator[None]:
+        """Have the block's errors about feeds use the signature's keys."""
+        try:
+            yield
+        except GraphError as error:
+            if self.signature is not None:
+                error.diagnostics = tuple(map(self.signature.in_own_terms, error.diagnostics))
+            raise
+
+    def _fed_tensors(self, names: Iterable[str]) -> dict[Output, str]:
+        tensors: dict[Output, str] = {}
+        for name in names:
+            output = self.graph.output(self.signature.input_name(name) if self.signature else name)
+            if output in tensors:
+                raise UsageError("bad-feed", f"tensor {output.name!r} is fed twice")
+            tensors[output] = name
+        return tensors
+
+
+def _likely_outputs(graph: Graph) -> list[str]:
+    if keys := signature_keys(graph):
+        raise UsageError("no-fetch", "say what to run", hint=f"give --fetch, or --signature with {listing(keys, 20)}")
+    names = [Output(node).name for node in graph if not graph.readers(node) and node.signature.output_dtypes]
+    if not names:
+        raise UsageError("no-fetch", "the graph has no likely output", hint="name a tensor with --fetch")
+    print_note(f"Fetching the likely outputs: {listing(names, 10)}.")
+    return names

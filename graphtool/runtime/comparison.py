@@ -1,0 +1,62 @@
+"""Whether a result is the expected one."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from graphtool.diagnostics import plural
+from graphtool.tensors.arrays import Array, as_array
+from graphtool.tensors.npz import in_numpy_types
+from graphtool.tensors.shapes import format_shape
+
+DEFAULT_RTOL = 1e-4
+DEFAULT_ATOL = 1e-5
+
+
+class Mismatch(NamedTuple):
+    """`largest` is the largest absolute difference, where the arrays are numbers of one shape."""
+
+    description: str
+    largest: float | None = None
+
+
+def compare_arrays(
+    actual: Array, expected: Array, *, rtol: float = DEFAULT_RTOL, atol: float = DEFAULT_ATOL
+) -> Mismatch | None:
+    """Return how two arrays differ, or None if they agree.
+
+    Floats of any width agree within `atol + rtol * |expected|`, and NaN equals NaN. All else must be equal. Strings
+    are compared as an `.npz` file holds them, which is without trailing zero bytes.
+    """
+    actual, expected = _comparable(actual), _comparable(expected)
+    if _kind(actual) != _kind(expected):
+        return Mismatch(f"it holds {_kind(actual)} where {_kind(expected)} are expected")
+    if actual.shape != expected.shape:
+        return Mismatch(f"it has shape {format_shape(actual.shape)} where {format_shape(expected.shape)} is expected")
+    with np.errstate(all="ignore"):
+        is_exact = actual.dtype.kind not in "fc"
+        wrong = actual != expected if is_exact else ~np.isclose(actual, expected, rtol, atol, equal_nan=True)
+        return _worst(actual, expected, np.asarray(wrong)) if wrong.any() else None
+
+
+def _comparable(array: Array) -> Array:
+    return in_numpy_types(as_array(array) if array.dtype.kind == "U" else array)
+
+
+def _kind(array: Array) -> str:
+    kinds = {"f": "floats", "c": "complex numbers", "i": "integers", "u": "integers", "b": "booleans", "S": "strings"}
+    return kinds.get(array.dtype.kind, f"{array.dtype} values")
+
+
+def _worst(actual: Array, expected: Array, wrong: Array) -> Mismatch:
+    positions = np.flatnonzero(wrong)
+    found, wanted = actual.ravel()[positions], expected.ravel()[positions]
+    worst, largest, how_much = 0, None, ""
+    if actual.dtype.kind not in "Sb":
+        distances = np.abs(found.astype(np.result_type(found, np.float64)) - wanted)
+        worst = int(distances.argmax())
+        largest = float(distances[worst])
+        how_much = f" by up to {largest:.3g}"
+    index = [int(position) for position in np.unravel_index(positions[worst], actual.shape)]
+    count = f"{len(positions):,} of {plural(actual.size, 'value')} {'differs' if len(positions) == 1 else 'differ'}"
+    return Mismatch(f"{count}{how_much}: at {index} it is {found[worst]!s:.60}, not {wanted[worst]!s:.60}", largest)
