@@ -1,4 +1,4 @@
-"""Special functions. All but Erf in single precision come from SciPy."""
+"""Special functions from SciPy, with TensorFlow's answers at their poles and outside their domains."""
 
 from types import ModuleType
 
@@ -11,19 +11,6 @@ from graphtool.ops.registry import kernel, shape_rule
 from graphtool.tensors.arrays import Array
 from graphtool.tensors.shapes import Shape, merge
 
-# erf(x) = tanh(x * P(x * x)). These are P's coefficients, highest first, from a minimax fit of the relative error on
-# [0, 4]. In float32 that error stays below 3e-7 everywhere, since P only grows once tanh has reached 1.
-_ERF_POLYNOMIAL = (
-    1.41855268e-07,
-    -5.66852171e-06,
-    8.7637558e-05,
-    -0.000619785113,
-    -0.000191830487,
-    0.102769056,
-    1.12837927,
-)
-_CACHED_ELEMENTS = 2**15  # The polynomial's passes over a block of this size stay in the processor's cache.
-
 
 def _scipy() -> ModuleType:
     import scipy.special
@@ -33,24 +20,6 @@ def _scipy() -> ModuleType:
 
 def _from_scipy(name: str) -> Unary:
     return lambda x: getattr(_scipy(), name)(x)
-
-
-def _erf(x: Array) -> Array:
-    if x.dtype != np.float32:
-        return np.asarray(_scipy().erf(x))
-    flat = x.ravel()
-    result = np.empty_like(flat)
-    for start in range(0, flat.size, _CACHED_ELEMENTS):
-        block, out = flat[start : start + _CACHED_ELEMENTS], result[start : start + _CACHED_ELEMENTS]
-        squares = block * block
-        np.multiply(squares, _ERF_POLYNOMIAL[0], out=out)
-        for coefficient in _ERF_POLYNOMIAL[1:-1]:
-            out += coefficient
-            out *= squares
-        out += _ERF_POLYNOMIAL[-1]
-        out *= block
-        np.tanh(out, out=out)
-    return result.reshape(x.shape)
 
 
 def _incomplete_gamma(a: Array, x: Array) -> Array:
@@ -103,8 +72,6 @@ _UNARY: dict[str, Unary] = {
     **{f"Bessel{kind}": _second_kind_bessel(kind.lower(), -np.inf) for kind in ("Y0", "Y1")},
     "Dawsn": _from_scipy("dawsn"),
     "Digamma": lambda x: np.where(x == 0, -np.inf, _scipy().digamma(x)),
-    "Erf": _erf,
-    "Erfc": _from_scipy("erfc"),
     "Erfinv": _from_scipy("erfinv"),
     "Expint": lambda x: np.where(x < 0, np.nan, _scipy().expi(x)),
     "FresnelCos": lambda x: _scipy().fresnel(x)[1],

@@ -21,6 +21,8 @@ def _first_in_order(keys: Array, k: int) -> Array:
     length = keys.shape[-1]
     if length <= _SHORT_ROW or not 0 < k <= length // 4 or keys.size == 0 or np.isnan(keys).any():
         return np.argsort(keys, axis=-1, kind="stable")[..., :k]
+    if k == 1:
+        return np.asarray(keys.argmin(axis=-1, keepdims=True))
     last = np.partition(keys, k - 1, axis=-1)[..., k - 1 : k]
     chosen = keys <= last
     surplus = np.count_nonzero(chosen, axis=-1, keepdims=True) - k
