@@ -9,6 +9,7 @@ from graphtool import proto
 
 Format = Literal["graphdef", "metagraph", "savedmodel"]
 Encoding = Literal["binary", "text", "json"]
+FORMAT_NAMES = {"graphdef": "GraphDef", "metagraph": "MetaGraphDef", "savedmodel": "SavedModel"}
 
 
 class Origin(NamedTuple):

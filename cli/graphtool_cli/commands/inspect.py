@@ -1,0 +1,114 @@
+"""`graphtool inspect`."""
+
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from graphtool.diagnostics import FileError
+from graphtool_cli import inspect_details as details
+from graphtool_cli.options import Source, json_option, model_argument
+from graphtool_cli.terminal import print_json
+
+if TYPE_CHECKING:
+    from graphtool.graph.graph import Graph
+
+_PRINTERS = {
+    "node": details.print_node,
+    "matches": details.print_matches,
+    "tensors": details.print_tensors,
+    "objects": details.print_objects,
+}
+
+
+@click.command("inspect")
+@model_argument
+@json_option
+@click.option("--all", "in_full", is_flag=True, help="Do not shorten the overview to fit a screen.")
+@click.option("--tensors", is_flag=True, help="List every tensor's dtype and shape.")
+@click.option("--node", metavar="NAME", help="Show one node with its attrs, producers and consumers.")
+@click.option("--find", metavar="PATTERN", help="List the nodes whose names contain this, or match it with * and ?.")
+@click.option("--op", "ops", metavar="TYPE", multiple=True, help="List the nodes of this op.")
+@click.option("--function", metavar="NAME", help="Have the four options above look in this function.")
+@click.option("--objects", is_flag=True, help="Show the object graph of a SavedModel or checkpoint.")
+def command(source: Source, as_json: bool, in_full: bool, objects: bool, **question: Any) -> None:
+    """Show what a graph holds: inputs, likely outputs, ops, parameters, scopes and signatures.
+
+    It does not judge the graph; `graphtool validate` does.
+
+    \b
+    Examples:
+      graphtool inspect model.pb
+      graphtool inspect model.pb --find 'conv*/weights'
+      graphtool inspect model.pb --node conv1/Conv2D
+    """
+    try:
+        graph = source.load()
+    except FileError:
+        if not objects or (tree := _checkpoint_objects(source.path)) is None:
+            raise
+        report = {"format": "checkpoint", "objects": tree}
+    else:
+        report = {"objects": _model_objects(graph, source.path)} if objects else {}
+        report = _with_answers(report, graph, as_json=as_json, **question)
+    if as_json:
+        print_json(report)
+    elif sections := [key for key in _PRINTERS if key in report]:
+        for key in sections:
+            _PRINTERS[key](report[key])
+    else:
+        from graphtool_cli.inspect_overview import print_overview
+
+        print_overview("standard input" if source.path == "-" else source.path, report, in_full=in_full)
+
+
+def _with_answers(
+    report: dict[str, Any],
+    graph: "Graph",
+    *,
+    as_json: bool,
+    tensors: bool,
+    node: str | None,
+    find: str | None,
+    ops: tuple[str, ...],
+    function: str | None,
+) -> dict[str, Any]:
+    """A JSON document always has the overview; a terminal gets it when nothing else is asked."""
+    from graphtool.graph.library import all_graphs
+    from graphtool.inference.engine import Inference
+    from graphtool.inspection.nodes import describe_node, find_nodes
+    from graphtool.inspection.summary import summarize
+    from graphtool.inspection.tensors import list_tensors
+
+    scope = graph if function is None else graph.library[function].body
+    inference = Inference(scope)
+    if node is not None:
+        report["node"] = describe_node(scope, node, inference)
+    if tensors:
+        report["tensors"] = list_tensors(scope, inference)
+    if find is not None or ops or (function is not None and not report):
+        report["matches"] = find_nodes(all_graphs(graph) if function is None else [scope], find, ops)
+    if as_json or not report:
+        return summarize(graph, inference if scope is graph else None) | report
+    return report
+
+
+def _model_objects(graph: "Graph", path: str) -> list[dict[str, Any]]:
+    from graphtool.inspection.objects import saved_model_objects
+
+    if graph.meta is None:
+        return []
+    return saved_model_objects(graph.meta) or _checkpoint_objects(path) or []
+
+
+def _checkpoint_objects(path: str) -> list[dict[str, Any]] | None:
+    """Return None if the path names no checkpoint."""
+    from graphtool.checkpoint.reader import Checkpoint
+    from graphtool.inspection.objects import checkpoint_objects
+
+    try:
+        checkpoint = Checkpoint(path)
+    except FileError as error:
+        if error.code == "missing-checkpoint" or error.diagnostics[0].location.file == path:
+            return None
+        raise
+    return checkpoint_objects(checkpoint)

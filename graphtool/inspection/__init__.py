@@ -1,0 +1,1 @@
+"""Describing a graph, valid or not, as plain data that JSON can hold."""

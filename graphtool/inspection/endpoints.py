@@ -1,0 +1,93 @@
+"""A graph does not say what its inputs and outputs are. These are good guesses."""
+
+import re
+
+from graphtool.graph.graph import Graph
+from graphtool.graph.mentions import RESERVED_SIGNATURES, tensor_names
+from graphtool.graph.names import split_name
+from graphtool.graph.node import Node, Output
+from graphtool.graph.routing import MERGES, PLACEHOLDERS, SWITCHES, VARIABLES
+from graphtool.graph.traversal import descendants
+
+_GRADIENT_SCOPE = re.compile(r"(?:^|/)(?:gradients|gradient_tape)(?:_\d+)?/")
+_UPKEEP_SCOPE = re.compile(r"(?:^|/)(?:save|Initializer|report_uninitialized_(?:variables|resources))(?:_\d+)?/")
+_WATCHING_OP = re.compile(r".*Summary(V\d)?|Assert|Print.*|(Var)?Is(Variable)?Initialized(Op)?")
+_STORING_OP = re.compile(
+    r"(Save|Restore)(Slices?|V2)?|MergeV2Checkpoints|Assign.*|(Resource)?(Sparse)?Apply.*|ResourceScatter.*"
+    r"|Scatter(Nd)?(Add|Sub|Update)|InitializeTable.*|LookupTable(Import|Export|Insert).*|Queue(Enqueue|Close|Size).*"
+)
+_SOURCES = PLACEHOLDERS | VARIABLES | {"Const"}
+_READS = frozenset({"Identity", "ReadVariableOp"})
+
+
+class Endpoints:
+    """Tells the model proper from its upkeep: savers, initializers, gradients, optimizers and summaries."""
+
+    def __init__(self, graph: Graph) -> None:
+        self._graph = graph
+        ops = {node.op for node in graph}
+        self._storing_ops = set(filter(_STORING_OP.fullmatch, ops))
+        upkeep_ops = self._storing_ops | set(filter(_WATCHING_OP.fullmatch, ops))
+        self._training = descendants(
+            node for node in graph if "gradient" in node.name and _GRADIENT_SCOPE.search(node.name)
+        )
+        self._upkeep = {node for node in graph if node.op in upkeep_ops or _UPKEEP_SCOPE.search(node.name)}
+        self._upkeep.update(self._training)
+        if graph.meta is not None:
+            saver = graph.meta.saver_def
+            names = saver.filename_tensor_name, saver.save_tensor_name, saver.restore_op_name
+            self._upkeep.update(filter(None, (graph.get(split_name(name)[0]) for name in names)))
+
+    def is_upkeep(self, node: Node) -> bool:
+        """Whether a node is upkeep itself, or only there to be stored, as an initial value is."""
+        readers = self._graph.readers(node)
+        return node in self._upkeep or (bool(readers) and all(reader.op in self._storing_ops for reader in readers))
+
+    def inputs(self) -> list[Output]:
+        """Return the placeholders, those that must be fed first, without a saver's file name."""
+        nodes = [node for node in self._graph if node.op in PLACEHOLDERS and not self.is_upkeep(node)]
+        return [Output(node) for node in sorted(nodes, key=lambda node: bool(node.inputs))]
+
+    def outputs(self) -> list[Output]:
+        """Return the signatures' outputs; else the results that only upkeep reads; else whatever nothing reads."""
+        if declared := self._declared_outputs():
+            return declared
+        graph = self._graph
+        fed = descendants(output.node for output in self.inputs())
+        last = [node for node in graph if self._upkeep.issuperset(graph.readers(node)) and self._is_result(node)]
+        likely = [node for node in last if node in fed or not graph.readers(node) or self._feeds_training(node)]
+        likely.sort(key=lambda node: node not in fed)
+        return _tensors(likely) or _tensors([node for node in graph if not graph.readers(node)])
+
+    def _declared_outputs(self) -> list[Output]:
+        signatures = sorted(self._graph.meta.signature_def.items()) if self._graph.meta is not None else []
+        names = [
+            split_name(name)
+            for key, signature in signatures
+            if not key.startswith(RESERVED_SIGNATURES)
+            for _, info in sorted(signature.outputs.items())
+            for name in tensor_names(info)
+        ]
+        outputs = (Output(self._graph[name], max(port or 0, 0)) for name, port in names if name in self._graph)
+        return list(dict.fromkeys(outputs))
+
+    def _is_result(self, node: Node) -> bool:
+        if node.op in _SOURCES or node.op in SWITCHES or self.is_upkeep(node):
+            return False
+        if node.op in _READS and node.inputs:
+            source = node.inputs[0].node
+            is_weight = source.op in VARIABLES or (source.op == "Const" and node.name.endswith("/read"))
+            return not is_weight and source.op not in SWITCHES and source not in self._upkeep
+        return not any(reader.op in self._storing_ops for reader in self._graph.readers(node))
+
+    def _feeds_training(self, node: Node) -> bool:
+        return not self._training.keys().isdisjoint(self._graph.readers(node))
+
+
+def _tensors(nodes: list[Node]) -> list[Output]:
+    tensors = []
+    for node in nodes:
+        signature = node.find_signature()
+        count = 1 if signature is None or node.op in MERGES else len(signature.output_dtypes)
+        tensors += [Output(node, port) for port in range(count)]
+    return tensors

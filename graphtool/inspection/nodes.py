@@ -1,0 +1,98 @@
+"""Finding nodes, and describing one in detail."""
+
+import fnmatch
+import math
+import re
+from collections.abc import Collection, Iterable
+from typing import Any
+
+from graphtool.diagnostics import GraphError
+from graphtool.graph.colocation import colocated_names
+from graphtool.graph.function import BOUNDARY_OPS
+from graphtool.graph.graph import Graph
+from graphtool.graph.names import split_name
+from graphtool.graph.node import Node, Output
+from graphtool.inference.engine import Inference
+from graphtool.inspection.tensors import Description, describe_tensor, describe_type, outputs_of
+from graphtool.opdefs.values import AttrPlaceholder, FunctionRef
+from graphtool.tensors.arrays import to_text
+from graphtool.tensors.codec import StoredTensor
+from graphtool.tensors.dtypes import DType
+from graphtool.tensors.shapes import element_count
+
+_MOST_ELEMENTS_SHOWN = 16
+
+
+def find_nodes(graphs: Iterable[Graph], pattern: str | None = None, ops: Collection[str] = ()) -> list[Description]:
+    """Return the `name`, `op` and `function` of the nodes that match, in any letter case.
+
+    A pattern with `*`, `?` or `[` must match a whole name, as in a shell. Any other may be a part of one.
+    """
+    pattern = pattern or ""
+    shell_pattern = pattern if re.search(r"[*?\[]", pattern) else f"*{pattern}*"
+    matches = re.compile(fnmatch.translate(shell_pattern), re.IGNORECASE).match
+    wanted = {op.lower() for op in ops}
+    return [
+        {"name": node.name, "op": node.op, "function": graph.function_name}
+        for graph in graphs
+        for node in graph
+        if (not wanted or node.op.lower() in wanted) and matches(node.name) and not _is_boundary(node)
+    ]
+
+
+def _is_boundary(node: Node) -> bool:
+    return node.graph.function_name is not None and node.op in BOUNDARY_OPS
+
+
+def describe_node(graph: Graph, name: str, inference: Inference | None = None) -> Description:
+    """Return a node with its attrs, producers and consumers. Raises GraphError if there is none of this name."""
+    node = graph.get(name) or graph[split_name(name)[0]]
+    inference = inference or Inference(graph)
+    consumers: dict[Output, list[Description]] = {output: [] for output in outputs_of(node)}
+    for reader in graph.readers(node):
+        for output in consumers.keys() & reader.inputs:
+            consumers[output].append({"name": reader.name, "op": reader.op})
+    return {
+        "name": node.name,
+        "op": node.op,
+        "function": graph.function_name,
+        "device": node.device,
+        "colocation": colocated_names(node.attrs),
+        "attrs": {
+            key: {"kind": entry.kind, "value": _plain(entry.value)} for key, entry in sorted(node.attrs.entries.items())
+        },
+        "inputs": [{**describe_tensor(output, inference), "op": output.node.op} for output in node.inputs],
+        "control_inputs": [source.name for source in node.control_inputs],
+        "outputs": [{**describe_tensor(output, inference), "consumers": found} for output, found in consumers.items()],
+        "control_consumers": [reader.name for reader in graph.readers(node) if node in reader.control_inputs],
+    }
+
+
+def _plain(value: Any) -> Any:
+    match value:
+        case StoredTensor():
+            return _stored_tensor(value)
+        case DType() | FunctionRef():
+            return value.name
+        case AttrPlaceholder():
+            return f"${value.name}"
+        case tuple() | list():
+            return list(map(_plain, value))
+        case bytes():
+            return to_text(value)
+        case float() if not math.isfinite(value):
+            return str(value)  # JSON has no number for it.
+        case None | str() | int() | float():
+            return value
+    return str(value)
+
+
+def _stored_tensor(tensor: StoredTensor) -> Description:
+    description = describe_type(tensor.dtype, tensor.shape)
+    count = element_count(tensor.shape)
+    if count is not None and 0 < count <= _MOST_ELEMENTS_SHOWN:
+        try:
+            description["values"] = _plain(tensor.array.tolist())
+        except GraphError as error:
+            description["error"] = error.diagnostics[0].message
+    return description

@@ -1,0 +1,122 @@
+"""The overview of a graph."""
+
+from collections import Counter
+from typing import Any
+
+from graphtool import proto
+from graphtool.graph.colocation import colocated_names
+from graphtool.graph.graph import Graph
+from graphtool.graph.mentions import tensor_names
+from graphtool.graph.meta_collections import asset_files, entries
+from graphtool.inference.engine import Inference
+from graphtool.inspection.endpoints import Endpoints
+from graphtool.inspection.parameters import count_parameters
+from graphtool.inspection.tensors import Description, describe_tensor, describe_type
+from graphtool.system.collector import collector_paused
+from graphtool.tensors import dtypes
+from graphtool.tensors.shapes import shape_from_proto
+
+SCOPE_DEPTH = 8
+
+
+@collector_paused()
+def summarize(graph: Graph, inference: Inference | None = None) -> Description:
+    """Return what `graphtool inspect --json` prints. Only what the inputs and outputs need is inferred.
+
+    summarize(load("samples/digits.pb"))["outputs"]
+    """
+    inference = inference or Inference(graph)
+    endpoints = Endpoints(graph)
+    inputs, outputs = endpoints.inputs(), endpoints.outputs()
+    inference.cover(output.node for output in (*inputs, *outputs))
+    ops = Counter(node.op for node in graph)
+    library = {name: graph.library.definition(name) for name in graph.library}
+    function_ops = {node.op for function in library.values() for node in function.node_def}
+    return {
+        **_provenance(graph),
+        "nodes": len(graph),
+        "ops": dict(ops.most_common()),
+        "unknown_ops": sorted(op for op in ops.keys() | function_ops if graph.library.find_spec(op) is None),
+        "functions": len(library),
+        "library": {name: _function(function) for name, function in library.items()},
+        "inputs": [{**describe_tensor(output, inference), "optional": bool(output.node.inputs)} for output in inputs],
+        "outputs": [describe_tensor(output, inference) for output in outputs],
+        "parameters": count_parameters(graph, endpoints),
+        "scopes": _scopes(graph),
+        "devices": dict(Counter(node.device for node in graph if node.device).most_common()),
+        "colocation": _colocation_groups(graph),
+        **_meta(graph.meta or proto.MetaGraphDef()),
+    }
+
+
+def _provenance(graph: Graph) -> Description:
+    origin, info = graph.origin, (graph.meta or proto.MetaGraphDef()).meta_info_def
+    tag_sets = [] if graph.meta is None else [list(info.tags)]
+    if origin is not None and origin.saved_model is not None:
+        tag_sets = [list(entry.meta_info_def.tags) for entry in origin.saved_model.meta_graphs]
+        tag_sets[origin.position] = list(info.tags)
+    return {
+        "format": origin.format if origin else "graphdef" if graph.meta is None else "metagraph",
+        "encoding": origin and origin.encoding,
+        "versions": {
+            "producer": graph.versions.producer,
+            "min_consumer": graph.versions.min_consumer,
+            "bad_consumers": list(graph.versions.bad_consumers),
+            "tensorflow": info.tensorflow_version or None,
+        },
+        "tags": list(info.tags),
+        "meta_graphs": tag_sets,
+    }
+
+
+def _function(function: proto.FunctionDef) -> Description:
+    return {
+        "nodes": len(function.node_def),
+        "inputs": [argument.name for argument in function.signature.input_arg],
+        "outputs": [result.name for result in function.signature.output_arg],
+    }
+
+
+def _scopes(graph: Graph) -> dict[str, Any]:
+    """Return a tree of each scope's `nodes` (at any depth) and inner `scopes`."""
+    top: dict[str, Any] = {}
+    for path, count in Counter(node.name.rpartition("/")[0] for node in graph).items():
+        level = top
+        for name in path.split("/", SCOPE_DEPTH)[:SCOPE_DEPTH] if path else ():
+            scope = level.get(name) or level.setdefault(name, {"nodes": 0, "scopes": {}})
+            scope["nodes"] += count
+            level = scope["scopes"]
+    return top
+
+
+def _colocation_groups(graph: Graph) -> dict[str, list[str]]:
+    groups: dict[str, list[str]] = {}
+    for node in graph:
+        for leader in colocated_names(node.attrs):
+            if leader != node.name:
+                groups.setdefault(leader, []).append(node.name)
+    return groups
+
+
+def _meta(meta: proto.MetaGraphDef) -> Description:
+    return {
+        "signatures": {key: _signature(signature) for key, signature in sorted(meta.signature_def.items())},
+        "collections": {key: len(entries(collection)) for key, collection in sorted(meta.collection_def.items())},
+        "assets": [asset.filename for asset in asset_files(meta)],
+    }
+
+
+def _signature(signature: proto.SignatureDef) -> Description:
+    return {
+        "inputs": {key: _signature_tensor(info) for key, info in sorted(signature.inputs.items())},
+        "outputs": {key: _signature_tensor(info) for key, info in sorted(signature.outputs.items())},
+        "method": signature.method_name,
+    }
+
+
+def _signature_tensor(info: proto.TensorInfo) -> Description:
+    shape = shape_from_proto(info.tensor_shape) if info.HasField("tensor_shape") else None
+    description = {"name": info.name or None, **describe_type(dtypes.from_enum(info.dtype), shape)}
+    if info.HasField("coo_sparse") or info.HasField("composite_tensor"):
+        description["components"] = list(tensor_names(info))
+    return description
