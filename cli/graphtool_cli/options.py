@@ -149,6 +149,10 @@ class Destination(NamedTuple):
     path: str | None
     to: str | None = None
 
+    @property
+    def outcome(self) -> str:
+        return "Nothing was written: give -o to keep the result" if self.path is None else f"Wrote {self.path}"
+
     def write(self, graph: "Graph") -> None:
         from graphtool.formats.writing import save
 
