@@ -81,6 +81,9 @@ def mfcc(
     if not 1 <= dct_coefficient_count <= bands:
         raise OpError(f"dct_coefficient_count must be from 1 to {bands}, but is {dct_coefficient_count}")
     check_allocation((power.size // bins + dct_coefficient_count, bands), 8)
+    if int(upper_frequency_limit / (0.5 * rate.item() / (bins - 1))) >= bins:
+        # The limit is past the last bin. TensorFlow logs that and carries on with zeros.
+        return np.zeros((*power.shape[:2], dct_coefficient_count), np.float32)
     weights = _filterbank(bins, rate.item(), *limits, bands)
     used = weights.any(1)
     logs = np.log(np.maximum(np.sqrt(power[..., used], dtype=np.float64) @ weights[used], _LOG_FLOOR))

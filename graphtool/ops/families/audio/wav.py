@@ -98,7 +98,7 @@ def encode_wav(audio: Array, rate: Array) -> bytes:
     channels, per_second = audio.shape[1], rate.item()
     if not 0 < channels < 2**15 or not 0 < 2 * channels * per_second < 2**32 or audio.size >= 2**31 - 22:
         raise OpError(f"a WAV file cannot hold audio of shape {list(audio.shape)} at {per_second} Hz")
-    samples = round_half_away((audio * _FULL_SCALE).clip(-_FULL_SCALE, _FULL_SCALE - 1)).astype("<i2").tobytes()
+    samples: bytes = round_half_away((audio * _FULL_SCALE).clip(-_FULL_SCALE, _FULL_SCALE - 1)).astype("<i2").tobytes()
     layout = _FORMAT.pack(_PCM, channels, per_second, 2 * channels * per_second, 2 * channels, 16)
     body = b"WAVE" + _CHUNK.pack(b"fmt ", len(layout)) + layout + _CHUNK.pack(b"data", len(samples)) + samples
     return _CHUNK.pack(b"RIFF", len(body)) + body

@@ -68,7 +68,7 @@ def _pixels(image: Any) -> Array:
 
 
 def _with_channels(pixels: Array, channels: int) -> Array:
-    """Repeat gray as colour, and drop or add an alpha channel. Gray from colour is the first channel."""
+    """Repeat gray as colour, and drop or add an alpha channel."""
     present = pixels.shape[-1]
     if channels in (0, present):
         return pixels
@@ -89,8 +89,8 @@ def _deep_png(image: Any, data: bytes, colour_type: int) -> Array:
     return pixels[..., 2:] if colour_type == 4 else pixels
 
 
-def _stored_png(data: bytes) -> Array:
-    """Return the channels that the file has, with a palette looked up and a transparent colour as alpha."""
+def _stored_png(data: bytes, wants_alpha: bool) -> Array:
+    """Return the channels that the file has, with a palette looked up and, if wanted, a transparent colour as alpha."""
     with opened(data, "PNG") as image:
         depth, colour_type = data[_PNG_DEPTH_OFFSET : _PNG_DEPTH_OFFSET + 2]
         _check_size(image, item_size=2 if depth == 16 else 1)
@@ -100,7 +100,7 @@ def _stored_png(data: bytes) -> Array:
         pixels = (
             _deep_png(image, data, colour_type) if depth == 16 else _pixels(image.convert("L") if depth < 8 else image)
         )
-    if transparent is None:
+    if transparent is None or not wants_alpha:
         return pixels
     if depth in (2, 4):
         transparent *= 255 // (2**depth - 1)
@@ -110,12 +110,15 @@ def _stored_png(data: bytes) -> Array:
 
 def read_png(data: bytes, channels: int) -> Array:
     """Return uint16 for a 16-bit file, else uint8."""
-    pixels = _stored_png(data)
+    pixels, depth = _stored_png(data, channels == 4), data[_PNG_DEPTH_OFFSET]
     if channels == 1 and pixels.shape[-1] >= 3:
         rounding = 2**14 if pixels.dtype == np.uint16 else 0
         gray = (pixels[..., :3] @ np.array(_PNG_GRAY_WEIGHTS, np.uint32) + rounding) >> 15
         pixels = gray[..., None].astype(pixels.dtype)
-    return _with_channels(pixels, channels)[None]
+    result = _with_channels(pixels, channels)
+    if channels == 4 and pixels.shape[-1] in (1, 3):
+        result[..., 3] = 2**depth - 1  # As in TensorFlow, even where a depth below 8 makes that far from opaque.
+    return result[None]
 
 
 def read_jpeg(data: bytes, channels: int, options: JpegOptions) -> Array:
@@ -154,6 +157,8 @@ def read_animation(data: bytes, name: str, channels: int, *, all_frames: bool) -
 
 def read_bmp(data: bytes, channels: int) -> Array:
     """TensorFlow takes the stored bytes as they are: it ignores a palette, and reads a fourth byte as alpha."""
+    if channels == 1:
+        raise OpError("channels must be 0, 3 or 4 for a BMP image, but is 1")
     if len(data) < 32:
         raise OpError(f"incomplete BMP content: its header needs 32 bytes, but there are {len(data)}")
     start, width, height, bits = struct.unpack_from("<10xi4xii2xH", data)

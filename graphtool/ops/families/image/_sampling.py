@@ -82,8 +82,8 @@ def cubic_taps(grid: Grid) -> Taps:
 
 
 def area_taps(grid: Grid) -> Taps:
-    if not grid.scale:
-        return Taps(np.zeros((grid.target, 1), np.intp), np.full((grid.target, 1), np.nan, np.float32))
+    if not grid.scale:  # One pixel, with corners aligned.
+        return Taps(np.zeros((grid.target, 1), np.intp), np.ones((grid.target, 1), np.float32))
     edges = np.arange(grid.target + 1, dtype=np.float32)[:, None] * grid.scale
     pixels = np.floor(edges[:-1]) + np.arange(np.ceil(grid.scale) + 1, dtype=np.float32)
     covered = np.minimum(pixels + 1, edges[1:]) - np.maximum(pixels, edges[:-1])

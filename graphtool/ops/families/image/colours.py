@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 
 from graphtool.ops.facts import Fact
-from graphtool.ops.families.nn._operands import expect_shape, widened
+from graphtool.ops.families.math._operands import widened
+from graphtool.ops.families.nn._operands import expect_shape
 from graphtool.ops.registry import kernel, shape_rule
 from graphtool.tensors.arrays import Array
 from graphtool.tensors.shapes import Shape, merge_dim, with_rank, with_rank_at_least

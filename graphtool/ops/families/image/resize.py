@@ -1,5 +1,7 @@
 """Resizing images, and the gradients of that."""
 
+from typing import Any
+
 import numpy as np
 
 from graphtool.diagnostics import OpError
@@ -7,7 +9,8 @@ from graphtool.ops.facts import Fact
 from graphtool.ops.families.image import _sampling as sampling
 from graphtool.ops.families.image._operands import image_size, sized_shape, target_size
 from graphtool.ops.families.image._sampling import Grid, Taps
-from graphtool.ops.families.nn._operands import expect_shape, widened
+from graphtool.ops.families.math._operands import widened
+from graphtool.ops.families.nn._operands import expect_shape
 from graphtool.ops.registry import kernel, shape_rule
 from graphtool.tensors.arrays import Array
 from graphtool.tensors.shapes import Dims, with_rank
@@ -43,7 +46,7 @@ def resize_nearest(images: Array, size: Array, *, op: str, align_corners: bool, 
     return images.take(columns.indices[:, 0], 2).take(rows.indices[:, 0], 1)
 
 
-def _interpolate(images: Array, indices: Array, fractions: Array, axis: int) -> Array:
+def _interpolate(images: Array, indices: Array, fractions: Array, axis: int) -> Any:
     low, high = (images.take(side, axis).astype(np.float32, copy=False) for side in indices.T)
     high -= low
     high *= fractions

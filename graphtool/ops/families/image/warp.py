@@ -15,12 +15,12 @@ from graphtool.tensors.arrays import Array
 from graphtool.tensors.shapes import Dims
 
 
-def _reflected(x: Array, length: int) -> Array:
+def _reflected(x: Array, length: int) -> Any:
     x = np.fmod(x, 2 * length)
     return np.select([x < -length, x < 0, x >= length], [x + 2 * length, -x - 1, 2 * length - x - 1], x)
 
 
-def _wrapped(x: Array, length: int) -> Array:
+def _wrapped(x: Array, length: int) -> Any:
     """TensorFlow counts turns by `length - 1`, but steps by `length`."""
     turns = np.trunc(np.abs(x) / max(length - 1, 1))
     return np.select([x < 0, x > length - 1], [x + length * (turns + 1), x - length * turns], x)

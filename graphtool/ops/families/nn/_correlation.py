@@ -60,12 +60,25 @@ def correlate(images: Array, filters: Array, window: Window) -> Array:
         result.fill(0)
     elif groups == 1 and filters.size == depth * count and all(_is_pointwise(axis) for axis in window.axes):
         np.matmul(images.reshape(-1, depth), filters.reshape(depth, count), out=result.reshape(-1, count))
+    elif groups == 1 and filters.size <= depth * depth and all(axis.stride == 1 for axis in window.axes):
+        result[...] = _sum_shifted_products(images, filters, window)
     else:
         patches, weights = window.patches(images), _by_group(filters.reshape(-1, count), groups)
         for band in _bands(patches, window):
             products = _by_group(result[band].reshape(-1, count), groups)
             np.matmul(_patch_matrices(patches[band], filters), weights, out=products)
     return result
+
+
+def _sum_shifted_products(images: Array, filters: Array, window: Window) -> Array:
+    """With few filters, copying patches costs more than multiplying: multiply first, and move the small products."""
+    *taps, depth, count = filters.shape
+    products = filters.swapaxes(-1, -2).reshape(-1, depth) @ images.reshape(-1, depth).T
+    planes = products.reshape(*taps, -1, *images.shape[1:-1])
+    sums = np.zeros((count * len(images), *window.outputs), images.dtype)
+    for tap, written, read in window.overlaps():
+        sums[written] += planes[tap][read]
+    return np.moveaxis(sums.reshape(count, -1, *window.outputs), 0, -1)
 
 
 def _is_pointwise(axis: Axis) -> bool:
@@ -82,12 +95,14 @@ def correlate_depthwise(images: Array, filters: Array, window: Window) -> Array:
     if multiplier > 1:
         check_allocation((images.size, multiplier), images.itemsize)
         images = images.repeat(multiplier, -1)
-    # With the filter repeated along a row, einsum merges the width and channel axes into one long inner loop.
-    weights = filters.reshape(height, width, 1, -1)
+    patches, weights = window.patches(images), filters.reshape(height, width, -1)
     if window.axes[1].stride == 1 and weights.nbytes * window.outputs[1] <= BAND_BYTES:
-        weights = weights.repeat(window.outputs[1], 2)
-    patches = window.patches(images).transpose(0, 1, 3, 4, 2, 5)
-    np.einsum("nhijwc,ijwc->nhwc", patches, weights, out=result)
+        # With the filter repeated along a row, the width and channel axes merge into one long inner loop.
+        rows = patches.transpose(0, 1, 3, 4, 2, 5).reshape(*result.shape[:2], height, width, -1)
+        repeated = weights[:, :, None].repeat(window.outputs[1], 2).reshape(height, width, -1)
+        np.einsum("nhijx,ijx->nhx", rows, repeated, out=result.reshape(*result.shape[:2], -1))
+    else:
+        np.einsum("nhwijc,ijc->nhwc", patches, weights, out=result)
     return result
 
 

@@ -1,4 +1,4 @@
-"""What layers do to their operands before computing: widen them, check them and line them up with the channels."""
+"""What layers do to their operands before computing: check them and line them up with the channels."""
 
 from typing import Any
 
@@ -9,11 +9,6 @@ from graphtool.tensors.arrays import Array
 from graphtool.tensors.shapes import Shape, format_shape
 
 _MIN_ELEMENTS_WORTH_TILING = 16384
-
-
-def widened(x: Array) -> Array:
-    """Return half and bfloat16 as float32, which is both faster and more exact, and any other type as it is."""
-    return x.astype(np.float32) if x.itemsize == 2 and x.dtype.kind not in "iu" else x
 
 
 def lowest(dtype: np.dtype[Any]) -> Any:

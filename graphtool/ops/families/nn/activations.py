@@ -6,10 +6,12 @@ from typing import Any
 import numpy as np
 
 from graphtool.ops.common_rules import like_both, like_first
-from graphtool.ops.families.nn._operands import expect_shape, widened
+from graphtool.ops.families.math._operands import widened
+from graphtool.ops.families.nn._operands import expect_shape
 from graphtool.ops.registry import kernel, shape_rule
 from graphtool.tensors.arrays import Array
 
+_SMALL = 4096
 _SELU_SCALE = 1.0507009873554805
 _SELU_SCALED_ALPHA = 1.7580993408473768
 
@@ -18,6 +20,8 @@ shape_rule("Relu", "Relu6", "LeakyRelu", "Elu", "Selu", "Softplus", "Softsign")(
 
 @kernel("Relu")
 def relu(x: Array, out: Array | None = None) -> Any:
+    if x.size > _SMALL and x.dtype.kind == "f":  # Against a scalar, NumPy's clip is three times as fast as its maximum.
+        return x.clip(0, np.inf, out=out)
     return np.maximum(x, 0, out=out)
 
 
@@ -35,19 +39,19 @@ def leaky_relu(x: Array, *, alpha: float) -> Any:
 @kernel("Elu")
 def elu(x: Array) -> Any:
     x = widened(x)
-    return np.maximum(x, np.expm1(np.minimum(x, 0)))
+    return np.maximum(x, np.expm1(x.clip(-np.inf, 0)))
 
 
 @kernel("Selu")
 def selu(x: Array) -> Any:
     x = widened(x)
-    return _SELU_SCALE * np.maximum(x, 0) + _SELU_SCALED_ALPHA * np.expm1(np.minimum(x, 0))
+    return _SELU_SCALE * relu(x) + _SELU_SCALED_ALPHA * np.expm1(x.clip(-np.inf, 0))
 
 
 @kernel("Softplus")
 def softplus(x: Array) -> Any:
     x = widened(x)
-    return np.maximum(x, 0) + np.log1p(np.exp(-np.abs(x)))
+    return relu(x) + np.log1p(np.exp(-np.abs(x)))
 
 
 @kernel("Softsign")

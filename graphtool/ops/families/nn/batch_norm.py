@@ -7,7 +7,8 @@ import numpy as np
 
 from graphtool.diagnostics import OpError
 from graphtool.ops.facts import Fact
-from graphtool.ops.families.nn._operands import channel_axis, channel_sums, expect_shape, per_channel, widened
+from graphtool.ops.families.math._operands import widened
+from graphtool.ops.families.nn._operands import channel_axis, channel_sums, expect_shape, per_channel
 from graphtool.ops.registry import kernel, shape_rule
 from graphtool.tensors.arrays import Array
 from graphtool.tensors.shapes import Dim, Dims, Shape, merge, merge_dim, with_rank

@@ -3,7 +3,8 @@
 from typing import Any
 
 from graphtool.ops.facts import Fact
-from graphtool.ops.families.nn._operands import channel_axis, channel_sums, expect_shape, per_channel, widened
+from graphtool.ops.families.math._operands import widened
+from graphtool.ops.families.nn._operands import channel_axis, channel_sums, expect_shape, per_channel
 from graphtool.ops.registry import kernel, shape_rule
 from graphtool.tensors.arrays import Array
 from graphtool.tensors.shapes import Dims, Shape, merge_dim, with_rank, with_rank_at_least

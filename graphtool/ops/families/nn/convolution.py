@@ -4,8 +4,8 @@ from math import prod
 
 from graphtool.diagnostics import OpError
 from graphtool.ops.facts import Fact
+from graphtool.ops.families.math._operands import widened
 from graphtool.ops.families.nn._correlation import correlate, correlate_depthwise
-from graphtool.ops.families.nn._operands import widened
 from graphtool.ops.families.nn.windows import Sliding, takes_sliding
 from graphtool.ops.registry import kernel, shape_rule
 from graphtool.tensors.arrays import Array

@@ -2,8 +2,8 @@
 
 from graphtool.diagnostics import OpError
 from graphtool.ops.facts import Fact
+from graphtool.ops.families.math._operands import widened
 from graphtool.ops.families.nn._correlation import filter_gradient, input_gradient
-from graphtool.ops.families.nn._operands import widened
 from graphtool.ops.families.nn.convolution import check_groups
 from graphtool.ops.families.nn.windows import Ints, Sliding, Window, takes_sliding
 from graphtool.ops.registry import kernel, shape_rule

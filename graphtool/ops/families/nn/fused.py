@@ -8,8 +8,8 @@ import numpy as np
 
 from graphtool.diagnostics import OpError
 from graphtool.ops.facts import Fact
+from graphtool.ops.families.math._operands import widened
 from graphtool.ops.families.nn import activations
-from graphtool.ops.families.nn._operands import widened
 from graphtool.ops.families.nn.batch_norm import batch_norm, batch_norm_shape, normalize
 from graphtool.ops.families.nn.bias import bias_for
 from graphtool.ops.families.nn.convolution import convolve, convolve_depthwise, convolve_depthwise_shape, convolve_shape
@@ -58,7 +58,7 @@ def _finish(x: Array, steps: Sequence[str], args: Sequence[Array], axis: int, ep
             case "FusedBatchNorm":
                 x = normalize(x, next(rest), next(rest), next(rest), next(rest), epsilon, axis)
             case "Prelu":
-                x = np.maximum(x, 0) + next(rest) * np.minimum(x, 0)
+                x = activations.relu(x) + next(rest) * x.clip(-np.inf, 0)
             case "LeakyRelu":
                 x = activations.leaky_relu(x, alpha=alpha)
             case _:

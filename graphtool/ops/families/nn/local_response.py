@@ -6,7 +6,8 @@ import numpy as np
 
 from graphtool.diagnostics import OpError
 from graphtool.ops.facts import Fact
-from graphtool.ops.families.nn._operands import expect_shape, widened
+from graphtool.ops.families.math._operands import widened
+from graphtool.ops.families.nn._operands import expect_shape
 from graphtool.ops.registry import kernel, shape_rule
 from graphtool.tensors.arrays import Array
 from graphtool.tensors.shapes import Shape, merge, with_rank

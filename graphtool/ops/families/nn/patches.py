@@ -5,7 +5,8 @@ from math import prod
 import numpy as np
 
 from graphtool.ops.facts import Fact
-from graphtool.ops.families.nn._operands import expect_shape, lowest, widened
+from graphtool.ops.families.math._operands import widened
+from graphtool.ops.families.nn._operands import expect_shape, lowest
 from graphtool.ops.families.nn.windows import Ints, Sliding, Window, spatial_entries, takes_sliding
 from graphtool.ops.registry import kernel, shape_rule
 from graphtool.tensors.arrays import Array

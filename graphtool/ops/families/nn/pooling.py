@@ -6,7 +6,8 @@ import numpy as np
 
 from graphtool.diagnostics import OpError
 from graphtool.ops.facts import Fact
-from graphtool.ops.families.nn._operands import channel_axis, expect_shape, lowest, widened
+from graphtool.ops.families.math._operands import widened
+from graphtool.ops.families.nn._operands import channel_axis, expect_shape, lowest
 from graphtool.ops.families.nn.convolution_gradients import sizes_in
 from graphtool.ops.families.nn.windows import Axis, Ints, Sliding, Window, sliding_of, spatial_entries, takes_sliding
 from graphtool.ops.registry import kernel, shape_rule

@@ -7,7 +7,8 @@ import numpy as np
 
 from graphtool.diagnostics import OpError
 from graphtool.ops.facts import Fact
-from graphtool.ops.families.nn._operands import expect_shape, lowest, widened
+from graphtool.ops.families.math._operands import widened
+from graphtool.ops.families.nn._operands import expect_shape, lowest
 from graphtool.ops.families.nn.pooling import max_pool_v2_shape, pooled_shape, pooling_window, window_inputs
 from graphtool.ops.families.nn.windows import Ints, Sliding, Window, takes_sliding
 from graphtool.ops.registry import kernel, shape_rule

@@ -38,7 +38,7 @@ def _loss_and_gradient(logits: Array, labels: Array, merge_repeated: bool) -> tu
     through = forward + emissions + backward
     total, gradient = np.logaddexp.reduce(through[0]), np.exp(logs)
     if total > -np.inf:
-        np.subtract.at(gradient, (slice(None), states), np.exp(through - total))
+        np.subtract.at(gradient.T, states, np.exp(through - total).T)
     return -total, gradient
 
 
@@ -54,6 +54,8 @@ def _labels_by_example(indices: Array, values: Array, batch: int) -> list[Array]
 
 def _without_padding(labels: Array, blank: int) -> Array:
     """Blanks and higher labels may pad the end of a sequence."""
+    if not len(labels):
+        raise OpError("labels length is zero: every example needs a label")
     real = labels[labels < blank]
     if (real < 0).any() or (labels[: len(real)] >= blank).any():
         raise OpError(f"labels must be in [0, {blank}), but for padding at the end; found {labels[:20].tolist()}")
@@ -77,14 +79,15 @@ def ctc_loss(
         labels = _without_padding(
             without_repeats(labels) if preprocess_collapse_repeated else labels, logits.shape[2] - 1
         )
-        if not len(steps) or (len(labels) > len(steps) and ignore_longer_outputs_than_inputs):
+        if len(labels) > len(steps) and ignore_longer_outputs_than_inputs:
             continue
         if len(labels) > len(steps):
             raise OpError(
                 f"not enough time for target transition sequence (required: {len(labels)}, available: {len(steps)})",
                 hint="ignore_longer_outputs_than_inputs gives such examples a loss of zero",
             )
-        losses[at], gradient[: len(steps), at] = _loss_and_gradient(steps, labels, ctc_merge_repeated)
+        if len(steps):
+            losses[at], gradient[: len(steps), at] = _loss_and_gradient(steps, labels, ctc_merge_repeated)
     return losses, gradient
 
 
