@@ -1,10 +1,12 @@
 """What the user sees. Results go to standard output; messages and progress go to standard error."""
 
 import json
+import os
 import sys
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -118,12 +120,11 @@ def print_json(document: Any) -> None:
 
 
 def print_diagnostics(diagnostics: Iterable[Diagnostic], *, stderr: bool = True) -> None:
-    write = console(stderr=stderr).print
-    from rich.text import Text
-
+    _bar.clear()
+    write = partial(click.echo, err=stderr, color=False if os.environ.get("NO_COLOR") else None)
     for diagnostic in diagnostics:
         colour = "red" if diagnostic.severity is Severity.ERROR else "yellow"
-        label = f"{diagnostic.severity}[{diagnostic.code}]: ", f"bold {colour}"
-        write(Text.assemble(label, printable(str(diagnostic._replace(hint=None)))), soft_wrap=True)
+        label = click.style(f"{diagnostic.severity}[{diagnostic.code}]:", fg=colour, bold=True)
+        write(f"{label} {printable(str(diagnostic._replace(hint=None)))}")
         if diagnostic.hint:
-            write(Text.assemble(("  hint: ", "cyan"), printable(diagnostic.hint)), soft_wrap=True)
+            write(f"  {click.style('hint:', fg='cyan')} {printable(diagnostic.hint)}")

@@ -18,17 +18,22 @@ def clone_nodes(
     *,
     tensors: Mapping[Output, Output] = {},
     controls: Mapping[Node, Node] = {},
-    adjust: Callable[[Node], None] | None = None,
+    clone_replacements: bool = False,
+    adjust: Callable[[Node, Node], None] | None = None,
 ) -> dict[Node, Node]:
     """Return a clone of each node in `names` under its new name, wired but not yet adopted by `into`.
 
     A clone reads the replacement in `tensors` or `controls` where there is one, else the source's clone, else the
-    source itself. Colocation follows the new names. `adjust` may change each wired clone's fields.
+    source itself; with `clone_replacements`, the clone of a replacement that has one. Colocation follows the new
+    names. `adjust(original, clone)` may change each wired clone's fields.
     """
     clones = {node: Node(into, name, node.op, node.attrs, node.device) for node, name in names.items()}
     renamed: dict[str, str] | None = None
     recolocated: dict[Attrs, Attrs] = {}
     outputs = dict(tensors)
+    if clone_replacements:
+        outputs = {old: Output(clones.get(new.node, new.node), new.port) for old, new in tensors.items()}
+        controls = {old: clones.get(new, new) for old, new in controls.items()}
 
     def clone_of(source: Node) -> Node:
         return clones.get(source) or (into.stand_in(source.name) if source.is_missing else source)
@@ -49,7 +54,7 @@ def clone_nodes(
                 recolocated[node.attrs] = with_colocation_renamed(node.attrs, renamed)
             clone.attrs = recolocated[node.attrs]
         if adjust is not None:
-            adjust(clone)
+            adjust(node, clone)
     return clones
 
 
@@ -60,9 +65,7 @@ def clone_graph(graph: Graph) -> Graph:
     if graph.meta is not None:
         clone.meta = proto.MetaGraphDef()
         clone.meta.CopyFrom(graph.meta)
-    for name in graph.library:
-        clone.library.put(graph.library.definition(name))
-    clone.library.repeats = list(graph.library.repeats)
+    clone.library.share(graph.library)
     nodes = clone_nodes({node: node.name for node in graph}, clone)
     for old, new in nodes.items():
         new.spelling = old.spelling

@@ -112,6 +112,12 @@ class FunctionLibrary:
             else:
                 self.put(definition)
 
+    def share(self, other: FunctionLibrary) -> None:
+        """Take on another library's functions. Later edits in either leave the other alone."""
+        for name in other:
+            self.put(other.definition(name))
+        self.repeats += other.repeats
+
     def store(self, graph_def: proto.GraphDef) -> None:
         if self._definitions:
             graph_def.library.function.extend([*map(self.definition, self._definitions), *self.repeats])

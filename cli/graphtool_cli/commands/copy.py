@@ -1,0 +1,78 @@
+"""`graphtool copy`."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import click
+
+from graphtool.diagnostics import Diagnostic, FileError, Location, Severity, plural
+from graphtool_cli.options import Destination, Source, destination_options, json_option, model_argument, pairs_option
+from graphtool_cli.terminal import print_diagnostics, print_json, print_line
+
+
+@click.command("copy")
+@model_argument
+@click.argument("targets", metavar="TARGET...", nargs=-1, required=True)
+@pairs_option("--swap", "swaps", "OLD=NEW", "Copies that would read OLD read NEW; ^a=^b swaps a control edge.")
+@click.option("--swap-file", type=click.Path(path_type=Path), help="More swaps, as a JSON object of OLD to NEW.")
+@click.option("--scope", default="copied", show_default=True, help="The scope of the copies.")
+@click.option("--replace-itself", is_flag=True, help="A target that is an OLD gives its NEW, not a copy.")
+@click.option("--copy-swapped", is_flag=True, help="Copy each NEW too, with the swaps applied to its ancestors.")
+@click.option("--minimal", is_flag=True, help="Copy only what lies between a swap and a target.")
+@destination_options(required=False)
+@json_option
+def command(
+    source: Source,
+    targets: tuple[str, ...],
+    swaps: dict[str, str],
+    swap_file: Path | None,
+    destination: Destination,
+    as_json: bool,
+    **options: Any,
+) -> None:
+    """Copy targets and their ancestors, swapping some tensors.
+
+    The output holds the whole graph plus the copies. Placeholders, variables, tables and queues are shared, not copied.
+    Without -o nothing is written.
+
+    \b
+    Example:
+      graphtool copy product.pbtxt z:0 --swap x=qx -o both.pb
+    """
+    from graphtool.edit.copying import CopyOptions, copy_nodes
+
+    if swap_file is not None:
+        swaps = _read_swaps(swap_file) | swaps
+    graph = source.load()
+    copied = copy_nodes(graph, targets, CopyOptions(swaps=swaps, **options))
+    print_diagnostics(
+        Diagnostic("idle-mapping", f"no copy reads {name!r}, so swapping it changes nothing", severity=Severity.WARNING)
+        for name in copied.unreached
+    )
+    destination.write(graph)
+    names = {target: result.name for target, result in zip(targets, copied.results)}
+    if as_json:
+        print_json({"copied": names, "added_nodes": copied.added_nodes, "unreached_swaps": copied.unreached})
+        return
+    print_line(f"Added {plural(copied.added_nodes, 'node')} under {options['scope']!r}")
+    for target, name in names.items():
+        print_line(f"  {target} -> {name}")
+    print_line(destination.outcome)
+
+
+def _read_swaps(path: Path) -> dict[str, str]:
+    where, hint = Location(file=str(path)), 'write it as {"old:0": "new:0"}'
+    try:
+        pairs = json.loads(path.read_bytes(), object_pairs_hook=tuple)
+    except OSError as error:
+        raise FileError("cannot-read", f"cannot read: {error.strerror}", where) from None
+    except (ValueError, RecursionError) as error:
+        raise FileError("bad-swap-file", f"it is not JSON: {error}", where, hint) from None
+    if not isinstance(pairs, tuple) or not all(isinstance(new, str) for _, new in pairs):
+        raise FileError("bad-swap-file", "it is not a JSON object whose values are names", where, hint)
+    swaps: dict[str, str] = {}
+    for old, new in pairs:
+        if swaps.setdefault(old, new) != new:
+            raise FileError("bad-swap-file", f"{old!r} is given twice, as {swaps[old]!r} and {new!r}", where)
+    return swaps
