@@ -48,6 +48,18 @@ class Entry(NamedTuple):
         return f"{self.dtype} {format_shape(self.shape)}"
 
 
+def add_entry(entries: dict[str, Entry], key: str, entry: Entry) -> bool:
+    """Add a tensor, or further slices of one. Return False, and change nothing, if it clashes with what is there."""
+    known = entries.get(key)
+    if known is not None:
+        parts = {piece.part for piece in known.pieces}
+        if (known.dtype, known.shape) != (entry.dtype, entry.shape) or any(p.part in parts for p in entry.pieces):
+            return False
+        entry = known._replace(nbytes=known.nbytes + entry.nbytes, pieces=known.pieces + entry.pieces)
+    entries[key] = entry
+    return True
+
+
 def stored_shape(message: proto.TensorShapeProto) -> tuple[int, ...]:
     shape = tuple([dim.size for dim in message.dim])
     if len(shape) > _NUMPY_MAX_RANK or min(shape, default=0) < 0 or prod(filter(None, shape)) >= 2**58:

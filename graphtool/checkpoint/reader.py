@@ -2,7 +2,7 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Container, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from math import prod
 from pathlib import Path
@@ -85,10 +85,10 @@ class Checkpoint(Mapping[str, Array]):
     def location(self) -> Location:
         return Location(file=str(self.prefix))
 
-    def missing_keys(self, keys: Iterable[str]) -> list[Diagnostic]:
-        """Return a finding for each of these keys that the checkpoint lacks, with likely matches."""
+    def missing_keys(self, keys: Iterable[str], claimed: Container[str] = ()) -> list[Diagnostic]:
+        """Return a finding for each of these keys that the checkpoint lacks, with likely matches not yet `claimed`."""
         wanted = dict.fromkeys(keys)
-        unclaimed = [key for key in self.entries if key not in wanted]
+        unclaimed = [key for key in self.entries if key not in wanted and key not in claimed]
         return [
             Diagnostic(
                 "missing-key",

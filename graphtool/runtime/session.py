@@ -8,6 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from graphtool.diagnostics import Diagnostic, GraphError, UsageError
+from graphtool.formats.weights import CheckpointLike
 from graphtool.graph.default import active_graph
 from graphtool.graph.graph import Element, Graph
 from graphtool.graph.node import Node, Output
@@ -20,6 +21,7 @@ from graphtool.runtime.files import FileAccess
 from graphtool.runtime.limits import DEFAULT_MAX_ITERATIONS, RunningStep, running_step
 from graphtool.runtime.profile import Profile
 from graphtool.runtime.program import Program
+from graphtool.runtime.restore import Restorer
 from graphtool.tensors.arrays import Array
 
 
@@ -37,6 +39,8 @@ class Session:
             scores = session.run("scores:0", {"images:0": batch})
 
     `graph` defaults to that of the enclosing `with graph.as_default()`, and may grow or change between steps.
+    Variables are restored when a step first needs them, from `checkpoint`, or else from a SavedModel's own or the one
+    beside a .meta file. A SavedModel's assets are fed and its init op is run in the same way.
     File ops fail unless `allow_io` is set or `allow_reading` covers the file. A step is stopped after `timeout`
     seconds, or after `max_iterations` loop iterations: two million unless there is a timeout, and 0 for no limit.
     Sessions that are given one `resources` dict share their state. `log` gets what Print ops say, which otherwise
@@ -47,6 +51,7 @@ class Session:
         self,
         graph: Graph | None = None,
         *,
+        checkpoint: CheckpointLike | None = None,
         allow_io: bool = False,
         timeout: float | None = None,
         max_iterations: int | None = None,
@@ -64,6 +69,9 @@ class Session:
         )
         self._lock = threading.RLock()
         self._is_closed = False
+        self._restorer = Restorer(graph, checkpoint, self.resources, self.run)
+        for path in self._restorer.asset_files:
+            self.allow_reading(path)
         self._forget_plans()
 
     def __enter__(self) -> Self:
@@ -96,6 +104,7 @@ class Session:
         with self._lock:
             elements = map_fetches(self.graph.element, fetches)
             program, request, feeds = self._prepare(elements, feed_dict or {})
+            self._restorer.load_for(request)
             values = dict(zip(request[1], self._execute(program, feeds, profile)))
             return map_fetches(lambda item: np.array(values[item], order="C") if item in values else None, elements)
 
@@ -115,7 +124,7 @@ class Session:
             self._forget_plans()
         wanted: dict[Element, None] = {}
         map_fetches(wanted.setdefault, elements)
-        fed = self._fed_tensors(feed_dict)
+        fed = self._restorer.with_assets(self._fed_tensors(feed_dict))
         tensors = tuple(item for item in wanted if isinstance(item, Output))
         request = tuple(fed), tensors, tuple(item for item in wanted if isinstance(item, Node))
         faults: list[Diagnostic] = []

@@ -137,15 +137,18 @@ def _unpack_strings(content: bytes, count: int) -> Array:
     return strings
 
 
-def encode_tensor(array: Array, dtype: DType | None = None) -> proto.TensorProto:
-    """Return the message that TensorFlow's Python writes for an array. Give `dtype` for a quantized one."""
+def encode_tensor(array: Array, dtype: DType | None = None, *, listed: bool = False) -> proto.TensorProto:
+    """Return the message that TensorFlow's Python writes for an array. Give `dtype` for a quantized one.
+
+    `listed` keeps the elements out of `tensor_content`, as a V1 checkpoint must.
+    """
     dtype = (dtype or dtypes.as_dtype(array.dtype)).base
     tensor = proto.TensorProto(dtype=dtype.enum, tensor_shape=shape_to_proto(array.shape))
     array = np.ascontiguousarray(array, dtype.numpy).reshape(-1)
     field = _VALUE_FIELDS.get(dtype, "int_val")
     if dtype.is_floating and dtype.size == 1:
         tensor.float8_val = array.tobytes()
-    elif array.size > 1 and not dtype.is_object:
+    elif array.size > 1 and not dtype.is_object and not listed:
         tensor.tensor_content = array.tobytes()
     elif field == "half_val":
         tensor.half_val.extend(array.view(np.uint16).tolist())

@@ -27,7 +27,7 @@ _choosing = stacked(
     click.option("--fetch", "fetch_names", multiple=True, metavar="NAME", help="A tensor to compute, or an op to run."),
     click.option("--setup", "setups", multiple=True, metavar="OP", help="An op to run first, as a step of its own."),
     click.option("--signature", metavar="KEY", help="Use this signature's names, and fetch all its outputs."),
-    click.option("--checkpoint", metavar="PREFIX", help="Restore the variables from this checkpoint."),
+    click.option("--checkpoint", metavar="PREFIX", help="The variables' values.  [default: the model's own]"),
 )
 _reporting = stacked(
     click.option("-o", "--out", type=click.Path(), metavar="RESULT.npz", help="Save the results."),
@@ -104,7 +104,7 @@ def command(
         request.feed_the_rest_at_random(seed)
     if out is not None or expect is not None:
         run_steps.require_plain_results(request)
-    with Session(graph, log=print_note, **limits) as session:
+    with Session(graph, checkpoint=checkpoint, log=print_note, **limits) as session:
         report = run_steps.run_steps(session, request, repeat, Profile() if profile else None)
     faults = (
         [] if expect is None else list(run_steps.differences(request, report, golden, expect, rtol=rtol, atol=atol))

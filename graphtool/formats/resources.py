@@ -1,0 +1,43 @@
+"""The variables, tables and queues that nodes use, told apart as a session tells them apart."""
+
+from collections.abc import Collection, Iterator
+from typing import NamedTuple
+
+from graphtool.graph.graph import Graph
+from graphtool.graph.node import Node
+from graphtool.graph.routing import VARIABLES
+
+ASSIGNMENTS = frozenset({"Assign", "AssignVariableOp"})
+
+
+class Resource(NamedTuple):
+    """Nodes with one identity are aliases, also across functions."""
+
+    is_variable: bool
+    container: str
+    name: str
+
+
+def resource_of(node: Node) -> Resource | None:
+    """Return the resource that a node gives a handle to, if it is such a node."""
+    spec = node.spec
+    if "shared_name" not in (node.attrs if spec is None else spec.attr_kinds) or node.op.endswith("BatchFunction"):
+        return None
+    container, name = (node.attrs.of_kind(attr, "string", "") for attr in ("container", "shared_name"))
+    return Resource(node.op in VARIABLES, container, name or node.name)
+
+
+def with_callees(graph: Graph, nodes: Collection[Node]) -> Iterator[Node]:
+    """Yield the nodes, and then those of every function that they need."""
+    yield from nodes
+    for name in graph.library.used_by(nodes):
+        yield from graph.library[name].body
+
+
+def resources_used(graph: Graph, nodes: Collection[Node]) -> dict[Resource, list[Node]]:
+    """Return the resources among these nodes and in the functions that they need, each with its nodes."""
+    used: dict[Resource, list[Node]] = {}
+    for node in with_callees(graph, nodes):
+        if (resource := resource_of(node)) is not None:
+            used.setdefault(resource, []).append(node)
+    return used

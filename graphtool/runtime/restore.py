@@ -1,0 +1,120 @@
+"""Loading a model into a session as its steps need it: variables, saved tables, assets and init ops."""
+
+import os
+from collections.abc import Callable, Collection, Hashable, Mapping
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from graphtool.diagnostics import GraphError
+from graphtool.formats.initializers import Setup, asset_paths, independent_setups, init_ops
+from graphtool.formats.resources import ASSIGNMENTS, Resource, resources_used
+from graphtool.formats.weights import CheckpointLike, Weights, opened, own_checkpoint
+from graphtool.graph.graph import Graph
+from graphtool.graph.node import Node, Output
+from graphtool.ops.families.state.variables import variable_cell
+from graphtool.ops.registry import find_kernel
+from graphtool.runtime.compiler import Request
+from graphtool.runtime.pruning import Pruned
+from graphtool.tensors.arrays import Array
+
+
+class Restorer:
+    """Gives each step the state that it would find had the whole model been loaded first.
+
+    `run` is the session's own. Raises GraphError for an asset that leaves the model's folder, and FileError for a
+    `checkpoint` that is not there.
+    """
+
+    def __init__(
+        self, graph: Graph, checkpoint: CheckpointLike | None, resources: dict[Hashable, Any], run: Callable[[Any], Any]
+    ) -> None:
+        self._graph = graph
+        self._given = None if checkpoint is None else opened(checkpoint)
+        self._resources = resources
+        self._run = run
+        self._assets = asset_paths(graph)
+        self._restored_tables: set[Resource] = set()
+        self._served: set[Request] = set()
+        self._revision = graph.edit_revision
+        self._pending_setups = independent_setups(graph, init_ops(graph))
+
+    @property
+    def asset_files(self) -> Collection[Path]:
+        return self._assets.values()
+
+    def with_assets(self, fed: Mapping[Output, Any]) -> dict[Output, Any]:
+        """Return the feeds with the path of each asset that they leave out."""
+        paths = {output: os.fsencode(path) for output, path in self._assets.items() if output.node in self._graph}
+        return {**paths, **fed}
+
+    def load_for(self, request: Request) -> None:
+        """Restore and initialize what this step uses, unless that has been done."""
+        if self._revision != self._graph.edit_revision:
+            self._revision, self._served = self._graph.edit_revision, set()
+        if request in self._served:
+            return
+        step = Pruned(self._graph, *request)
+        if used := resources_used(self._graph, step.nodes):
+            self._run_setups([setup for setup in self._pending_setups if not setup.resources.isdisjoint(used)])
+            self._restore(used, step)
+        self._served.add(request)
+
+    def _run_setups(self, setups: list[Setup]) -> None:
+        """They are a step like any other, so what they read is restored before they run."""
+        for setup in setups:
+            self._pending_setups.remove(setup)
+            try:
+                self._run(list(setup.ops))
+            except BaseException:
+                self._pending_setups.append(setup)
+                raise
+
+    @cached_property
+    def _weights(self) -> Weights | None:
+        checkpoint = own_checkpoint(self._graph) if self._given is None else self._given
+        return None if checkpoint is None else Weights(self._graph, checkpoint)
+
+    def _restore(self, used: Mapping[Resource, list[Node]], step: Pruned) -> None:
+        running, fetched = set(step.nodes), {output.node for output in step.fetches}
+        unset = {resource: _Uses(nodes, running) for resource, nodes in used.items() if self._is_unset(resource)}
+        read = [key for key, uses in unset.items() if not uses.only_assign or not fetched.isdisjoint(used[key])]
+        if not read or (weights := self._weights) is None:
+            return
+        # A step that gives a variable its first value may also read it, and needs no key for that.
+        wanted = [key for key in read if key in weights.state and (weights.has(key) or not unset[key].assign)]
+        for resource, values in weights.read(wanted):
+            if resource.is_variable:
+                variable_cell(self._resources, resource.container, resource.name).value = values[0]
+            else:
+                self._fill_table(resource, weights.state[resource].node, values)
+
+    def _is_unset(self, resource: Resource) -> bool:
+        if resource.is_variable:
+            return variable_cell(self._resources, resource.container, resource.name).value is None
+        return resource not in self._restored_tables
+
+    def _fill_table(self, resource: Resource, table: Node, contents: list[Array]) -> None:
+        import_table = find_kernel("LookupTableImportV2")
+        assert import_table is not None
+        self._restored_tables.add(resource)  # First, because fetching the handle is a step that uses the table.
+        try:
+            import_table(self._run(Output(table)), *contents)
+        except GraphError as error:
+            self._restored_tables.remove(resource)
+            raise error.at(table.location) from None
+
+
+class _Uses:
+    """How a step uses a resource's nodes."""
+
+    def __init__(self, nodes: list[Node], running: Collection[Node]) -> None:
+        edges = [
+            edge
+            for node in nodes
+            for edge in node.graph.out_edges(node)
+            if edge.target in running or node.graph.function_name is not None
+        ]
+        assigning = [edge.target.op in ASSIGNMENTS and edge.slot == 0 for edge in edges]
+        self.assign = any(assigning)
+        self.only_assign = self.assign and all(assigning)
