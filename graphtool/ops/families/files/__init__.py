@@ -1,0 +1,1 @@
+"""Ops that read and write files. Every path goes through `context.allowed_path`."""
