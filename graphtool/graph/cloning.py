@@ -47,7 +47,7 @@ def clone_nodes(
         clone.inputs = tuple([outputs.get(old) or output_for(old) for old in node.inputs])
         if node.control_inputs:
             waits = [controls.get(old) or clone_of(old) for old in node.control_inputs]
-            clone.control_inputs = tuple(dict.fromkeys(waits))
+            clone.control_inputs = tuple(dict.fromkeys(waits) if controls else waits)
         if "_class" in node.attrs.entries:
             if node.attrs not in recolocated:
                 renamed = renamed or {old.name: name for old, name in names.items()}

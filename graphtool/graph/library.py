@@ -59,6 +59,7 @@ class FunctionLibrary:
         if function is not None and function.stored_revision != function.body.revision:
             self._definitions[name] = encode_function(function)
             function.stored_revision = function.body.revision
+            self._specs.pop(name, None)
         return self._definitions[name]
 
     def instance(self, reference: FunctionRef) -> Function:
@@ -86,6 +87,11 @@ class FunctionLibrary:
         self._definitions[name] = definition
         self._functions.pop(name, None)
         self._specs.pop(name, None)
+
+    def add(self, function: Function) -> None:
+        """Add a function that `Function.blank` began for this library. Its body can still be edited."""
+        self.put(function.header)
+        self._functions[function.name] = function
 
     def remove(self, names: Iterable[str]) -> None:
         """Remove functions, and the gradient entries that mention them."""
