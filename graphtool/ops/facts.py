@@ -26,8 +26,8 @@ class Fact:
     """An immutable account of a tensor; it hashes by identity.
 
     `value` is its elements if all are known. `partial` is the elements of an integer scalar or vector of which only
-    some are known, as with the Shape of a partly known tensor. `handle` is what a resource or variant holds. A rule
-    need not give `dtype`: the op's signature supplies it.
+    some are known, as with the Shape of a partly known tensor; with an unknown rank it holds if the tensor is a vector.
+    `handle` is what a resource or variant holds. A rule need not give `dtype`: the op's signature supplies it.
     """
 
     __slots__ = ("dims", "dtype", "handle", "partial", "value")

@@ -78,7 +78,7 @@ def check_shape_rule(case, signature, inputs):
             assert compatible(fact.dims, computed.shape), f"wrong for {view}"
             if compatible(static, computed.shape):  # A few of TensorFlow's own rules are wrong.
                 assert merge(fact.dims, static) == fact.dims, f"vaguer than TensorFlow's {static} for {view}"
-            if fact.partial is not None or (fact.value is not None and fact.dtype.is_integer):
+            if (fact.partial is not None and computed.ndim <= 1) or (fact.value is not None and fact.dtype.is_integer):
                 assert compatible(fact.entries(), tuple(computed.ravel().tolist())), f"wrong elements for {view}"
 
 

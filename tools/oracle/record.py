@@ -91,8 +91,8 @@ def build_to_run(case: Case, tensors: list[tf.Tensor], places: dict[str, int | s
     """Build the op on inputs of unknown shape, so that its kernel judges them and its shape rule does not."""
     try:
         return build(case, tensors, places, [None] * len(tensors))
-    except ValueError:  # A few rules insist on knowing the length of a vector.
-        return build(case, tensors, places, [t.shape if t.shape.rank == 1 else None for t in tensors])
+    except ValueError:  # A few rules insist on knowing ranks, or the length of a vector.
+        return build(case, tensors, places, [t.shape if t.shape.rank == 1 else [None] * t.shape.rank for t in tensors])
 
 
 def results_of(case: Case, tensors: list[tf.Tensor], places: dict[str, int | slice]) -> list[str] | None:

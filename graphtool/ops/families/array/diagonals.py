@@ -1,7 +1,7 @@
 """Ops on the diagonals of tensors, and of batches of matrices."""
 
 from math import prod
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -100,7 +100,7 @@ class _Band(NamedTuple):
             raise OpError(f"diagonals {self.lower} to {self.upper} of length {length} do not fit {rows}x{columns}")
         return rows, columns
 
-    def places(self, rows: int, columns: int, length: int, align: str) -> tuple[tuple[Array, ...], tuple[Array, ...]]:
+    def places(self, rows: int, columns: int, length: int, align: str) -> tuple[tuple[Any, ...], tuple[Any, ...]]:
         """Return the indices of the band's elements in its packed form, and in the matrix."""
         diagonals = np.arange(self.upper, self.lower - 1, -1)[:, np.newaxis]
         lengths = np.minimum(rows + np.minimum(diagonals, 0), columns - np.maximum(diagonals, 0))
@@ -108,12 +108,12 @@ class _Band(NamedTuple):
         steps = np.arange(length) - np.where(is_left, 0, length - lengths)
         packed = np.nonzero((steps >= 0) & (steps < lengths))
         in_matrix = (steps - np.minimum(diagonals, 0))[packed], (steps + np.maximum(diagonals, 0))[packed]
-        return (packed[1:] if self.width == 1 else packed), in_matrix
+        return (..., *(packed[1:] if self.width == 1 else packed)), (..., *in_matrix)
 
     def write(self, matrices: Array, diagonals: Array, align: str) -> Array:
         if matrices.size:
             packed, in_matrix = self.places(matrices.shape[-2], matrices.shape[-1], diagonals.shape[-1], align)
-            matrices[(..., *in_matrix)] = diagonals[(..., *packed)]
+            matrices[in_matrix] = diagonals[packed]
         return matrices
 
 
@@ -159,7 +159,7 @@ def matrix_diag_part(
     result = _padded_with(band.packed_dims(x.shape), padding, x)
     if result.size:
         packed, in_matrix = band.places(x.shape[-2], x.shape[-1], result.shape[-1], align)
-        result[(..., *packed)] = x[(..., *in_matrix)]
+        result[packed] = x[in_matrix]
     return result
 
 

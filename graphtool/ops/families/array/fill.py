@@ -54,6 +54,12 @@ def empty(shape: Array, *, dtype: DType) -> Array:
 shape_rule("Empty")(Fact.as_shape)
 
 
+@shape_rule("ImmutableConst")
+def immutable_constant_shape(*, shape: Shape) -> Shape:
+    """Its elements are in a memory-mapped package outside the graph, so it has no kernel."""
+    return shape
+
+
 @kernel("ZerosLike")
 def zeros_like(x: Array, *, T: DType) -> Array:
     if T is not dtypes.variant:
@@ -163,6 +169,6 @@ def broadcast_to(x: Array, shape: Array) -> Array:
 
 @shape_rule("BroadcastTo")
 def broadcast_to_shape(x: Fact, shape: Fact) -> Shape:
-    with_rank(shape.dims, 1)
+    check_sizes(vector_entries(shape, "the shape") or ())
     target = shape.as_shape()
     return target if target is None or x.dims is None else _broadcast_target(x.dims, target)

@@ -77,7 +77,7 @@ def rows_in_bounds(rows: Array, shape: tuple[int, ...], bad_indices_policy: str)
     inside = (rows >= 0) & (rows < np.array(shape[: rows.shape[1]], np.int64))
     if inside.all():
         return None
-    good: Array = inside.all(axis=1)
+    good = np.asarray(inside.all(axis=1))
     if bad_indices_policy != "IGNORE":
         bad = int(good.argmin())
         raise OpError(f"indices[{bad}] = {rows[bad].tolist()} does not index into shape {format_shape(shape)}")

@@ -116,8 +116,8 @@ def pack(values: list[Array], *, axis: int) -> Array:
 def pack_shape(values: list[Fact], *, axis: int) -> Fact:
     dims = _common_shape([value.dims for value in values])
     handle = values[0].handle if all(value.handle == values[0].handle for value in values) else None
-    if dims is None:
-        return Fact(None, handle=handle)
+    if dims is None:  # Used as a shape it must be a vector, and then its length is known.
+        return Fact(None, partial=(None,) * len(values) if values[0].dtype.is_integer else None, handle=handle)
     at = normalize_axis(axis, len(dims) + 1)
     if not dims and values[0].dtype.is_integer:
         return Fact.of_vector(value.integer() for value in values)

@@ -54,8 +54,8 @@ def invert_permutation_shape(x: Fact) -> Shape:
     return with_rank(x.dims, 1, "the permutation")
 
 
-def _reversed_axes(axes: Sequence[int], rank: int) -> list[int]:
-    normalized = [normalize_axis(axis, rank) for axis in axes]
+def _reversed_axes(axes: Sequence[int], rank: int) -> tuple[int, ...]:
+    normalized = tuple([normalize_axis(axis, rank) for axis in axes])
     if len(set(normalized)) != len(normalized):
         raise OpError(f"an axis is specified more than once in {list(axes)}")
     return normalized
@@ -82,7 +82,7 @@ def reverse_by_mask(x: Array, dims: Array) -> Array:
     if x.ndim == 0:
         return x
     merge_dim(x.ndim, len(vector_of(dims, "dims")), "the input's rank and the length of dims")
-    return np.flip(x, np.flatnonzero(dims).tolist())
+    return np.flip(x, tuple(np.flatnonzero(dims).tolist()))
 
 
 @shape_rule("Reverse")

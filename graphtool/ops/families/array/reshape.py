@@ -52,6 +52,8 @@ def _reshaped(dims: Shape, sizes: Shape) -> Shape:
         fits = want % have == 0 if count is None else want == count
     elif count is not None and sizes.count(None) == 1 and want:
         fits = count % want == 0
+    elif count and not want:
+        fits = False
     else:
         return sizes
     if not fits:
@@ -62,6 +64,8 @@ def _reshaped(dims: Shape, sizes: Shape) -> Shape:
 
 @shape_rule("Reshape")
 def reshape_shape(x: Fact, shape: Fact, *, producer: int) -> Fact:
+    if (shape.entries() or ()).count(-1) > 1:
+        raise OpError(f"only one size may be -1, but found {format_shape(shape.entries())}")
     return carried(x, _reshaped(x.dims, sizes_in(shape, producer)), np.ravel)
 
 

@@ -26,7 +26,7 @@ _ROW_UPDATES: dict[str, np.ufunc | None] = {"InplaceAdd": np.add, "InplaceSub": 
 
 def check_scatter_shapes(target: Shape, indices: Shape, updates: Shape) -> None:
     """Refuse updates whose shape is not that of one slice of the target for each index."""
-    if target is None or indices is None or len(indices) < 2 or (depth := indices[-1]) is None:
+    if target is None or indices is None or not indices or (depth := indices[-1]) is None:
         return
     if depth > len(target):
         raise OpError(f"indices of length {depth} are too long for shape {format_shape(target)}")

@@ -10,13 +10,14 @@ from graphtool.ops.families.array._operands import vector_of
 from graphtool.ops.families.array._partial import replaced, unknown_sizes
 from graphtool.ops.registry import kernel, shape_rule
 from graphtool.tensors.arrays import Array
-from graphtool.tensors.shapes import Shape, normalize_axis, with_rank
+from graphtool.tensors.shapes import Shape, normalize_axis, with_rank, with_rank_at_least
 
 _UNIQUE = ("Unique", "UniqueV2", "UniqueWithCounts", "UniqueWithCountsV2")
 
 
 @kernel("Where")
 def where(condition: Array) -> Array:
+    with_rank_at_least(condition.shape, 1, "the condition")
     return np.argwhere(condition)
 
 

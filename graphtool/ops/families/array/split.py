@@ -10,6 +10,7 @@ from graphtool.diagnostics import OpError
 from graphtool.ops.facts import Fact
 from graphtool.ops.families.array._operands import single_of, vector_of
 from graphtool.ops.families.array._partial import carried, divided, replaced, total, unknown_sizes, vector_entries
+from graphtool.ops.families.array.strided_slice import Index
 from graphtool.ops.registry import kernel, shape_rule
 from graphtool.tensors.arrays import Array
 from graphtool.tensors.shapes import Dim, Dims, format_shape, merge, merge_dim, normalize_axis
@@ -32,7 +33,7 @@ def slice_block(x: Array, begin: Array, size: Array) -> Array:
     starts, lengths = vector_of(begin, "begin"), vector_of(size, "size")
     if not len(starts) == len(lengths) == x.ndim:
         raise OpError(f"expected begin and size of length {x.ndim}, but got {len(starts)} and {len(lengths)}")
-    index = []
+    index: list[Index] = [...]
     for axis, (available, start, length) in enumerate(zip(x.shape, starts, lengths)):
         stop = available if length == -1 else start + length
         if not 0 <= start <= available:
@@ -40,7 +41,7 @@ def slice_block(x: Array, begin: Array, size: Array) -> Array:
         if not start <= stop <= available:
             raise OpError(f"expected size[{axis}] in [0, {available - start}], but got {length}")
         index.append(slice(start, stop))
-    return x[(*index, ...)]
+    return x[tuple(index)]
 
 
 @shape_rule("Slice")
@@ -123,8 +124,9 @@ def _unpacked_axis(dims: Dims, axis: int, num: int) -> int:
 
 @kernel("Unpack")
 def unpack(x: Array, *, num: int, axis: int) -> list[Array]:
-    before = (slice(None),) * _unpacked_axis(x.shape, axis, num)
-    return [x[(*before, at, ...)] for at in range(num)]
+    position = _unpacked_axis(x.shape, axis, num)
+    rows = np.moveaxis(x, position, 0) if position else x
+    return [rows[at, ...] for at in range(num)]
 
 
 @shape_rule("Unpack")

@@ -11,6 +11,7 @@ import numpy as np
 from graphtool.diagnostics import OpError
 from graphtool.ops.facts import Fact
 from graphtool.ops.families.array._operands import single_of
+from graphtool.ops.families.image._sampling import round_half_away
 from graphtool.tensors.arrays import Array
 from graphtool.tensors.shapes import Shape, merge, with_rank, with_rank_at_least
 
@@ -18,12 +19,6 @@ Quantized = tuple[Array, Array, Array]  # The levels, and the values of the lowe
 QuantizedShapes = tuple[Shape, Shape, Shape]
 
 _LARGEST_FLOAT_IN_INT32 = 2**31 - 128
-
-
-def round_half_away(x: Any) -> Any:
-    """Round as C does."""
-    whole = np.trunc(x)
-    return whole + np.trunc((x - whole) * 2)
 
 
 def limits_of(dtype: Any) -> tuple[int, int]:
@@ -72,7 +67,8 @@ class Range(NamedTuple):
 
     def level(self, value: Any, dtype: Any) -> Array:
         """Return the int64 level of a value, in double precision. It may lie outside the type."""
-        scale = 0 if self.low == self.high else steps_of(dtype) / float(self.high - self.low)
+        count = steps_of(dtype) + 1
+        scale = 0 if self.low == self.high else count / (float(self.high - self.low) * (count / (count - 1)))
         levels = round_half_away(np.asarray(value, np.float64) * scale) - round_half_away(float(self.low) * scale)
         return np.asarray(levels + limits_of(dtype)[0]).astype(np.int64)
 

@@ -94,8 +94,9 @@ def add_bias(x: Array, bias: Array, *bounds: Array) -> Quantized:
     bias_add_shape(Fact(x.shape), Fact(bias.shape))
     x_range, bias_range = _ranges(bounds)
     result_range = _sum_range(x_range, bias_range, _BIAS_HEADROOM)
-    levels = result_range.quantize(x_range.dequantize(x), np.int32)
-    return levels + result_range.quantize(bias_range.dequantize(bias), np.int32), *result_range
+    zero = result_range.clamped_level(0, np.int32)
+    offsets = result_range.quantize(bias_range.dequantize(bias), np.int32) + zero
+    return result_range.quantize(x_range.dequantize(x), np.int32) + offsets, *result_range
 
 
 @shape_rule("QuantizedBiasAdd")

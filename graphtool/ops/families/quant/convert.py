@@ -6,6 +6,7 @@ import numpy as np
 
 from graphtool.diagnostics import OpError
 from graphtool.ops.facts import Fact
+from graphtool.ops.families.image._sampling import round_half_away
 from graphtool.ops.families.quant._ranges import (
     Quantized,
     QuantizedShapes,
@@ -14,7 +15,6 @@ from graphtool.ops.families.quant._ranges import (
     check_ordered,
     limits_of,
     range_shape,
-    round_half_away,
     saturated,
     steps_of,
     with_range,
@@ -32,7 +32,7 @@ def scale_limit(level: int, bound: Array) -> Array:
     """Return the largest scale at which a bound stays within an extreme level."""
     extreme = bound.dtype.type(level)
     largest = np.inf if bound.dtype.kind != "f" else np.finfo(bound.dtype).max
-    return np.where(extreme * bound > 0, extreme / bound, bound.dtype.type(largest))
+    return np.asarray(np.where(extreme * bound > 0, extreme / bound, bound.dtype.type(largest)))
 
 
 def _quantize_min_combined(x: Array, bounds: Range, dtype: Any) -> Array:

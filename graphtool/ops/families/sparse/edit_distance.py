@@ -9,14 +9,14 @@ from graphtool.ops.families.array.gather import rows_in_bounds
 from graphtool.ops.families.sparse._tensor import Sparse, count_and_rank, distinct_rows
 from graphtool.ops.registry import kernel, shape_rule
 from graphtool.tensors.arrays import Array
-from graphtool.tensors.shapes import Shape, merge_dim
+from graphtool.tensors.shapes import Dim, Shape, merge_dim
 
 
 def _levenshtein(first: Array, second: Array) -> int:
     shorter, longer = sorted((first, second), key=len)
     steps = np.arange(len(longer) + 1)
     costs = steps
-    for item in shorter:
+    for item in shorter[:, np.newaxis]:  # NumPy would strip the trailing zero bytes of a bare string.
         without_insertions = np.append(costs[0] + 1, np.minimum(costs[1:] + 1, costs[:-1] + (longer != item)))
         costs = np.minimum.accumulate(without_insertions - steps) + steps
     return int(costs[-1])
@@ -27,12 +27,16 @@ def _sequences(values: Array, owners: Array, count: int) -> list[Array]:
     return np.split(values[np.argsort(owners, kind="stable")], ends)[:-1]
 
 
+def _check_ranks(hypothesis: Dim, truth: Dim) -> None:
+    rank = merge_dim(hypothesis, truth, "the ranks of hypothesis and truth")
+    if rank is not None and rank < 2:
+        raise OpError(f"the sparse tensors must be at least rank 2 but are rank {rank}")
+
+
 @kernel("EditDistance")
 def edit_distance(*parts: Array, normalize: bool) -> Array:
     hypothesis, truth = Sparse.of(*parts[:3]), Sparse.of(*parts[3:])
-    merge_dim(len(hypothesis.shape), len(truth.shape), "the ranks of hypothesis and truth")
-    if len(truth.shape) < 2:
-        raise OpError(f"the sparse tensors must be at least rank 2 but are rank {len(truth.shape)}")
+    _check_ranks(len(hypothesis.shape), len(truth.shape))
     result = zeros(np.maximum(hypothesis.shape, truth.shape)[:-1].tolist(), np.dtype(np.float32))
     places, owners = distinct_rows(np.concatenate([hypothesis.indices, truth.indices])[:, :-1])
     rows_in_bounds(places, result.shape, "ERROR")
@@ -45,7 +49,7 @@ def edit_distance(*parts: Array, normalize: bool) -> Array:
 
 @shape_rule("EditDistance")
 def edit_distance_shape(*parts: Fact) -> Shape:
-    merge_dim(count_and_rank(*parts[:3])[1], count_and_rank(*parts[3:])[1], "the ranks of hypothesis and truth")
+    _check_ranks(count_and_rank(*parts[:3])[1], count_and_rank(*parts[3:])[1])
     first, second = parts[2].as_shape(), parts[5].as_shape()
     if first is None or second is None:
         return None

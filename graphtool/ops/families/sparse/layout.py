@@ -96,7 +96,7 @@ def concat_shape(indices: list[Fact], values: list[Fact], shapes: list[Fact]) ->
 
 def _window(tensor: Sparse, start: Array, size: Array) -> Sparse:
     shifted = tensor.indices - start
-    inside = ((shifted >= 0) & (shifted < size)).all(axis=1)
+    inside = np.flatnonzero(((shifted >= 0) & (shifted < size)).all(axis=1))
     return Sparse(shifted, tensor.values, np.minimum(size, np.maximum(tensor.shape - start, 0))).select(inside)
 
 

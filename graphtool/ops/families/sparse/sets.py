@@ -75,6 +75,8 @@ def _rank_of_sets(parts: tuple[Fact, ...]) -> Dim:
 def combine_sets_shape(*parts: Fact, op: str) -> SparseShapes:
     split = _FIRST_OPERAND_INPUTS[op]
     rank = merge_dim(_rank_of_sets(parts[:split]), _rank_of_sets(parts[split:]), "the operands' ranks")
+    if len(parts) == 2 and parts[0].dims and parts[1].dims:
+        merge(parts[0].dims[:-1], parts[1].dims[:-1], "the operands' shapes without their last axis")
     return sparse_shapes(None, rank)
 
 
