@@ -29,8 +29,8 @@ def strided_slices(rng: np.random.Generator) -> Iterator[Case]:
     yield Case("StridedSlice", [1, 2], no_indices(0), no_indices(0), no_indices(0))
     for dtype in DTYPES:
         yield Case("StridedSlice", sample(rng, 3, dtype), [-1], [0], [1], shrink_axis_mask=1)
-    for shape, shrink in product(((2, 2), (2,), (), (1, 2), (3,)), (0, 1)):
-        spec, value = ([1, 3], [3, 0], [1, -2]), sample(rng, shape)
+    for value_shape, shrink in product(((2, 2), (2,), (), (1, 2), (3,)), (0, 1)):
+        spec, value = ([1, 3], [3, 0], [1, -2]), sample(rng, value_shape)
         yield Case("StridedSliceGrad", [3, 4], *spec, value, shrink_axis_mask=shrink)
         yield Case("TensorStridedSliceUpdate", sample(rng, (3, 4)), *spec, value, shrink_axis_mask=shrink)
 
@@ -62,7 +62,7 @@ def scatters(rng: np.random.Generator) -> Iterator[Case]:
         yield from (Case(op, sample(rng, (2, 3)), indices, updates) for op in SCATTERS[:2])
     yield Case("ScatterNdNonAliasingAdd", sample(rng, (2, 3)), [[1], [1]], sample(rng, (2, 3)))
     for dtype in DTYPES:
-        indices, updates = [[0], [2], [0]], sample(rng, 3, dtype)
+        indices, updates = np.array([[0], [2], [0]], np.int32), sample(rng, 3, dtype)
         yield Case("ScatterNd", indices, updates, [4])
         yield from (Case(op, sample(rng, 4, dtype), indices, updates) for op in SCATTERS)
     for op, rows in product(("InplaceUpdate", "InplaceAdd", "InplaceSub"), ([2, 0], [1, 1], [-1, 4], [0])):
@@ -102,7 +102,8 @@ def diagonals(rng: np.random.Generator) -> Iterator[Case]:
     yield Case("BatchMatrixBandPart", sample(rng, (2, 2)), np.int64(0), np.int64(1))
     for lower, upper in product((-1, 0, 1, 4), (-1, 0, 2, 4)):
         yield Case("MatrixBandPart", sample(rng, (2, 3, 4)), lower, upper)
-    variants = [("V2", {})] + [("V3", {"align": align}) for align in ("RIGHT_LEFT", "LEFT_RIGHT", "RIGHT_RIGHT")]
+    variants: list[tuple[str, dict[str, str]]] = [("V2", {})]
+    variants += [("V3", {"align": align}) for align in ("RIGHT_LEFT", "LEFT_RIGHT", "RIGHT_RIGHT")]
     bands = [(1, (3,)), ([-1], (2,)), ([-1, 2], (4, 3)), ([-2, -1], (2, 2)), ([1, 0], (2, 3)), (4, (1,))]
     for (version, attrs), (k, packed) in product(variants, bands):
         yield Case(f"MatrixDiagPart{version}", sample(rng, (2, 3, 4)), k, 9.0, **attrs)

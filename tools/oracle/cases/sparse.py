@@ -39,15 +39,16 @@ def layouts(rng: np.random.Generator) -> Iterator[Case]:
         for axis in (0, -1):
             yield Case("SparseConcat", *map(list, zip(tensor, sparse(rng, shape, dtype))), concat_dim=axis)
             yield from (Case("SparseSplit", np.int64(axis), *tensor, num_split=count) for count in (2, 3))
-    for indices in (1, [0, 2], [1, 1], [3], [-1]):
-        yield Case("SparseToDense", indices, [3], 1.0, 0.0)
+        yield from (Case(op, *tensor) for op in ("SerializeSparse", "SerializeManySparse") if dtype != "string")
+    for places in (1, [0, 2], [1, 1], [3], [-1]):
+        yield Case("SparseToDense", places, [3], 1.0, 0.0)
     for new_shape, shape in product(([12], [2, -1, 2], [5, -1], [-1, -1], [0, -1], [-1, 3]), ((4, 3), (0, 3))):
         yield Case("SparseReshape", sparse(rng, shape)[0], longs(*shape), longs(*new_shape))
     for row, rows in ((3, 3), (-1, 3), (0, 0)):
         yield Case("SparseFillEmptyRows", longs([row, 0]), [1.0], longs(rows, 2), 0.0)
     yield Case("RaggedFillEmptyRows", longs(0, 0, 3), [1, 2, 3], np.int64(5), 9)
-    for op, places in product(("SparseFillEmptyRowsGrad", "RaggedFillEmptyRowsGrad"), ((2, 0), (), (4,))):
-        yield Case(op, longs(*places), sample(rng, 4))
+    for op, positions in product(("SparseFillEmptyRowsGrad", "RaggedFillEmptyRowsGrad"), ((2, 0), (), (4,))):
+        yield Case(op, longs(*positions), sample(rng, 4))
     yield Case("SparseSliceGrad", [1.0, 2.0], longs([0, 0], [1, 1], [1, 2], [2, 0]), longs(1, 1), longs([0, 0], [0, 1]))
 
 

@@ -43,7 +43,7 @@ def check_indices(indices: Array, limit: int, what: str = "indices") -> None:
     """Refuse an index outside [0, limit). NumPy would count a negative one from the end."""
     if indices.ndim == 0 and 0 <= indices.item() < limit:
         return
-    if indices.size and (indices.min() < 0 or indices.max() >= limit):
+    if indices.size and np.maximum.reduce(indices.astype(np.uint64), None) >= limit:  # Negative ones become huge.
         place = np.argwhere((indices < 0) | (indices >= limit))[0].tolist()
         raise OpError(f"{what}{place or ''} = {indices[tuple(place)]} is not in [0, {limit})")
 

@@ -35,14 +35,10 @@ def concatenated_shape(shapes: Sequence[Shape], axis: int | None) -> Shape:
     return replaced(common or (), axis, total(None if shape is None else shape[axis] for shape in shapes))
 
 
-def _check_joined_size(values: Sequence[Array]) -> None:
-    check_allocation([sum([value.size for value in values])], values[0].itemsize)
-
-
 @kernel("ConcatV2")
 def concat(values: list[Array], axis: Array) -> Array:
     position = single_of(axis, "the axis")
-    _check_joined_size(values)
+    check_allocation([sum([value.size for value in values])], values[0].itemsize)
     try:
         return np.concatenate(values, position)
     except ValueError:
@@ -106,10 +102,8 @@ def pack(values: list[Array], *, axis: int) -> Array:
     shape = values[0].shape
     _common_shape([value.shape for value in values])
     at = normalize_axis(axis, len(shape) + 1)
-    if not shape and not values[0].dtype.hasobject:  # Building a shape from scalars, by far the commonest use.
-        return np.array(values)
-    _check_joined_size(values)
-    return np.stack(values, at)
+    check_allocation((len(values), *shape), values[0].itemsize)
+    return np.stack(values, at) if at or values[0].dtype.hasobject else np.array(values)  # The latter is quicker.
 
 
 @shape_rule("Pack")

@@ -12,14 +12,19 @@ from graphtool.tensors.dtypes import DType
 from graphtool.tensors.shapes import Dim, Shape, broadcast, compatible, element_count, format_shape, merge, with_rank
 
 
+def _fitting(size: Dim, dtype: DType) -> Dim:
+    """A size that the result's type cannot hold must not wrap around into a wrong one."""
+    return size if size is not None and size < 2 ** (8 * dtype.size - 1) else None
+
+
 @kernel("Shape")
 def shape_of(x: Array, *, out_type: DType) -> Array:
     return np.array(x.shape, out_type.numpy)
 
 
 @shape_rule("Shape")
-def shape_of_shape(x: Fact) -> Fact:
-    return Fact((None,)) if x.dims is None else Fact.of_vector(x.dims)
+def shape_of_shape(x: Fact, *, out_type: DType) -> Fact:
+    return Fact((None,)) if x.dims is None else Fact.of_vector([_fitting(size, out_type) for size in x.dims])
 
 
 @kernel("ShapeN")
@@ -28,8 +33,8 @@ def shapes_of(tensors: list[Array], *, out_type: DType) -> list[Array]:
 
 
 @shape_rule("ShapeN")
-def shapes_of_shape(tensors: list[Fact]) -> list[Fact]:
-    return [shape_of_shape(x) for x in tensors]
+def shapes_of_shape(tensors: list[Fact], *, out_type: DType) -> list[Fact]:
+    return [shape_of_shape(x, out_type=out_type) for x in tensors]
 
 
 def _integer(value: Dim) -> Fact:
@@ -43,8 +48,7 @@ def size(x: Array, *, out_type: DType) -> Array:
 
 @shape_rule("Size")
 def size_shape(x: Fact, *, out_type: DType) -> Fact:
-    count = element_count(x.dims)
-    return _integer(count if count is not None and count <= np.iinfo(out_type.numpy).max else None)
+    return _integer(_fitting(element_count(x.dims), out_type))
 
 
 @kernel("Rank")

@@ -69,7 +69,9 @@ class Range(NamedTuple):
         """Return the int64 level of a value, in double precision. It may lie outside the type."""
         count = steps_of(dtype) + 1
         scale = 0 if self.low == self.high else count / (float(self.high - self.low) * (count / (count - 1)))
-        levels = round_half_away(np.asarray(value, np.float64) * scale) - round_half_away(float(self.low) * scale)
+        levels = round_half_away(np.multiply(value, scale, dtype=np.float64)) - round_half_away(
+            self.low * np.float64(scale)
+        )
         return np.asarray(levels + limits_of(dtype)[0]).astype(np.int64)
 
     def clamped_level(self, value: Any, dtype: Any) -> Array:

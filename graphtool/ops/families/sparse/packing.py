@@ -13,12 +13,13 @@ from graphtool.diagnostics import OpError
 from graphtool.ops.context import KernelContext
 from graphtool.ops.facts import Fact
 from graphtool.ops.families.array._operands import check_indices, vector_of
+from graphtool.ops.families.parsing.binary import serialize_tensor
 from graphtool.ops.families.sparse._tensor import Sparse, SparseShapes, count_and_rank, sparse_shapes
 from graphtool.ops.families.state.handles import DEFAULT_CONTAINER
 from graphtool.ops.registry import kernel, shape_rule
 from graphtool.tensors import dtypes
 from graphtool.tensors.arrays import Array
-from graphtool.tensors.codec import decode_tensor, encode_tensor
+from graphtool.tensors.codec import decode_tensor
 from graphtool.tensors.dtypes import DType
 from graphtool.tensors.limits import check_allocation
 from graphtool.tensors.shapes import Shape, format_shape, merge_dim
@@ -56,7 +57,7 @@ def _packed(examples: Sequence[Sparse], value_type: DType, out_type: DType) -> A
     for row, example in enumerate(examples):
         for column, (part, dtype) in enumerate(zip(example, (dtypes.int64, value_type, dtypes.int64))):
             is_text = out_type is dtypes.string
-            packed[row, column] = encode_tensor(part, dtype).SerializeToString() if is_text else _Part(part)
+            packed[row, column] = serialize_tensor(part, T=dtype) if is_text else _Part(part)
     return packed
 
 

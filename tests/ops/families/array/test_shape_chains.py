@@ -72,3 +72,9 @@ def test_index_past_the_end_of_a_shape_is_left_to_the_kernel(graph):
     constant(graph, "far", [9])
     add(graph, "sizes", "Gather", "shape", "far", **GATHER)
     assert filled_shape(graph, "sizes") == (None,)
+
+
+def test_size_too_large_for_int32_is_unknown(graph):
+    placeholder(graph, "huge", (2**32 + 3, 2))
+    add(graph, "sizes", "Shape", "huge")
+    assert filled_shape(graph, "sizes") == (None, 2)
