@@ -1,10 +1,10 @@
-"""Reading each image format as TensorFlow does. Every reader returns [frames, height, width, channels]."""
+"""Reading image files as TensorFlow does. Every reader returns [frames, height, width, channels]."""
 
 import io
 import struct
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -18,12 +18,6 @@ _PNG_DEPTH_OFFSET = 24
 _PNG_GRAY_WEIGHTS = (9797, 19234, 3737)  # Out of 2**15, as libpng rounds them.
 # Pillow keeps only the high bytes of 16-bit colour. Read in these layouts, the same pixels give the low bytes.
 _PNG_LOW_BYTES = {2: ("RGB;16L", [0, 1, 2]), 4: ("RGBA", [1, 1, 1, 3]), 6: ("RGBA;16L", [0, 1, 2, 3])}
-
-
-class JpegOptions(NamedTuple):
-    ratio: int = 1
-    fancy_upscaling: bool = True
-    dct_method: str = ""
 
 
 def format_of(data: bytes) -> str:
@@ -59,11 +53,11 @@ def opened(data: bytes, name: str) -> Iterator[Any]:
         raise OpError(f"invalid {name} data: {error}") from None
 
 
-def _check_size(image: Any, frames: int = 1, item_size: int = 1) -> None:
+def check_size(image: Any, frames: int = 1, item_size: int = 1) -> None:
     check_allocation((frames, image.height, image.width, 4), item_size)
 
 
-def _pixels(image: Any) -> Array:
+def pixels_of(image: Any) -> Array:
     return np.asarray(image).reshape(image.height, image.width, -1)
 
 
@@ -81,11 +75,11 @@ def _with_channels(pixels: Array, channels: int) -> Array:
 
 def _deep_png(image: Any, data: bytes, colour_type: int) -> Array:
     if colour_type not in _PNG_LOW_BYTES:
-        return _pixels(image).astype(np.uint16)
+        return pixels_of(image).astype(np.uint16)
     layout, order = _PNG_LOW_BYTES[colour_type]
     with opened(data, "PNG") as again:
         again.tile = [(*tile[:3], layout) for tile in again.tile]
-        pixels: Array = _pixels(image).astype(np.uint16) << 8 | _pixels(again)[..., order]
+        pixels: Array = pixels_of(image).astype(np.uint16) << 8 | pixels_of(again)[..., order]
     return pixels[..., 2:] if colour_type == 4 else pixels
 
 
@@ -93,12 +87,14 @@ def _stored_png(data: bytes, wants_alpha: bool) -> Array:
     """Return the channels that the file has, with a palette looked up and, if wanted, a transparent colour as alpha."""
     with opened(data, "PNG") as image:
         depth, colour_type = data[_PNG_DEPTH_OFFSET : _PNG_DEPTH_OFFSET + 2]
-        _check_size(image, item_size=2 if depth == 16 else 1)
+        check_size(image, item_size=2 if depth == 16 else 1)
         transparent = image.info.get("transparency")
         if image.mode == "P":
-            return _pixels(image.convert("RGB" if transparent is None else "RGBA"))
+            return pixels_of(image.convert("RGB" if transparent is None else "RGBA"))
         pixels = (
-            _deep_png(image, data, colour_type) if depth == 16 else _pixels(image.convert("L") if depth < 8 else image)
+            _deep_png(image, data, colour_type)
+            if depth == 16
+            else pixels_of(image.convert("L") if depth < 8 else image)
         )
     if transparent is None or not wants_alpha:
         return pixels
@@ -121,35 +117,19 @@ def read_png(data: bytes, channels: int) -> Array:
     return result[None]
 
 
-def read_jpeg(data: bytes, channels: int, options: JpegOptions) -> Array:
-    if channels == 4:
-        raise OpError("a JPEG image has 1 or 3 channels, not 4")
-    if options.ratio not in (1, 2, 4, 8):
-        raise OpError(f"ratio must be 1, 2, 4 or 8, but is {options.ratio}")
-    with opened(data, "JPEG") as image:
-        _check_size(image)
-        mode = "L" if channels == 1 or (channels == 0 and image.mode == "L") else "RGB"
-        image.draft(mode, [max(side // options.ratio, 1) for side in image.size])
-        scale = image.decoderconfig[0]
-        # TensorFlow defaults to libjpeg's fast transform, which Pillow offers only without smooth upsampling.
-        smooths = options.fancy_upscaling and mode == "RGB" and len({layer[1:3] for layer in image.layer}) > 1
-        image.decoderconfig = (scale, int(options.dct_method != "INTEGER_ACCURATE" and not smooths))
-        return _pixels(image.convert(mode).reduce(options.ratio // scale))[None]
-
-
 def read_animation(data: bytes, name: str, channels: int, *, all_frames: bool) -> Array:
     """Read a GIF or WebP file."""
     if channels not in ((0, 3) if name == "GIF" else (0, 3, 4)):
         raise OpError(f"a {name} image cannot be decoded to {channels} channels")
     with opened(data, name) as image:
         count = image.n_frames if all_frames else 1
-        _check_size(image, count)
+        check_size(image, count)
         channels = channels or (4 if name == "WEBP" and (image.mode == "RGBA" or image.n_frames > 1) else 3)
         frames = np.zeros((count, image.height, image.width, channels), np.uint8)
         for index, frame in enumerate(frames):
             image.seek(index)
-            _check_size(image)
-            pixels = _pixels(image.convert("RGBA"))[: frames.shape[1], : frames.shape[2]]
+            check_size(image)
+            pixels = pixels_of(image.convert("RGBA"))[: frames.shape[1], : frames.shape[2]]
             frame[:] = frames[max(index - 1, 0)]  # What a GIF's transparent pixels show; black at first.
             np.copyto(frame, pixels[..., :channels], where=(pixels[..., 3:] > 0) | (name == "WEBP"))
         return frames

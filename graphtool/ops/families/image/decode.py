@@ -7,7 +7,7 @@ import numpy as np
 from graphtool.diagnostics import OpError
 from graphtool.ops.facts import Fact
 from graphtool.ops.families.image import _formats as formats
-from graphtool.ops.families.image._formats import JpegOptions
+from graphtool.ops.families.image._jpeg import JpegOptions, read_jpeg
 from graphtool.ops.families.nn._operands import expect_shape
 from graphtool.ops.registry import kernel, shape_rule
 from graphtool.tensors import dtypes
@@ -55,7 +55,7 @@ def decode(
     if name == "PNG":
         frames = formats.read_png(data, channels)
     elif name == "JPEG":
-        frames = formats.read_jpeg(data, channels, JpegOptions(ratio, fancy_upscaling, dct_method))
+        frames = read_jpeg(data, channels, JpegOptions(ratio, fancy_upscaling, dct_method))
     elif name == "BMP":
         frames = formats.read_bmp(data, channels)
     else:

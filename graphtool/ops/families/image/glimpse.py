@@ -1,5 +1,7 @@
 """Windows cut from images at given places, with noise where they leave the image."""
 
+from typing import Any
+
 import numpy as np
 
 from graphtool.diagnostics import OpError
@@ -21,7 +23,7 @@ def _starts(offsets: Array, sides: Array, size: Array, op: str, centered: bool, 
     return offsets if op == "ExtractGlimpseV2" and not centered else offsets - size / 2
 
 
-def _noise(kind: str, images: Array, shape: tuple[int, ...]) -> Array:
+def _noise(kind: str, images: Array, shape: tuple[int, ...]) -> Any:
     if kind == "zero":
         return np.zeros(shape, images.dtype)
     rng, low, high = np.random.default_rng(), images.min((1, 2), keepdims=True), images.max((1, 2), keepdims=True)

@@ -1,6 +1,5 @@
 """Resizing images, and the gradients of that."""
 
-from typing import Any
 
 import numpy as np
 
@@ -46,12 +45,12 @@ def resize_nearest(images: Array, size: Array, *, op: str, align_corners: bool, 
     return images.take(columns.indices[:, 0], 2).take(rows.indices[:, 0], 1)
 
 
-def _interpolate(images: Array, indices: Array, fractions: Array, axis: int) -> Any:
+def _interpolate(images: Array, indices: Array, fractions: Array, axis: int) -> Array:
     low, high = (images.take(side, axis).astype(np.float32, copy=False) for side in indices.T)
-    high -= low
-    high *= fractions
-    high += low
-    return high
+    result: Array = np.subtract(high, low, out=high)
+    result *= fractions
+    result += low
+    return result
 
 
 @kernel("ResizeBilinear")

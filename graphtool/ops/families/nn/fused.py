@@ -13,7 +13,7 @@ from graphtool.ops.families.nn import activations
 from graphtool.ops.families.nn.batch_norm import batch_norm, batch_norm_shape, normalize
 from graphtool.ops.families.nn.bias import bias_for
 from graphtool.ops.families.nn.convolution import convolve, convolve_depthwise, convolve_depthwise_shape, convolve_shape
-from graphtool.ops.families.nn.windows import Sliding, takes_sliding
+from graphtool.ops.families.nn.windows import GPU_LAYOUT, Ints, Sliding, sliding_of, takes_sliding
 from graphtool.ops.registry import kernel, shape_rule
 from graphtool.tensors.arrays import Array
 from graphtool.tensors.limits import check_allocation
@@ -86,11 +86,23 @@ def _register_convolution(ops: Sequence[str], compute: Callable[..., Array], inf
         return _finish(result, fused_ops, args, 1 if sliding.channels_first else -1, epsilon, leakyrelu_alpha)
 
     @shape_rule(*ops)
-    @takes_sliding
     def fused_shape(
-        images: Fact, filters: Fact, *_args: list[Fact], sliding: Sliding, filter_format: str = "HWIO"
+        images: Fact,
+        filters: Fact,
+        *_args: list[Fact],
+        op: str,
+        strides: Ints,
+        padding: str,
+        dilations: Ints,
+        data_format: str,
+        explicit_paddings: Ints = (),
+        filter_format: str = "HWIO",
     ) -> Shape:
-        return infer(images, filters, sliding=sliding) if filter_format == "HWIO" else None
+        if data_format == GPU_LAYOUT or filter_format != "HWIO":
+            return None
+        return infer(
+            images, filters, sliding=sliding_of(op, strides, padding, dilations, explicit_paddings, data_format)
+        )
 
 
 _register_convolution(("_FusedConv2D", "_FusedConv3D"), convolve, convolve_shape)

@@ -9,7 +9,16 @@ from graphtool.ops.facts import Fact
 from graphtool.ops.families.math._operands import widened
 from graphtool.ops.families.nn._operands import channel_axis, expect_shape, lowest
 from graphtool.ops.families.nn.convolution_gradients import sizes_in
-from graphtool.ops.families.nn.windows import Axis, Ints, Sliding, Window, sliding_of, spatial_entries, takes_sliding
+from graphtool.ops.families.nn.windows import (
+    GPU_LAYOUT,
+    Axis,
+    Ints,
+    Sliding,
+    Window,
+    sliding_of,
+    spatial_entries,
+    takes_sliding,
+)
 from graphtool.ops.registry import kernel, shape_rule
 from graphtool.tensors.arrays import Array
 from graphtool.tensors.limits import check_allocation
@@ -133,6 +142,8 @@ def max_pool(
 def max_pool_shape(
     images: Fact, *, ksize: Ints, strides: Ints, padding: str, data_format: str, explicit_paddings: Ints = ()
 ) -> Dims:
+    if data_format == GPU_LAYOUT:
+        return (None,) * 5
     if (depth := _depth_window(ksize, strides, data_format)) > 1:
         return tuple(_pooled_in_depth(with_rank(images.dims, 4, "input"), depth, channel_axis(data_format)))
     sliding = sliding_of("MaxPool", strides, padding, (), explicit_paddings, data_format)
@@ -153,6 +164,8 @@ def max_pool_v2(images: Array, ksize: Array, strides: Array, *, op: str, padding
 def max_pool_v2_shape(images: Fact, ksize: Fact, strides: Fact, *, padding: str, data_format: str) -> Dims:
     for vector, what in ((ksize, "ksize"), (strides, "strides")):
         merge(vector.dims, (4,), f"the shape of {what} and its required shape")
+    if data_format == GPU_LAYOUT:
+        return (None,) * 5
     if ksize.value is None or strides.value is None:
         return (with_rank(images.dims, 4, "input")[0], None, None, None)
     return max_pool_shape(images, padding=padding, data_format=data_format, **window_inputs(ksize.value, strides.value))

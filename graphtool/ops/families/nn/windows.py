@@ -22,6 +22,8 @@ from graphtool.tensors.shapes import Dim, Dims, Shape, with_rank
 Ints = tuple[int, ...]
 Region = tuple[slice, ...]
 
+GPU_LAYOUT = "NCHW_VECT_C"  # Packed 8-bit channels. A graph that uses it is valid, but cannot run on a CPU.
+
 
 class Axis(NamedTuple):
     """How a window of `taps` elements moves along `size` elements, padded by `before` and `after`."""
@@ -184,7 +186,7 @@ def sliding_of(
     data_format: str = "NHWC",
 ) -> Sliding:
     """Check the attrs of a node of this op, and return what they say."""
-    if data_format == "NCHW_VECT_C":
+    if data_format == GPU_LAYOUT:
         raise OpError("the layout NCHW_VECT_C is for GPUs only", hint="export the model with NHWC or NCHW")
     rank = 5 if "3D" in op or "Volume" in op or (op == "Conv" and len(strides) == 5) else 4
     first = channel_axis(data_format) == 1
