@@ -1,5 +1,7 @@
 """The command group, and the one place where errors become exit statuses."""
 
+import atexit
+import gc
 import importlib
 import pkgutil
 from typing import Any
@@ -47,3 +49,6 @@ def main() -> None:
     Example:
       graphtool inspect model.pb
     """
+    # A large graph is millions of long-lived objects. Frequent passes over them, and a last one at exit, cost seconds.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)

@@ -18,6 +18,8 @@ class Replacements(NamedTuple):
 
     def kept_sources(self, node: Node) -> list[Node]:
         """Return the sources of those edges into a node that are not replaced."""
+        if self.tensors.keys().isdisjoint(node.inputs) and not (self.controls and node.control_inputs):
+            return node.sources()
         data = [output.node for output in node.inputs if output not in self.tensors]
         return data + [source for source in node.control_inputs if source not in self.controls]
 

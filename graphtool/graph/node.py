@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from operator import itemgetter
 from typing import TYPE_CHECKING, NamedTuple
 
 from graphtool.diagnostics import GraphError, Location, did_you_mean
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
     from graphtool.graph.graph import Graph
 
 MISSING_OP = "<missing>"
+_NODE_OF = itemgetter(0)
 
 
 class Node:
@@ -76,7 +78,7 @@ class Node:
 
     def sources(self) -> list[Node]:
         """Return the nodes that this one reads or waits for, once per edge."""
-        return [*[output.node for output in self.inputs], *self.control_inputs]
+        return [*map(_NODE_OF, self.inputs), *self.control_inputs]
 
     def in_edges(self) -> Iterator[Edge]:
         """Yield the data edges in slot order, then the control edges."""

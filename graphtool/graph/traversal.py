@@ -37,13 +37,16 @@ def ancestors(
 
     for starts in (roots, closing):  # `closing` grows while it is read.
         for root in starts:
-            if root in entered or root in done:
+            if root in order or root in done:
+                continue
+            if all(map(order.__contains__, sources_of(root))):  # Most files are in order already.
+                order[root] = None
                 continue
             stack = [(root, waiting_for(root))]
             while stack:
                 node, sources = stack[-1]
                 for source in sources:
-                    if source not in entered and source not in done and not source.is_missing:
+                    if not (source in order or source in entered or source in done or source.is_missing):
                         stack.append((source, waiting_for(source)))
                         break
                 else:

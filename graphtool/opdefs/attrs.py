@@ -17,12 +17,13 @@ _NOT_DECODED: Any = object()
 class Attr:
     """One named value. Its message must not be changed."""
 
-    __slots__ = ("_encoded", "_value", "message", "name")
+    __slots__ = ("_encoded", "_kind", "_value", "message", "name")
 
     def __init__(self, name: str, message: proto.AttrValue) -> None:
         self.name = name
         self.message = message
         self._value = _NOT_DECODED
+        self._kind: str | None = None
         self._encoded: bytes | None = None
 
     @property
@@ -33,7 +34,9 @@ class Attr:
 
     @property
     def kind(self) -> str:
-        return kind_of(self.message)
+        if self._kind is None:
+            self._kind = kind_of(self.message)
+        return self._kind
 
     def encoded(self) -> bytes:
         """Return the bytes of this entry in a NodeDef's attr map."""
