@@ -18,8 +18,8 @@ def merge_functions(source: Graph, names: Collection[str], into: Graph, *, renam
 
     Raises GraphError, before any change, for a name with two bodies, unless `rename` allows a new name.
     """
-    clashing = [name for name in names if _clashes(source.library.definition(name), into)]
-    clashing += [repeat.signature.name for repeat in source.library.repeats if _clashes(repeat, source) and not rename]
+    clashing = [name for name in names if clashes(source.library.definition(name), into)]
+    clashing += [repeat.signature.name for repeat in source.library.repeats if clashes(repeat, source) and not rename]
     if clashing and not rename:
         hint = "--rename-functions gives the imported one a new name"
         message = "a different function with the same name already exists"
@@ -32,7 +32,7 @@ def merge_functions(source: Graph, names: Collection[str], into: Graph, *, renam
     return renamed
 
 
-def _clashes(definition: proto.FunctionDef, graph: Graph) -> bool:
+def clashes(definition: proto.FunctionDef, graph: Graph) -> bool:
     name = definition.signature.name
     return name in graph.library and _essence(definition) != _essence(graph.library.definition(name))
 
