@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from graphtool.diagnostics import OpError
-from graphtool.tensors import dtypes
+from graphtool.ops.families.array import _operands
 from graphtool.tensors.arrays import Array
 from graphtool.tensors.dtypes import DType
 from graphtool.tensors.limits import check_allocation
@@ -21,10 +21,7 @@ def known_sizes(shape: Shape, what: str) -> tuple[int, ...]:
 
 
 def zeros(sizes: Sequence[int], dtype: DType) -> Array:
-    check_allocation(sizes, dtype.numpy.itemsize)
-    if dtype.is_object:
-        return np.full(sizes, b"" if dtype is dtypes.string else None, object)
-    return np.zeros(sizes, dtype.numpy)
+    return _operands.zeros(sizes, dtype.numpy)
 
 
 def _zero_like_object(item: Any) -> Any:

@@ -12,8 +12,9 @@ import numpy as np
 from graphtool.diagnostics import OpError
 from graphtool.ops.context import KernelContext, Ref
 from graphtool.ops.facts import Fact
+from graphtool.ops.families.array._operands import scalar_of as scalar_of
 from graphtool.tensors.arrays import Array, to_bytes
-from graphtool.tensors.shapes import Shape, format_shape
+from graphtool.tensors.shapes import Shape
 
 T = TypeVar("T")
 Handle = Array | Ref
@@ -54,20 +55,6 @@ def shared(context: KernelContext, kind: str, container: str, shared_name: str, 
     if key not in store:
         store[key] = create()
     return store[key]
-
-
-def scalar_of(tensor: Array, what: str) -> Any:
-    """Return the Python value of an input that must be a scalar."""
-    if tensor.ndim:
-        raise OpError(f"{what} must be a scalar, but has shape {format_shape(tensor.shape)}")
-    return tensor.item()
-
-
-def vector_of(tensor: Array, what: str) -> list[Any]:
-    """Return the Python values of an input that must be a vector."""
-    if tensor.ndim != 1:
-        raise OpError(f"{what} must be a vector, but has shape {format_shape(tensor.shape)}")
-    return list(tensor.tolist())
 
 
 def held_shape(handle: Fact) -> Shape:

@@ -5,6 +5,7 @@ import numpy as np
 from graphtool.ops.common_rules import scalar
 from graphtool.ops.context import KernelContext
 from graphtool.ops.facts import Content, Fact
+from graphtool.ops.families.array._operands import scalar_of, vector_of
 from graphtool.ops.families.state.elements import with_leading, without_leading
 from graphtool.ops.families.state.handles import (
     PAIR,
@@ -14,9 +15,7 @@ from graphtool.ops.families.state.handles import (
     no_outputs,
     pair,
     ref_handle,
-    scalar_of,
     string_handle,
-    vector_of,
 )
 from graphtool.ops.families.state.tensor_array import TensorArray
 from graphtool.ops.registry import kernel, shape_rule

@@ -5,9 +5,10 @@ import numpy as np
 from graphtool.diagnostics import OpError
 from graphtool.ops.common_rules import scalar
 from graphtool.ops.facts import Content, Fact
+from graphtool.ops.families.array._operands import scalar_of, vector_of
 from graphtool.ops.families.state import elements
 from graphtool.ops.families.state.elements import with_leading, without_leading
-from graphtool.ops.families.state.handles import held, held_shape, scalar_of, vector_of
+from graphtool.ops.families.state.handles import held, held_shape
 from graphtool.ops.families.state.tensor_list import ListType, TensorList, shape_in
 from graphtool.ops.registry import kernel, shape_rule
 from graphtool.tensors.arrays import Array, boxed

@@ -14,11 +14,11 @@ from graphtool.diagnostics import OpError
 from graphtool.ops.common_rules import like_both, like_first, scalar
 from graphtool.ops.context import KernelContext, Ref
 from graphtool.ops.facts import Content, Fact
-from graphtool.ops.families.state.handles import DEFAULT_CONTAINER, Handle, held, held_shape, no_outputs, scalar_of
+from graphtool.ops.families.array._operands import scalar_of, zeros
+from graphtool.ops.families.state.handles import DEFAULT_CONTAINER, Handle, held, held_shape, no_outputs
 from graphtool.ops.registry import kernel, shape_rule
 from graphtool.tensors.arrays import Array, boxed
 from graphtool.tensors.dtypes import DType, as_dtype
-from graphtool.tensors.limits import check_allocation
 from graphtool.tensors.shapes import Shape, compatible, format_shape, merge, with_rank
 
 # TensorFlow's shared name for "share with nobody".
@@ -110,9 +110,7 @@ def ref_variable(*, shape: Shape, container: str, shared_name: str, op: str, con
 
 @kernel("TemporaryVariable")
 def temporary_variable(*, shape: Shape, dtype: DType, context: KernelContext) -> Ref:
-    sizes = [size or 0 for size in shape or ()]
-    check_allocation(sizes, dtype.numpy.itemsize)
-    return Variable(context.node_name, np.full(sizes, b"" if dtype.is_object else 0, dtype.numpy))
+    return Variable(context.node_name, zeros([size or 0 for size in shape or ()], dtype.numpy))
 
 
 @kernel("DestroyTemporaryVariable")

@@ -1,0 +1,1 @@
+"""The ops with which optimizers update variables."""
