@@ -25,6 +25,10 @@ class Piece(NamedTuple):
     file: MappedFile | None = None
     end: int = 0
 
+    def require_present(self) -> None:
+        if self.file is not None:
+            self.file.require(self.end)
+
 
 class Entry(NamedTuple):
     """`nbytes` is the size of the elements. A V1 file does not tell that of strings, which then count as 0."""

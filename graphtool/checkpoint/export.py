@@ -1,12 +1,9 @@
 """A checkpoint's tensors in the files of other tools."""
 
 import os
-import zipfile
 from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
-
-import numpy as np
 
 from graphtool.checkpoint.objects import OBJECT_GRAPH_KEY
 from graphtool.checkpoint.reader import Checkpoint
@@ -15,9 +12,8 @@ from graphtool.system.atomic import replacing_file
 from graphtool.system.extras import needs_extra
 from graphtool.system.progress import tracked
 from graphtool.tensors import dtypes
-from graphtool.tensors.arrays import Array
 from graphtool.tensors.dtypes import DType
-from graphtool.tensors.limits import check_allocation
+from graphtool.tensors.npz import in_numpy_types, write_npz
 
 _SAFETENSORS_TYPES = {
     *("bool", "int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64"),
@@ -53,21 +49,8 @@ def export_checkpoint(checkpoint: Checkpoint, path: str | os.PathLike[str]) -> l
     return [Diagnostic("not-saved", message, severity=Severity.WARNING)]
 
 
-def _in_numpy_types(array: Array, dtype: DType) -> Array:
-    if dtype is dtypes.string:
-        check_allocation(array.shape, max(map(len, array.flat), default=0))  # Each is padded to the longest.
-        return array.astype("S")
-    if array.dtype.type.__module__ == "numpy":
-        return array
-    return array.astype(np.float32 if dtype.is_floating else np.int8)
-
-
 def _write_npz(checkpoint: Checkpoint, keys: list[str], path: Path) -> None:
-    """`numpy.savez` would need all the arrays at once, and takes some keys for its own options."""
-    with zipfile.ZipFile(path, "w") as archive:
-        for key in tracked(keys, "exporting tensors"):
-            with archive.open(f"{printable(key)}.npy", "w", force_zip64=True) as member:
-                np.save(member, _in_numpy_types(checkpoint[key], checkpoint.entries[key].dtype), allow_pickle=False)
+    write_npz(path, ((key, checkpoint[key]) for key in tracked(keys, "exporting tensors")))
 
 
 def _write_safetensors(checkpoint: Checkpoint, keys: list[str], path: Path) -> None:
@@ -78,7 +61,7 @@ def _write_safetensors(checkpoint: Checkpoint, keys: list[str], path: Path) -> N
     arrays = {}
     for key in tracked(keys, "exporting tensors"):
         dtype, array = checkpoint.entries[key].dtype, checkpoint[key]
-        arrays[printable(key)] = array if dtype.name in _SAFETENSORS_TYPES else _in_numpy_types(array, dtype)
+        arrays[printable(key)] = array if dtype.name in _SAFETENSORS_TYPES else in_numpy_types(array)
     try:
         save_file(arrays, path)
     except SafetensorError as error:

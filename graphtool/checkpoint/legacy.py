@@ -62,7 +62,7 @@ def _load(table: Table, key: str, dtype: DType, part: Slice) -> Array:
     stored = sum(len(values) for field, values in tensor.ListFields() if field.name.endswith("_val"))
     if stored != prod(part.shape) * (2 if dtype.is_complex else 1):
         raise Damage("the number of stored values does not match the shape")
-    tensor.dtype = dtype.enum  # type: ignore[assignment]
+    tensor.dtype = dtype.enum
     tensor.tensor_shape.CopyFrom(shape_to_proto(part.shape))
     try:
         return decode_tensor(tensor)

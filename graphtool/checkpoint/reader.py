@@ -101,7 +101,7 @@ class Checkpoint(Mapping[str, Array]):
 
     def absent_data(self, keys: Collection[str] | None = None) -> list[Diagnostic]:
         """Return a finding for each data file that is missing or too short for these keys. No tensor is read."""
-        return self._faults(keys, lambda piece: piece.file and piece.file.require(piece.end))
+        return self._faults(keys, Piece.require_present)
 
     def verify(self, keys: Collection[str] | None = None) -> None:
         """Read these tensors, or all. Raises FileError that names each damaged file and every key concerned."""

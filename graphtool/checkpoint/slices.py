@@ -87,7 +87,7 @@ class Slice(NamedTuple):
 def _ordered_number(number: int) -> bytes:
     """Two's complement in n bytes, with the top n bits flipped."""
     size = (~number if number < 0 else number).bit_length() // 7 + 1
-    return ((number % 256**size) ^ ((2**size - 1) << 7 * size)).to_bytes(size, "big")
+    return ((number % (1 << 8 * size)) ^ (((1 << size) - 1) << 7 * size)).to_bytes(size, "big")
 
 
 def intersection(first: Box, second: Box) -> Box | None:
