@@ -55,8 +55,7 @@ def jpegs(rng: np.random.Generator) -> Iterator[Case]:
     yield Case("DecodeJpeg", subsampled, fancy_upscaling=False)
     yield Case("DecodeJpeg", subsampled, channels=1)
     for size, subsampling, ratio in product(((3, 4), (9, 11), (16, 18)), ("4:2:2", "4:2:0"), (1, 2, 8)):
-        if size != (3, 4) or ratio == 1:
-            yield Case("DecodeJpeg", saved(picture(rng, "RGB", size), "JPEG", subsampling=subsampling), ratio=ratio)
+        yield Case("DecodeJpeg", saved(picture(rng, "RGB", size), "JPEG", subsampling=subsampling), ratio=ratio)
     yield Case("DecodeJpeg", saved(colour.convert("CMYK"), "JPEG")).shapes_only()
     yield Case("DecodeJpeg", full[:-40])
     yield from (Case("DecodeImage", gray, dtype=dtype) for dtype in ("uint16", "float32"))

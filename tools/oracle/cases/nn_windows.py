@@ -40,6 +40,7 @@ def unusual_convolutions(rng: np.random.Generator) -> Iterator[Case]:
         yield Case("Conv2D", x, sample(rng, shape), **same)
     filters = sample(rng, (2, 2, 4, 2))
     yield Case("Conv2D", x[:0], filters, **same)
+    yield Case("Conv2D", x, filters[..., :0], **same)
     yield Case("Conv2D", x.astype("int32"), filters.astype("int32"), **same)
     yield Case("Conv2D", x, filters, strides=[1, 9, 9, 1], padding="SAME")
     for height, stride in product((5, 6, 8), (1, 2)):
@@ -108,6 +109,10 @@ def unusual_pools(rng: np.random.Generator) -> Iterator[Case]:
         yield Case(op, x[:0], ksize=[1, 2, 2, 1], strides=ones, padding=padding)
         yield Case(op, x[0], ksize=[1, 2, 2, 1], strides=ones, padding=padding)
     yield Case("MaxPool", x, ksize=[1, 1, 1, 2], strides=[1, 1, 1, 2], padding="VALID")
+    odd = np.array([np.nan, 1, 2, np.nan, -np.inf, -np.inf], "float32").reshape(1, 1, 6, 1)
+    yield Case("MaxPool", odd, ksize=[1, 1, 2, 1], strides=[1, 1, 2, 1], padding="SAME")
+    yield Case("ExtractImagePatches", x, ksizes=[1, 4, 2, 1], strides=ones, rates=ones, padding="VALID")
+    yield Case("Dilation2D", x, np.ones((4, 2, 4)), strides=ones, rates=ones, padding="VALID")
     for pads in ([1, 0, 2, 1], [0, 1, 0, 0], [2, 0, 0, 0]):
         explicit = {"padding": "EXPLICIT", "explicit_paddings": [0, 0, *pads, 0, 0]}
         yield Case("MaxPool", x, ksize=[1, 2, 3, 1], strides=[1, 1, 2, 1], **explicit)

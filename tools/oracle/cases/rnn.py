@@ -45,6 +45,9 @@ def ctc(rng: np.random.Generator) -> Iterator[Case]:
         for width, paths in ((1, 1), (3, 2), (100, 3), (2, 3)):
             attrs = {"beam_width": width, "top_paths": paths, "merge_repeated": merge}
             yield Case("CTCBeamSearchDecoder", logits, lengths, **attrs).within(2e-5)
+    for width in range(3, 15):  # Long searches, in which the order of pruning shows.
+        logits = sample(rng, (30, 1, 8)) + rng.normal(0, 0.01, (30, 1, 8)).astype("float16")
+        yield Case("CTCBeamSearchDecoder", logits, [30], beam_width=width, top_paths=3)
     logits = sample(rng, (3, 2, 3))
     for rows in ([[0], []], [[0, 0, 0], [1]], [[0, 1, 0, 1], [1]], [[0, 2], [1]], [[2, 0], [1]], [[-1], [1]]):
         for ignore in (False, True):

@@ -61,8 +61,7 @@ def read_jpeg(data: bytes, channels: int, options: JpegOptions) -> Array:
         mode = "L" if channels == 1 or (channels == 0 and image.mode == "L") else "RGB"
         smooths = fast and options.fancy_upscaling and mode == "RGB"
         axes = _halved_axes(image, options.ratio) if smooths else ()
-        image.draft("YCbCr" if axes else mode, [max(side // options.ratio, 1) for side in image.size])
-        scale = image.decoderconfig[0]  # Less than the ratio only for an image smaller than that.
-        image.decoderconfig = (scale, int(fast))
-        pixels = pixels_of((image if axes else image.convert(mode)).reduce(options.ratio // scale))
+        image.draft("YCbCr" if axes else mode, [side / options.ratio for side in image.size])
+        image.decoderconfig = (options.ratio, int(fast))
+        pixels = pixels_of(image if axes else image.convert(mode))
     return (_to_rgb(pixels, axes) if axes else pixels)[None]

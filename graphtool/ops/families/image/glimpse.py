@@ -45,7 +45,7 @@ def glimpse(
     normalized: bool,
     uniform_noise: bool,
     noise: str,
-) -> Array:
+) -> Any:
     sides = image_size(images)
     height, width = target_size(size, len(images), images.shape[3])
     expect_shape(offsets, (len(images), 2), "offsets")

@@ -1,6 +1,5 @@
 """Resizing images, and the gradients of that."""
 
-
 import numpy as np
 
 from graphtool.diagnostics import OpError

@@ -21,6 +21,13 @@ def expect_shape(x: Array, expected: Shape, what: str) -> None:
         raise OpError(f"{what} must have shape {format_shape(expected)}, but has {format_shape(x.shape)}")
 
 
+def sizes_in(vector: Array, lengths: tuple[int, ...], what: str) -> tuple[int, ...]:
+    """Return the shape that an input holds, which must have one of these lengths."""
+    if vector.ndim != 1 or len(vector) not in lengths or vector.min() < 0:
+        raise OpError(f"{what} must be a vector of {lengths[0]} nonnegative sizes, but is {vector.ravel()[:8]}")
+    return tuple(vector.tolist())
+
+
 def channel_axis(data_format: str) -> int:
     return 1 if data_format.startswith("NC") or data_format == "CHANNELS_FIRST" else -1
 

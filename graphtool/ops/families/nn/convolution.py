@@ -27,8 +27,6 @@ def convolve(images: Array, filters: Array, *, sliding: Sliding) -> Array:
     images = sliding.to_channels_last(images)
     with_rank(filters.shape, sliding.rank, "filter")
     check_groups(images.shape[-1], *filters.shape[-2:])
-    if not filters.size:
-        raise OpError(f"the filter must not be empty, but has shape {list(filters.shape)}")
     window = sliding.over(images.shape[1:-1], filters.shape[:-2])
     return sliding.from_channels_last(correlate(widened(images), widened(filters), window))
 

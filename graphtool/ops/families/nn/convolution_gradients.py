@@ -4,18 +4,12 @@ from graphtool.diagnostics import OpError
 from graphtool.ops.facts import Fact
 from graphtool.ops.families.math._operands import widened
 from graphtool.ops.families.nn._correlation import filter_gradient, input_gradient
+from graphtool.ops.families.nn._operands import sizes_in
 from graphtool.ops.families.nn.convolution import check_groups
 from graphtool.ops.families.nn.windows import Ints, Sliding, Window, takes_sliding
 from graphtool.ops.registry import kernel, shape_rule
 from graphtool.tensors.arrays import Array
 from graphtool.tensors.shapes import Dims, format_shape, merge_dim, with_rank
-
-
-def sizes_in(vector: Array, lengths: Ints, what: str) -> Ints:
-    """Return the shape that an input holds, which must have one of these lengths."""
-    if vector.ndim != 1 or len(vector) not in lengths or vector.min() < 0:
-        raise OpError(f"{what} must be a vector of {lengths[0]} nonnegative sizes, but is {vector.ravel()[:8]}")
-    return tuple(vector.tolist())
 
 
 def _checked_window(images: Ints, filters: Ints, gradient: Ints, sliding: Sliding) -> Window:

@@ -8,8 +8,7 @@ import numpy as np
 from graphtool.diagnostics import OpError
 from graphtool.ops.context import KernelContext
 from graphtool.ops.facts import Fact
-from graphtool.ops.families.nn._operands import expect_shape
-from graphtool.ops.families.nn.convolution_gradients import sizes_in
+from graphtool.ops.families.nn._operands import expect_shape, sizes_in
 from graphtool.ops.families.random import distributions
 from graphtool.ops.families.random.philox import WORDS_PER_BLOCK, Stream
 from graphtool.ops.registry import kernel, shape_rule

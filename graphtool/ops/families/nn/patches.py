@@ -29,7 +29,7 @@ def extract_patches(images: Array, *, ksizes: Ints, sliding: Sliding) -> Array:
 def extract_patches_shape(images: Fact, *, ksizes: Ints, sliding: Sliding) -> Dims:
     batch, sizes, channels = sliding.split(images.dims)
     taps = spatial_entries(ksizes, sliding.rank, False, "ksizes")
-    return sliding.join(batch, sliding.output_sizes(sizes, taps), element_count((*taps, channels)))
+    return sliding.join(batch, sliding.output_sizes(sizes, taps, must_fit=False), element_count((*taps, channels)))
 
 
 def _dilation_window(images: Array, filters: Array, sliding: Sliding) -> tuple[Window, Ints]:
@@ -56,7 +56,7 @@ def dilate_shape(images: Fact, filters: Fact, *, sliding: Sliding) -> Dims:
     batch, sizes, channels = sliding.split(images.dims)
     height, width, depth = with_rank(filters.dims, 3, "filter")
     channels = merge_dim(channels, depth, "the depths of input and filter")
-    return sliding.join(batch, sliding.output_sizes(sizes, (height, width)), channels)
+    return sliding.join(batch, sliding.output_sizes(sizes, (height, width), must_fit=False), channels)
 
 
 def _dilation_gradient(images: Array, filters: Array, gradient: Array, sliding: Sliding, *, of_filter: bool) -> Array:

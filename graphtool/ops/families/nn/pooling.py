@@ -7,8 +7,7 @@ import numpy as np
 from graphtool.diagnostics import OpError
 from graphtool.ops.facts import Fact
 from graphtool.ops.families.math._operands import widened
-from graphtool.ops.families.nn._operands import channel_axis, expect_shape, lowest
-from graphtool.ops.families.nn.convolution_gradients import sizes_in
+from graphtool.ops.families.nn._operands import channel_axis, expect_shape, lowest, sizes_in
 from graphtool.ops.families.nn.windows import (
     GPU_LAYOUT,
     Axis,
@@ -127,6 +126,7 @@ def _pooled_in_depth(shape: Dims, depth: int, axis: int) -> list[Any]:
 def max_pool(
     images: Array, *, op: str, ksize: Ints, strides: Ints, padding: str, data_format: str, explicit_paddings: Ints = ()
 ) -> Array:
+    """As in TensorFlow, a NaN never wins a window of pixels."""
     images = widened(images)
     if (depth := _depth_window(ksize, strides, data_format)) > 1:
         axis = channel_axis(data_format) % 4
@@ -135,7 +135,7 @@ def max_pool(
     sliding = sliding_of(op, strides, padding, (), explicit_paddings, data_format)
     images = sliding.to_channels_last(images)
     window = pooling_window(images.shape, ksize, sliding)
-    return sliding.from_channels_last(_pool(images, window, np.maximum, lowest(images.dtype)))
+    return sliding.from_channels_last(_pool(images, window, np.fmax, lowest(images.dtype)))
 
 
 @shape_rule("MaxPool")

@@ -113,25 +113,25 @@ class Sliding(NamedTuple):
         """Return the window of `taps` over an input with these spatial sizes."""
         return _window(self, sizes, taps)
 
-    def output_sizes(self, sizes: Dims, taps: Dims) -> Dims:
-        """Return what is known of the output's spatial sizes. As on import, a window must fit in its input."""
-        return tuple([self._output_size(at, *pair) for at, pair in enumerate(zip(sizes, taps, strict=True))])
+    def output_sizes(self, sizes: Dims, taps: Dims, *, must_fit: bool = True) -> Dims:
+        """Return what is known of the output's spatial sizes. Most ops' import wants the window to fit in the input."""
+        return tuple([self.output_size(at, *pair, must_fit) for at, pair in enumerate(zip(sizes, taps, strict=True))])
 
-    def _output_size(self, at: int, size: Dim, taps: Dim) -> Dim:
+    def output_size(self, at: int, size: Dim, taps: Dim, must_fit: bool) -> Dim:
+        stride = self.strides[at]
         if size is None:
             return None
         if self.padding == "SAME":
-            return -(-size // self.strides[at])
+            return -(-size // stride)
         if taps is None:
             return None
         padded, span = size + sum(self.explicit[at]), (taps - 1) * self.dilations[at] + 1
-        if padded < span:
-            raise _too_small(padded, span)
-        return (padded - span) // self.strides[at] + 1
-
-
-def _too_small(size: int, span: int) -> OpError:
-    return OpError(f"negative dimension size caused by subtracting {span} from {size}: the window exceeds the input")
+        # TensorFlow's kernels round a shortfall of less than two strides to an empty output.
+        if span - padded >= (1 if must_fit else 2 * stride):
+            raise OpError(
+                f"negative dimension size caused by subtracting {span} from {padded}: the window is too large"
+            )
+        return max(0, (padded - span) // stride + 1)
 
 
 @lru_cache(maxsize=1024)
@@ -139,19 +139,12 @@ def _window(sliding: Sliding, sizes: Ints, taps: Ints) -> Window:
     if min(taps) < 1:
         raise OpError(f"the window's sizes must be positive, but are {list(taps)}")
     axes = []
-    for size, count, stride, dilation, (before, after) in zip(
-        sizes, taps, sliding.strides, sliding.dilations, sliding.explicit, strict=True
-    ):
-        span = (count - 1) * dilation + 1
+    for at, (size, count) in enumerate(zip(sizes, taps, strict=True)):
+        stride, dilation, (before, after) = sliding.strides[at], sliding.dilations[at], sliding.explicit[at]
+        outputs = sliding.output_size(at, size, count, must_fit=False) or 0
         if sliding.padding == "SAME":
-            outputs = -(-size // stride)
-            needed = max(0, (outputs - 1) * stride + span - size)
+            needed = max(0, (outputs - 1) * stride + (count - 1) * dilation + 1 - size)
             before, after = needed // 2, needed - needed // 2
-        else:
-            room = before + size + after - span + stride
-            if room <= -stride:  # TensorFlow's division rounds a smaller shortfall to an empty output.
-                raise _too_small(before + size + after, span)
-            outputs = max(0, room) // stride
         axes.append(Axis(size, count, stride, dilation, before, after, outputs))
     return Window(tuple(axes), tuple(axis.outputs for axis in axes))
 

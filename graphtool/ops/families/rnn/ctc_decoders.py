@@ -1,5 +1,6 @@
 """Turning CTC logits into label sequences, greedily or by a beam search."""
 
+import heapq
 from collections.abc import Sequence
 
 import numpy as np
@@ -37,6 +38,31 @@ def decode_greedily_shape(logits: Fact, lengths: Fact) -> tuple[Dims, ...]:
     return (None, 2), (None,), (2,), (batch_size(logits.dims, lengths.dims), 1)
 
 
+def _survivors(
+    before: Array, kept: Array, extended: Array, members: dict[tuple[int, int], int], width: int
+) -> list[int]:
+    """Return the next beam, best first, as indices into the prefixes as they are followed by all their extensions.
+
+    `members` gives the place of each extension that is in the beam already. The result is not quite the best `width`:
+    TensorFlow offers extensions one by one, and does not extend a prefix that its parent found pushed out.
+    """
+    heap = sorted(zip(kept.tolist(), range(len(kept))))
+    heap[:0] = [(-np.inf, _NONE)] * (min(width, len(kept) + extended.size) - len(kept))
+    known = np.zeros(extended.shape, bool)
+    for step in members:
+        known[step] = True
+    pushed_out, abandoned = set[int](), set[int]()
+    for place, row in enumerate(extended):
+        if place in abandoned or before[place] <= heap[0][0]:
+            continue
+        for label in np.flatnonzero((row > heap[0][0]) | known[place]).tolist():
+            if members.get((place, label)) in pushed_out:
+                abandoned.add(members[place, label])
+            elif row[label] > heap[0][0]:
+                pushed_out.add(heapq.heapreplace(heap, (row[label], len(kept) + place * len(row) + label))[1])
+    return [at for _, at in sorted(heap, reverse=True) if at != _NONE]
+
+
 class _Beam:
     """The likeliest prefixes so far, best first. A prefix is a node of a tree whose root, 0, is the empty one."""
 
@@ -63,11 +89,9 @@ class _Beam:
         ending_in_blank = np.concatenate([self.totals + logs[-1], np.full(extended.size, -np.inf)])
         ending_in_label = np.concatenate([ending_in_label, extended.ravel()])
         totals = np.logaddexp(ending_in_blank, ending_in_label)
-        best = np.argsort(-totals, kind="stable")[: self.width]
-        best = best[(best < count) | (totals[best] > -np.inf)]
-        self.nodes = [
-            self.nodes[at] if at < count else self._child(*divmod(at - count, len(logs) - 1)) for at in best.tolist()
-        ]
+        members = {(sources[place], last[place]): place for place in np.flatnonzero(merged).tolist()}
+        best = _survivors(self.totals, totals[:count], extended, members, self.width)
+        self.nodes = [self.nodes[at] if at < count else self._child(*divmod(at - count, len(logs) - 1)) for at in best]
         self.ending_in_blank, self.ending_in_label, self.totals = (
             ending_in_blank[best],
             ending_in_label[best],
