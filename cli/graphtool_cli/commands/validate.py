@@ -1,0 +1,114 @@
+"""graphtool validate"""
+
+import importlib
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from graphtool.diagnostics import Diagnostic, Severity, did_you_mean
+from graphtool_cli.options import Decorator, load_consumer_ops, reading_options
+from graphtool_cli.reports import text
+from graphtool_cli.reports.outcome import Outcome
+from graphtool_cli.settings import find_settings, read_settings
+from graphtool_cli.terminal import print_diagnostics, print_line
+
+if TYPE_CHECKING:
+    from graphtool.validate.policy import Policy
+
+FORMATS = ("text", "json", "junit", "sarif", "github")
+_SETTINGS = "graphtool.settings"
+
+
+def _load_settings(ctx: click.Context, _param: click.Parameter, config: str | None) -> None:
+    """The settings become the options' defaults, so click checks their values like any others."""
+    settings = {} if config == "none" else read_settings(Path(config)) if config else find_settings(Path.cwd())
+    ctx.meta[_SETTINGS] = settings
+    defaults = ("format", "jobs", "max-tensor-size", "ops", "run", "strict", "tags")
+    ctx.default_map = {key.replace("-", "_"): settings[key] for key in defaults if key in settings}
+
+
+def _added_to_setting(ctx: click.Context, param: click.Parameter, values: tuple[str, ...]) -> tuple[str, ...]:
+    return (*ctx.meta[_SETTINGS].get(param.opts[0].removeprefix("--"), ()), *values)
+
+
+def _list_option(flag: str, metavar: str, description: str) -> Decorator:
+    return click.option(flag, metavar=metavar, multiple=True, callback=_added_to_setting, help=description)
+
+
+@click.command("validate")
+@click.argument("files", metavar="FILE...", nargs=-1, required=True, type=click.Path(allow_dash=True, readable=False))
+@click.option("--format", type=click.Choice(FORMATS), default="text", help="The form of the report.")
+@click.option("--json", "as_json", is_flag=True, help="The same as --format json.")
+@click.option("-o", "--out", type=click.Path(), help="Write the report to this file, and print it as text.")
+@click.option("--consumer-ops", metavar="OPLIST", help="The ops of the runtime that must load the graph.")
+@click.option("--target", metavar="RELEASE", help="The same for a TensorFlow release, such as tf1.15.")
+@click.option("--run/--no-run", default=False, help="Also run each model on seeded feeds.")
+@click.option("--strict/--no-strict", default=False, help="Fail on warnings too.")
+@_list_option("--ignore", "CODE", "Leave out the findings with this code.")
+@_list_option("--deny-op", "TYPE", "Make this op an error. Patterns such as 'Debug*' work.")
+@_list_option("--allow-op", "TYPE", "Accept this op, though it is unknown or reaches files, the network or Python.")
+@_list_option("--exclude", "PATTERN", "Pass over these names or paths inside folders.")
+@click.option("-j", "--jobs", type=click.IntRange(0), default=1, help="Processes to use; 0 is one for each core.")
+@click.option("--scheduler", metavar="ADDRESS", help="Do the work on this Dask cluster, which must see the files.")
+@click.option(
+    "--config",
+    metavar="FILE",
+    is_eager=True,
+    expose_value=False,
+    callback=_load_settings,
+    help="The file with [tool.graphtool], or 'none'.  [default: the nearest pyproject.toml]",
+)
+@reading_options
+@click.pass_context
+def command(ctx: click.Context, /, files: tuple[str, ...], **options: Any) -> None:
+    """Report every fault of each model, with the way to mend it.
+
+    A folder stands for all the models in it. The exit status is 0 when all pass, 1 when one has an error (or, with
+    --strict, a warning), and 2 when one is missing or is no graph.
+
+    \b
+    Examples:
+      graphtool validate model.pb --target tf2.4
+      graphtool validate models/ --strict --jobs 4 --format junit -o report.xml
+    """
+    from graphtool.validate.batch import validate_files
+    from graphtool.validate.discovery import find_models
+    from graphtool.validate.files import Request
+    from graphtool.validate.policy import Policy
+
+    consumer = options["consumer_ops"], options["target"]
+    if consumer == (None, None):
+        consumer = ctx.meta[_SETTINGS].get("consumer-ops"), ctx.meta[_SETTINGS].get("target")
+    policy = Policy(options["ignore"], options["deny_op"], options["allow_op"])
+    _warn_of_misspelt_ops(policy)
+    request = Request(policy, load_consumer_ops(*consumer), options["run"], options["tags"])
+    models = find_models(files, options["exclude"])
+    reports = validate_files(models, request, jobs=options["jobs"], scheduler=options["scheduler"])
+    outcome = Outcome(reports, options["strict"])
+    _report(outcome, "json" if options["as_json"] else options["format"], options["out"])
+    ctx.exit(outcome.exit_status)
+
+
+def _warn_of_misspelt_ops(policy: "Policy") -> None:
+    """A denial that names no op would pass everything in silence. It is no error, since the op may be a custom one."""
+    from graphtool.opdefs.registry import find_op, op_names
+
+    for op in policy.deny_ops:
+        if op.isidentifier() and find_op(op) is None and (hint := did_you_mean(op, op_names())):
+            message = f"the denied op {op!r} is none of TensorFlow's"
+            print_diagnostics([Diagnostic("unknown-op", message, hint=hint, severity=Severity.WARNING)])
+
+
+def _report(outcome: Outcome, format: str, out: str | None) -> None:
+    from graphtool.system.atomic import replacing_file
+
+    render = importlib.import_module(f"graphtool_cli.reports.{format}").render
+    if out is not None:
+        with replacing_file(out) as draft:
+            draft.write_text(render(outcome) + "\n", encoding="utf-8")
+    if out is not None or format == "text":
+        text.show(outcome)
+    else:
+        for line in render(outcome).split("\n"):
+            print_line(line)

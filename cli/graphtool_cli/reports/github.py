@@ -1,0 +1,25 @@
+"""Workflow commands, which GitHub Actions shows as annotations."""
+
+from graphtool.diagnostics import Diagnostic, printable
+from graphtool_cli.reports.outcome import Outcome, described
+
+_IN_MESSAGE = {"%": "%25", "\r": "%0D", "\n": "%0A"}
+_IN_PROPERTY = _IN_MESSAGE | {":": "%3A", ",": "%2C"}
+
+
+def render(outcome: Outcome) -> str:
+    # The prefix keeps a file's name from starting the line, where it could be a command.
+    summary = _escaped(f"graphtool: {printable(outcome.summary())}", _IN_MESSAGE)
+    return "\n".join([*(_annotation(finding, outcome) for finding in outcome.findings), summary])
+
+
+def _annotation(finding: Diagnostic, outcome: Outcome) -> str:
+    values = {"file": finding.location.file, "line": finding.location.line, "title": f"graphtool {finding.code}"}
+    properties = (f"{key}={_escaped(printable(str(value)), _IN_PROPERTY)}" for key, value in values.items() if value)
+    level = "error" if outcome.fails_on(finding) else "warning"
+    return f"::{level} {','.join(properties)}::{_escaped(described(finding), _IN_MESSAGE)}"
+
+
+def _escaped(text: str, escapes: dict[str, str]) -> str:
+    """The runner also obeys the older form of command, "##[name]", anywhere in a line."""
+    return text.translate(str.maketrans(escapes)).replace("##[", "## [")

@@ -1,0 +1,49 @@
+"""What every format reports."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, NamedTuple
+
+from graphtool.diagnostics import Diagnostic, Severity, plural, printable
+
+if TYPE_CHECKING:
+    from graphtool.validate.files import FileReport
+
+
+class Outcome(NamedTuple):
+    reports: Sequence["FileReport"]
+    strict: bool = False
+
+    @property
+    def findings(self) -> list[Diagnostic]:
+        return [finding for report in self.reports for finding in report.findings]
+
+    def total(self, severity: Severity) -> int:
+        return sum(finding.severity is severity for finding in self.findings)
+
+    def fails_on(self, finding: Diagnostic) -> bool:
+        return self.strict or finding.severity is Severity.ERROR
+
+    def passes(self, report: "FileReport") -> bool:
+        return not any(map(self.fails_on, report.findings))
+
+    @property
+    def exit_status(self) -> int:
+        if not all(report.was_checked for report in self.reports):
+            return 2
+        return 0 if all(map(self.passes, self.reports)) else 1
+
+    def summary(self) -> str:
+        errors, warnings = self.total(Severity.ERROR), self.total(Severity.WARNING)
+        counts = f"{plural(errors, 'error')}, {plural(warnings, 'warning')}"
+        if self.strict and warnings:
+            counts += "; with --strict, warnings fail"
+        failed = sum(not self.passes(report) for report in self.reports)
+        if len(self.reports) == 1:
+            return f"{self.reports[0].label}: {'failed' if failed else 'passed'} ({counts})"
+        return f"{len(self.reports) - failed:,} of {plural(len(self.reports), 'model')} passed ({counts})"
+
+
+def described(finding: Diagnostic) -> str:
+    """Return a finding without its file, as one harmless line and another for the hint."""
+    in_file = finding._replace(location=finding.location._replace(file=None), hint=None)
+    return printable(str(in_file)) + (f"\nhint: {printable(finding.hint)}" if finding.hint else "")

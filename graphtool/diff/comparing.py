@@ -1,0 +1,53 @@
+"""Comparing two models without running them."""
+
+from typing import NamedTuple
+
+from graphtool.diff.changes import Change
+from graphtool.diff.functions import function_changes, renamed_functions
+from graphtool.diff.interface import diff_signatures
+from graphtool.diff.nodes import NodeComparison
+from graphtool.diff.stored import asset_changes, variable_changes
+from graphtool.diff.values import Tolerance
+from graphtool.graph.graph import Graph
+from graphtool.system.collector import collector_paused
+
+
+@collector_paused()
+def diff(first: Graph, second: Graph, *, rtol: float = 0, atol: float = 0) -> list[Change]:
+    """Return how the second model differs from the first; nothing if they are the same.
+
+    It compares nodes, edges, attrs, functions, weights and, where both models have them, signatures and assets. Node
+    order, attrs at their defaults, recorded shapes, versions and how a tensor is encoded make no difference. Weights
+    within the tolerances are equal. Raises FileError for a damaged checkpoint.
+
+        for change in diff(load("old.pb"), load("new.pb")):
+            print(change)
+    """
+    tolerance = Tolerance(rtol, atol)
+    renamed = renamed_functions(first, second)
+    nodes = NodeComparison(tolerance, renamed)
+    changes = [*nodes.changes(first, second), *function_changes(first, second, renamed, nodes)]
+    if first.meta is not None and second.meta is not None and (first.meta.signature_def or second.meta.signature_def):
+        changes += diff_signatures(first, second)
+    return [*changes, *variable_changes(first, second, tolerance), *asset_changes(first, second)]
+
+
+class NodeSets(NamedTuple):
+    """Names of top-level nodes. One whose inputs changed is `rewired`; `changed` is for all else about a node."""
+
+    added: frozenset[str]
+    removed: frozenset[str]
+    rewired: frozenset[str]
+    changed: frozenset[str]
+
+
+@collector_paused()
+def node_sets(first: Graph, second: Graph) -> NodeSets:
+    """Return the nodes that differ, for a picture to colour."""
+    changes = list(NodeComparison(Tolerance(), renamed_functions(first, second)).changes(first, second))
+    return NodeSets(
+        added=frozenset(change.name for change in changes if change.verb == "added"),
+        removed=frozenset(change.name for change in changes if change.verb == "removed"),
+        rewired=frozenset(change.name for change in changes if change.subject == "edge"),
+        changed=frozenset(change.name for change in changes if change.subject not in ("node", "edge")),
+    )

@@ -1,0 +1,126 @@
+"""Validating many files: in turn, in several processes, or on a Dask cluster. No file stops another."""
+
+from __future__ import annotations
+
+import os
+import threading
+from collections.abc import Generator, Iterator, Sequence
+from typing import NamedTuple
+
+from graphtool import proto
+from graphtool.diagnostics import Diagnostic, Location, UsageError
+from graphtool.opdefs.registry import custom_ops, extra_ops
+from graphtool.system.extras import needs_extra
+from graphtool.system.progress import current_listener, listening
+from graphtool.tensors.limits import current_tensor_limit, tensor_limit
+from graphtool.validate.files import STANDARD_INPUT, FileReport, Request, validate_file
+
+_CONNECT_SECONDS = 10
+_registry_lock = threading.Lock()  # A Dask worker's threads share one op registry, and may serve different callers.
+
+
+class _Job(NamedTuple):
+    """A request with the state of this process that a worker must take over. Our messages do not pickle."""
+
+    request: Request
+    consumer_ops: bytes | None
+    custom_ops: bytes
+    tensor_limit: int
+
+    @classmethod
+    def of(cls, request: Request) -> _Job:
+        consumer = None if request.consumer_ops is None else request.consumer_ops.SerializeToString()
+        portable = request._replace(consumer_ops=None)
+        return cls(portable, consumer, custom_ops().SerializeToString(), current_tensor_limit())
+
+    def run(self, path: str) -> FileReport:
+        consumer = None if self.consumer_ops is None else proto.OpList.FromString(self.consumer_ops)
+        with _registry_lock, extra_ops(proto.OpList.FromString(self.custom_ops)), tensor_limit(self.tensor_limit):
+            return validate_file(path, self.request._replace(consumer_ops=consumer))
+
+
+def validate_files(
+    paths: Sequence[str], request: Request, *, jobs: int = 1, scheduler: str | None = None
+) -> list[FileReport]:
+    """Return a report for each path, in order. `jobs` 0 means one process for each core.
+
+    With the address of a Dask `scheduler`, its workers read the files, which they must see under the same paths.
+    """
+    request.policy.check()
+    jobs = min(jobs or os.cpu_count() or 1, len(paths))
+    if scheduler is None and len(paths) == 1:
+        return [validate_file(paths[0], request)]
+    shipped = [path for path in paths if path != STANDARD_INPUT] if scheduler or jobs > 1 else []
+    reports: dict[str, FileReport] = {}
+    listener = current_listener() or _ignore_progress
+
+    def collect(finished: Iterator[FileReport]) -> None:
+        for report in finished:
+            reports[report.path] = report
+            listener("validating models", len(reports), len(paths))
+
+    with listening(_ignore_progress):  # One bar, which counts files.
+        job = _Job.of(request)
+        collect(_on_cluster(shipped, job, scheduler) if scheduler else _in_processes(shipped, job, jobs))
+        collect(validate_file(path, request) for path in paths if path not in reports)
+    return [reports[path] for path in paths]
+
+
+def _ignore_progress(_activity: str, _done: int, _total: int | None) -> None:
+    pass
+
+
+def _in_processes(paths: list[str], job: _Job, processes: int) -> Iterator[FileReport]:
+    """A process that dies takes its whole pool down, so the first file that was left is then tried alone."""
+    while paths:
+        paths = yield from _in_pool(paths, job, processes)
+        if paths:
+            suspect = paths.pop(0)
+            if (yield from _in_pool([suspect], job, 1)):
+                yield _worker_failed(suspect, "its process died")
+
+
+def _in_pool(paths: list[str], job: _Job, processes: int) -> Generator[FileReport, None, list[str]]:
+    """Yield reports as they come, and return the paths that a broken pool left undone."""
+    from concurrent.futures import BrokenExecutor, ProcessPoolExecutor, as_completed
+    from multiprocessing import get_context
+
+    undone = dict.fromkeys(paths)
+    pool = ProcessPoolExecutor(processes, get_context("spawn"))
+    try:
+        for future in as_completed([pool.submit(job.run, path) for path in paths]):
+            if not isinstance(future.exception(), BrokenExecutor):
+                del undone[future.result().path]
+                yield future.result()
+    except BrokenExecutor:
+        pass
+    finally:
+        pool.shutdown(cancel_futures=True)
+    return list(undone)
+
+
+def _on_cluster(paths: list[str], job: _Job, address: str) -> Iterator[FileReport]:
+    with needs_extra("dask", "--scheduler"):
+        from distributed import Client, as_completed
+
+    try:
+        client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)  # type: ignore[no-untyped-call]
+    except (OSError, ValueError) as error:
+        hint = "give the address that `dask scheduler` prints, such as tcp://127.0.0.1:8786"
+        raise UsageError("no-scheduler", f"no Dask scheduler answers at {address!r}: {error}", hint=hint) from None
+    with client:
+        shared = client.submit(_Job, *job, pure=False)  # The op lists travel once, not with each file.
+        absolute = [os.path.abspath(path) for path in paths]  # noqa: PTH100
+        futures = client.map(_Job.run, [shared] * len(paths), absolute, pure=False)
+        path_of = dict(zip(futures, paths))
+        for future in as_completed(futures, loop=client.loop):  # type: ignore[no-untyped-call]
+            try:
+                yield future.result().renamed(path_of[future])
+            except Exception as error:  # Whatever the cluster raises: a killed worker, one without graphtool.
+                yield _worker_failed(path_of[future], f"{type(error).__name__}: {error}")
+
+
+def _worker_failed(path: str, reason: str) -> FileReport:
+    hint = "it may have run out of memory; check this file by itself"
+    finding = Diagnostic("not-checked", f"the worker gave no answer: {reason}", Location(file=path), hint)
+    return FileReport(path, (finding,), was_checked=False)

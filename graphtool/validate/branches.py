@@ -1,0 +1,27 @@
+"""Which nodes lie in a branch of a v1 conditional."""
+
+from collections.abc import Callable, Iterable
+
+from graphtool.graph.node import Node, Output
+from graphtool.graph.routing import MERGES, SWITCHES
+
+
+def branch_depths(order: Iterable[Node], value_of: Callable[[Output], float | None]) -> dict[Node, int]:
+    """Return how many branches each node is in, not counting those that `value_of` their predicate says are taken."""
+
+    def opens_branch(output: Output) -> bool:
+        switch = output.node
+        if switch.op not in SWITCHES or len(switch.inputs) != 2 or switch.inputs[1].node.op == "LoopCond":
+            return False
+        return value_of(switch.inputs[1]) != output.port
+
+    depths: dict[Node, int] = {}
+    for node in order:
+        inherited = [depths.get(output.node, 0) + opens_branch(output) for output in node.inputs]
+        if node.op not in MERGES:
+            depths[node] = max((*inherited, *(depths.get(source, 0) for source in node.control_inputs)), default=0)
+        elif any(output.node.op.endswith("NextIteration") for output in node.inputs):
+            depths[node] = max(inherited)
+        else:
+            depths[node] = max(max(inherited, default=0) - 1, 0) if all(inherited) else 0
+    return depths

@@ -1,0 +1,77 @@
+"""An index of a model's nodes and calls, made once for all checks."""
+
+from collections.abc import Iterable
+from functools import cached_property
+
+from graphtool.graph.function import BOUNDARY_OPS
+from graphtool.graph.graph import Graph
+from graphtool.graph.library import all_graphs, called_functions
+from graphtool.graph.node import Node
+from graphtool.graph.traversal import ancestors
+from graphtool.tensors import dtypes
+from graphtool.validate.signatures import entry_points
+
+
+class Survey:
+    def __init__(self, graph: Graph) -> None:
+        self.graph = graph
+        self.by_op: dict[str, list[Node]] = {}  # In the top-level graph and in all functions.
+        self.callers: dict[Graph, list[Node]] = {}
+        for body in all_graphs(graph):
+            self.callers[body] = callers_in(body)
+            for node in body:
+                if body is graph or node.op not in BOUNDARY_OPS:
+                    self.by_op.setdefault(node.op, []).append(node)
+
+    def nodes_of(self, ops: Iterable[str]) -> list[Node]:
+        return [node for op in sorted(ops) for node in self.by_op.get(op, ())]
+
+    def callees(self, body: Graph) -> set[str]:
+        return self._called_by(self.callers[body])
+
+    def functions_under(self, nodes: Iterable[Node]) -> set[str]:
+        """Return the functions that these nodes may call, directly or not."""
+        reached = self._called_by(nodes)
+        pending = list(reached)
+        while pending:
+            further = self.callees(self.graph.library[pending.pop()].body) - reached
+            reached |= further
+            pending += further
+        return reached
+
+    def _called_by(self, nodes: Iterable[Node]) -> set[str]:
+        names = (reference.name for node in nodes for reference in called_functions(node))
+        return {name for name in names if name in self.graph.library}
+
+    @cached_property
+    def served(self) -> dict[Node, None]:
+        """The top-level nodes that using the model runs: what its signatures need or, without any, its results."""
+        roots = entry_points(self.graph)
+        return ancestors(results_of(self.graph) if roots is None else roots)
+
+
+def results_of(graph: Graph) -> list[Node]:
+    """Return the nodes that a graph without signatures is most likely for."""
+    read = {source for node in graph for source in node.sources()}
+    return [node for node in graph if node not in read and _is_result(node)]
+
+
+def callers_in(body: Graph) -> list[Node]:
+    """Return the nodes that name a function, as their op or in an attr."""
+    takes_functions: dict[str, bool] = {}
+    for op in {node.op for node in body}:
+        spec = body.library.find_spec(op)
+        takes_functions[op] = spec is None or op in body.library or any("func" in k for k in spec.attr_kinds.values())
+    return [node for node in body if takes_functions[node.op]]
+
+
+def _is_result(node: Node) -> bool:
+    """Of the nodes that nothing reads, updates and the path that a saver hands back are not what a model is for."""
+    signature = node.find_signature()
+    if signature is None:
+        return True
+    if not signature.output_dtypes or signature.output_dtypes[0].is_ref or node.op == "ShardedFilespec":
+        return False
+    if node.op == "Identity" and node.inputs and signature.output_dtypes[0] is dtypes.string:
+        return node.inputs[0].node.op not in ("Const", "PlaceholderWithDefault")
+    return True

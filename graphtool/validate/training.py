@@ -1,0 +1,96 @@
+"""Training that was left switched on: batch norms that use each batch's statistics, and dropout."""
+
+from collections.abc import Collection, Iterator
+
+from graphtool.diagnostics import Diagnostic, GraphError
+from graphtool.graph.library import called_functions
+from graphtool.graph.node import Node, Output
+from graphtool.graph.routing import CASES, IFS, SWITCHES
+from graphtool.graph.traversal import ancestors
+from graphtool.validate.branches import branch_depths
+from graphtool.validate.grouping import grouped, warning
+from graphtool.validate.survey import Survey
+
+_BATCH_NORMS = frozenset({"FusedBatchNorm", "FusedBatchNormV2", "FusedBatchNormV3"})
+_UNIFORMS = frozenset({"RandomUniform", "StatelessRandomUniform", "StatelessRandomUniformV2"})
+_KEEPING_VALUE = frozenset({"Identity", "Squeeze", "Cast", "PlaceholderWithDefault", "Enter", *SWITCHES})
+_SCALINGS = frozenset({"Add", "AddV2", "Mul"})
+_MASK_USERS = frozenset({"Cast", "Mul", "Select", "SelectV2"})
+_STEPS = 16  # How far back to look for a constant. The limit also ends the walk in a graph with a cycle.
+
+_CURE = "export with training off, or fix its flag or rate with `graphtool edit --fix`"
+_BATCH_NORM = warning(
+    "training-mode", "batch norm has is_training=true, so each result depends on the rest of its batch", _CURE
+)
+_DROPOUT = warning("training-mode", "dropout is switched on, so results are random", _CURE)
+
+
+def training_warnings(survey: Survey) -> Iterator[Diagnostic]:
+    """Only what runs unless the caller feeds a flag counts. A SavedModel keeps unused training functions too."""
+    if not survey.nodes_of(_BATCH_NORMS | _UNIFORMS):
+        return iter(())
+    return grouped((finding, node) for node in _running_by_default(survey) if (finding := _finding(node)))
+
+
+def _running_by_default(survey: Survey) -> Iterator[Node]:
+    library = survey.graph.library
+    entered: set[str] = set()
+    pending: list[Collection[Node]] = [survey.served]
+    while pending:
+        depths = branch_depths(pending.pop(), _default_value)
+        for node in (node for node, depth in depths.items() if not depth):
+            yield node
+            for name in _default_callees(node) if library else ():
+                if name in library and name not in entered:
+                    entered.add(name)
+                    pending.append(ancestors([*library[name].results, library[name].effects]))
+
+
+def _default_callees(node: Node) -> list[str]:
+    if node.op in IFS and node.inputs and node.find_signature():
+        condition = _default_value(node.inputs[0])
+        return [] if condition is None else [node.attrs["then_branch" if condition else "else_branch"].name]
+    return [] if node.op in IFS or node.op in CASES else [reference.name for reference in called_functions(node)]
+
+
+def _finding(node: Node) -> Diagnostic | None:
+    if node.op in _BATCH_NORMS:
+        return _BATCH_NORM if node.attrs.of_kind("is_training", "bool", True) else None
+    if node.op in _MASK_USERS and any(_drop_rate(output.node) for output in node.inputs):
+        return _DROPOUT
+    return None
+
+
+def _drop_rate(mask: Node) -> float | None:
+    """A mask is `uniform >= rate` or, in older graphs, `floor(keep_prob + uniform)`."""
+    if mask.op == "GreaterEqual" and len(mask.inputs) == 2 and _is_uniform(mask.inputs[0].node):
+        return _default_value(mask.inputs[1])
+    if mask.op == "Floor" and mask.inputs and len((total := mask.inputs[0].node).inputs) == 2:
+        keep = _default_value(total.inputs[0]) if _is_uniform(total.inputs[1].node) else None
+        return None if keep is None else 1 - keep
+    return None
+
+
+def _is_uniform(node: Node) -> bool:
+    for _ in range(2):  # tf.random.uniform scales and shifts its draw.
+        if node.op in _SCALINGS and node.inputs:
+            node = node.inputs[0].node
+    return node.op in _UNIFORMS
+
+
+def _default_value(output: Output, *, subtracts: bool = True) -> float | None:
+    """Return a scalar's value when nothing is fed, where that is plain to see."""
+    node = output.node
+    for _ in range(_STEPS):
+        if node.op in _KEEPING_VALUE and node.inputs:
+            node = node.inputs[0].node
+    if node.op == "Sub" and subtracts and len(node.inputs) == 2:  # As in rate = 1 - keep_prob.
+        whole, part = (_default_value(operand, subtracts=False) for operand in node.inputs)
+        return None if whole is None or part is None else whole - part
+    value = node.attrs.of_kind("value", "tensor") if node.op == "Const" else None
+    if value is None or value.shape not in ((), (1,)) or value.dtype.kind not in ("float", "int", "bool"):
+        return None
+    try:
+        return float(value.array.item())
+    except GraphError:
+        return None

@@ -1,0 +1,84 @@
+"""Running a model on seeded feeds, to find what only running shows."""
+
+from collections.abc import Iterator, Mapping
+from time import monotonic
+
+import numpy as np
+
+from graphtool.diagnostics import Diagnostic, GraphToolError, Severity
+from graphtool.formats.companions import variable_names
+from graphtool.formats.weights import own_checkpoint
+from graphtool.graph.graph import Graph
+from graphtool.graph.traversal import ancestors
+from graphtool.runtime.feeds import StaticShapes
+from graphtool.runtime.session import Session
+from graphtool.tensors import dtypes
+from graphtool.tensors.arrays import Array
+from graphtool.validate.grouping import warning
+from graphtool.validate.workloads import Workload, seeded_feeds, workloads
+
+TRIAL_SECONDS = 10
+# These say what this executor cannot or may not do, which is no fault of the model.
+_OUR_LIMITS = frozenset({"no-kernel", "io-not-allowed", "missing-extra", "missing-feed", "unsafe-path", "unknown-op"})
+_OWN_FEEDS = "`graphtool run` takes your own feeds"
+
+
+def trial_faults(graph: Graph) -> list[Diagnostic]:
+    """Each signature gets a fresh session, and all together get TRIAL_SECONDS."""
+    deadline = monotonic() + TRIAL_SECONDS
+    findings: list[Diagnostic] = []
+    for workload in workloads(graph):
+        if any(finding.code == "timeout" for finding in findings):
+            break
+        feeds: dict[str, Array] = {}
+        try:
+            if _lacks_values(graph, workload):
+                hint = "validate its SavedModel or its .meta file with the checkpoint, or freeze it first"
+                findings.append(warning("not-run", "it could not be run: its variables have no checkpoint", hint))
+                continue
+            feeds = seeded_feeds(graph, workload)
+            findings += _run(graph, workload, feeds, max(deadline - monotonic(), 1e-3))
+        except GraphToolError as error:
+            is_guesswork = _is_guesswork(graph, workload, feeds)
+            findings += [_judged(finding, is_guesswork=is_guesswork) for finding in error.diagnostics]
+    return list(dict.fromkeys(findings))
+
+
+def _lacks_values(graph: Graph, workload: Workload) -> bool:
+    if graph.origin is not None and graph.origin.format == "savedmodel":
+        return False  # Its init op may give them, and otherwise it is at fault.
+    needed = ancestors(map(graph.node, workload.outputs.values()))
+    return any(graph[name] in needed for name in variable_names(graph)) and own_checkpoint(graph) is None
+
+
+def _run(graph: Graph, workload: Workload, feeds: Mapping[str, Array], seconds: float) -> Iterator[Diagnostic]:
+    with Session(graph, timeout=seconds) as session:
+        results = session.run(dict(workload.outputs), feeds)
+    for key, value in results.items():
+        if value is not None and dtypes.as_dtype(value.dtype).is_floating and np.isnan(value).any():
+            where = graph.node(workload.outputs[key]).location
+            hint = f"look for a NaN in the weights, or a division by zero; {_OWN_FEEDS}"
+            yield warning("nan-result", f"on seeded feeds, the output {key!r} holds NaN", hint, where)
+
+
+def _is_guesswork(graph: Graph, workload: Workload, feeds: Mapping[str, Array]) -> bool:
+    """Whether the feeds may be of a kind that the model never gets: made-up text, or sizes besides the batch's."""
+    static = StaticShapes(graph)
+    for tensor in map(graph.output, feeds):
+        shapes = static.of(tensor), workload.shapes.get(tensor)
+        if tensor.dtype is dtypes.string or all(shape is None or None in shape[1:] for shape in shapes):
+            return True
+    return False
+
+
+def _judged(finding: Diagnostic, *, is_guesswork: bool) -> Diagnostic:
+    if finding.code in _OUR_LIMITS:
+        return warning("not-run", f"it could not be run: {finding.message}", finding.hint or "", finding.location)
+    if finding.code == "timeout":
+        hint = "look for a loop that never ends; `graphtool run` has no such limit"
+        return finding._replace(message=f"the run did not end within {TRIAL_SECONDS} s", hint=hint)
+    failed = finding._replace(message=f"on seeded feeds: {finding.message}", hint=finding.hint or _OWN_FEEDS)
+    if is_guesswork and finding.code == "op-failed":
+        hint = f"the graph does not say enough about its inputs, so the feeds may be at fault; {_OWN_FEEDS}"
+        return failed._replace(code="not-run", hint=hint, severity=Severity.WARNING)
+    return failed

@@ -1,0 +1,93 @@
+"""All the checks of one model, in one pass."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+
+from graphtool import proto
+from graphtool.checks.consumer import Consumer, consumer_faults
+from graphtool.diagnostics import Diagnostic, Severity
+from graphtool.graph.graph import Graph
+from graphtool.inference.engine import Inference
+from graphtool.system.collector import collector_paused
+from graphtool.validate.bodies import graph_faults
+from graphtool.validate.devices import device_warnings
+from graphtool.validate.functions import library_faults
+from graphtool.validate.policy import Policy, passes
+from graphtool.validate.safety import safety_findings
+from graphtool.validate.signatures import meta_faults
+from graphtool.validate.stored import stored_faults
+from graphtool.validate.survey import Survey
+from graphtool.validate.training import training_warnings
+
+_ABOUT_AN_OP = ("unknown-op", "removed-op")
+
+
+def validate(
+    graph: Graph,
+    *,
+    consumer_ops: proto.OpList | None = None,
+    run: bool = False,
+    ignore: Iterable[str] = (),
+    deny_ops: Iterable[str] = (),
+    allow_ops: Iterable[str] = (),
+) -> list[Diagnostic]:
+    """Return every fault of a model, errors first. Nothing that TensorFlow imports and runs has an error.
+
+    `consumer_ops` holds the ops of a runtime that must load the model. `run` also executes a model without errors on
+    seeded feeds. `ignore` holds codes to leave out. Ops in `deny_ops` are errors; those in `allow_ops` earn no warning
+    and may be unknown. Both take patterns such as "Debug*". Raises UsageError for a code that does not exist.
+
+        errors = [finding for finding in validate(load("model.pb")) if finding.severity == "error"]
+    """
+    policy = Policy(*((names,) if isinstance(names, str) else tuple(names) for names in (ignore, deny_ops, allow_ops)))
+    policy.check()
+    findings = [finding for finding in _findings(graph, consumer_ops, policy, run) if finding.code not in policy.ignore]
+    if run and passes(findings):
+        from graphtool.validate.trial import trial_faults
+
+        findings += [finding for finding in trial_faults(graph) if finding.code not in policy.ignore]
+    return sorted(findings, key=lambda finding: finding.severity is not Severity.ERROR)
+
+
+@collector_paused()
+def _findings(graph: Graph, consumer_ops: proto.OpList | None, policy: Policy, run: bool) -> list[Diagnostic]:
+    survey, inference = Survey(graph), Inference(graph, precise=False)
+    findings = list(_once_per_op([*graph_faults(graph, inference), *library_faults(survey)]))
+    findings = [f for f in findings if not (f.code == "unknown-op" and policy.allows(f.location.op or ""))]
+    if consumer_ops is not None:
+        findings = _judged_by_consumer(findings, graph, consumer_ops)
+    return [
+        *findings,
+        *meta_faults(graph, inference),
+        *stored_faults(graph, read_all=run),
+        *safety_findings(survey, policy),
+        *training_warnings(survey),
+        *device_warnings(graph),
+    ]
+
+
+def _once_per_op(findings: list[Diagnostic]) -> Iterator[Diagnostic]:
+    """Each body reports the ops that it cannot find, but the cause is one. An error outranks a warning."""
+    seen: set[str | None] = set()
+    for finding in sorted(findings, key=lambda finding: finding.severity is not Severity.ERROR):
+        if finding.code not in _ABOUT_AN_OP:
+            yield finding
+        elif finding.location.op not in seen:
+            seen.add(finding.location.op)
+            yield finding
+
+
+def _judged_by_consumer(findings: list[Diagnostic], graph: Graph, consumer_ops: proto.OpList) -> list[Diagnostic]:
+    """The consumer's word on an op replaces ours: it may have custom ops, or ones that TensorFlow has dropped."""
+    consumer = Consumer(consumer_ops)
+
+    def is_overruled(finding: Diagnostic) -> bool:
+        spec = consumer.spec(finding.location.op or "")
+        if finding.code in _ABOUT_AN_OP:
+            return spec is not None and (spec.removed_in is None or graph.versions.producer < spec.removed_in)
+        return finding.code == "unknown-attr"
+
+    kept = [finding for finding in findings if not is_overruled(finding)]
+    lacking = {f.location.op for f in kept if f.code in _ABOUT_AN_OP and f.severity is Severity.ERROR}
+    return [*kept, *(fault for fault in consumer_faults(graph, consumer_ops) if fault.location.op not in lacking)]
