@@ -4,9 +4,9 @@ from collections.abc import Mapping
 
 from graphtool.diagnostics import GraphError
 from graphtool.edit.replacements import Replacements
+from graphtool.edit.variable_reads import direct_read
 from graphtool.graph.node import Node, Output
 from graphtool.graph.routing import V1_CONTROL_FLOW
-from graphtool.opdefs.attrs import NO_ATTRS
 from graphtool.tensors import dtypes
 from graphtool.tensors.dtypes import DType
 
@@ -43,28 +43,16 @@ def _is_variable(output: Output) -> bool:
 
 
 def _read_directly(original: Node, clone: Node, dtype: DType) -> list[Node]:
-    attrs, graph = original.signature.attrs, clone.graph
-    constants = []
-    values: dict[str, object]
-    match original.op:
-        case "ReadVariableOp":
-            op, values = "Identity", {"T": dtype}
-        case "VariableShape":
-            op, values = "Shape", {"T": dtype, "out_type": attrs["out_type"]}
-        case "ResourceGatherNd":
-            op, values = "GatherNd", {"Tparams": dtype, "Tindices": attrs["Tindices"]}
-        case "ResourceGather":
-            op, values = "GatherV2", {"Tparams": dtype, "Tindices": attrs["Tindices"], "Taxis": dtypes.int32}
-            values["batch_dims"] = attrs["batch_dims"]
-            axis_attrs = NO_ATTRS.updated({"dtype": dtypes.int32, "value": attrs["batch_dims"]}, {"value": "tensor"})
-            axis = Node(graph, f"{clone.name}/axis", "Const", axis_attrs)
-            axis.control_inputs = (clone.inputs[1].node,)  # This puts it in the same loop frame.
-            clone.inputs += (Output(axis),)
-            constants.append(axis)
-        case _:
-            hint = "swap it for another variable; if a function only reads it, `graphtool optimize` can inline the call"
-            message = "it needs a variable, but that is swapped for a plain tensor"
-            raise GraphError("type-mismatch", message, original.location, hint)
+    read = direct_read(original, dtype)
+    if read is None:
+        hint = "swap it for another variable; if a function only reads it, `graphtool optimize` can inline the call"
+        message = "it needs a variable, but that is swapped for a plain tensor"
+        raise GraphError("type-mismatch", message, original.location, hint)
     private = {name: entry for name, entry in clone.attrs.entries.items() if name.startswith("_")}
-    clone.op, clone.attrs, clone.extra = op, NO_ATTRS.updated(values | private), b""
-    return constants
+    clone.op, clone.attrs, clone.extra = read.op, read.attrs.updated(private), b""
+    if read.axis is None:
+        return []
+    axis = Node(clone.graph, f"{clone.name}/axis", "Const", read.axis)
+    axis.control_inputs = (clone.inputs[1].node,)  # This puts it in the same loop frame.
+    clone.inputs += (Output(axis),)
+    return [axis]

@@ -1,0 +1,80 @@
+"""graphtool freeze."""
+
+from typing import TYPE_CHECKING
+
+import click
+
+from graphtool.diagnostics import listing, plural
+from graphtool_cli.options import Destination, Source, destination_options, json_option, model_argument
+from graphtool_cli.terminal import print_diagnostics, print_json, print_line
+
+if TYPE_CHECKING:
+    from graphtool.rewrite.freeze import Frozen
+
+
+@click.command("freeze")
+@model_argument
+@click.option("--checkpoint", metavar="PREFIX", help="The variables' values.  [default: the model's own]")
+@click.option("--output", "outputs", multiple=True, metavar="NAME", help="A tensor or op to keep.")
+@click.option("--signature", metavar="KEY", help="Keep this signature.  [default: serving_default, without --output]")
+@click.option("--name-by-keys", is_flag=True, help="Name the signature's inputs and outputs after its keys.")
+@click.option("--keep-devices", is_flag=True, help="Keep the device pins, which are cleared otherwise.")
+@destination_options()
+@json_option
+def command(
+    source: Source,
+    *,
+    checkpoint: str | None,
+    outputs: tuple[str, ...],
+    signature: str | None,
+    name_by_keys: bool,
+    keep_devices: bool,
+    destination: Destination,
+    as_json: bool,
+) -> None:
+    """Turn variables into constants, inline calls, and keep only what the outputs need.
+
+    \b
+    Examples:
+      graphtool freeze train/model.ckpt-20.meta --output probs -o frozen.pb
+      graphtool freeze saved_model/ --name-by-keys -o frozen.pb
+    """
+    from graphtool.formats.writing import output_format
+    from graphtool.rewrite.freeze import freeze_with_report
+
+    model = source.load()
+    is_bare = output_format(model, destination.path or "", destination.to)[0] == "graphdef"
+    frozen = freeze_with_report(
+        model, outputs, signature=signature, checkpoint=checkpoint, name_by_keys=name_by_keys, keep_devices=keep_devices
+    )
+    inputs, results = _signature_tensors(frozen)
+    if is_bare:
+        frozen.graph.meta = None  # All that it held is printed below, so it is no loss to warn of.
+    destination.write(frozen.graph)
+    if frozen.warnings:
+        print_diagnostics(frozen.warnings)
+    if as_json:
+        counts = {"nodes": len(frozen.graph), "variables": frozen.variables}
+        assets = list(map(str, frozen.assets))
+        print_json({**counts, "inputs": inputs, "outputs": results, "setup": frozen.setup, "assets": assets})
+    else:
+        _print_summary(frozen, inputs, results, is_bare=is_bare)
+
+
+def _signature_tensors(frozen: "Frozen") -> tuple[dict[str, str], dict[str, str]]:
+    from graphtool.runtime.signatures import SignatureTensors, default_signature_key
+
+    key = default_signature_key(frozen.graph)
+    signature = None if key is None else SignatureTensors(frozen.graph, key)
+    return (signature.inputs, signature.outputs) if signature else ({}, {})
+
+
+def _print_summary(frozen: "Frozen", inputs: dict[str, str], outputs: dict[str, str], *, is_bare: bool) -> None:
+    print_line(f"Froze {plural(frozen.variables, 'variable')} into a graph of {plural(len(frozen.graph), 'node')}.")
+    for role, tensors in (("input", inputs), ("output", outputs)):
+        for key, name in tensors.items():
+            print_line(f"  {role} {key}: {name}")
+    if frozen.setup is not None and is_bare:
+        print_line(f"Fill its tables first: run it with --setup {frozen.setup}")
+    if frozen.assets and is_bare:
+        print_line(f"It reads {listing(map(str, frozen.assets))}: keep them there, and run it with --allow-io")

@@ -1,0 +1,289 @@
+"""Mending the nodes that still take a constant for the ref or resource variable that it replaced."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from typing import Any, NamedTuple
+
+from graphtool import proto
+from graphtool.diagnostics import Diagnostic, GraphError
+from graphtool.edit.variable_reads import DirectRead, direct_read
+from graphtool.graph.function import RESULT
+from graphtool.graph.function_wire import encode_function
+from graphtool.graph.graph import Graph
+from graphtool.graph.library import all_graphs
+from graphtool.graph.node import Node, Output
+from graphtool.graph.routing import CALLS, CASES, IFS, SWITCHES, V1_CONTROL_FLOW, WHILES
+from graphtool.graph.traversal import ancestors
+from graphtool.opdefs.attrs import NO_ATTRS, Attrs
+from graphtool.opdefs.spec import Arg
+from graphtool.opdefs.values import FunctionRef
+from graphtool.rewrite.lost_updates import Access, Ledger, joined
+from graphtool.tensors import dtypes
+from graphtool.tensors.dtypes import DType
+from graphtool.tensors.shapes import Shape
+
+_FORWARDERS = V1_CONTROL_FLOW | {"Identity", "RefIdentity", "Snapshot", "StopGradient"}
+_COMPUTED_UPDATES = {"Assign": "Identity", "AssignAdd": "Add", "AssignSub": "Sub"}
+_DROPPED_UPDATES = ("Assign", "Apply", "SparseApply", "Scatter", "StridedSliceAssign", "DestroyResourceOp")
+# How many of a functional op's inputs come before its functions' first argument.
+_ARGUMENT_OFFSETS = {
+    **dict.fromkeys((*CALLS, *WHILES, "BatchFunction"), 0),
+    **dict.fromkeys((*IFS, *CASES, "RemoteCall"), 1),
+    "For": 2,
+}
+_ABOUT_HANDLES = ("_output_shapes", "_handle_dtypes", "_handle_shapes", "_read_only_resource_inputs")
+_MAX_NESTING = 100
+
+
+class Mended(NamedTuple):
+    """`updated` holds the constants whose updates are gone, and `stale` those whose update a result always saw."""
+
+    nodes: list[Node]
+    updated: list[str]
+    stale: list[str]
+
+
+def mend_readers(graph: Graph, constants: Iterable[Node], results: Iterable[Node] = ()) -> Mended:
+    """Make all that uses these Const nodes as variables use their values, in place.
+
+    Reads become identities and gathers, routing ops carry the value, and a branch or loop body that took a handle gets
+    a copy that takes the value. `Assign`, `AssignAdd` and `AssignSub` still give the value that they would store; any
+    other update is dropped. `results` are the nodes whose values matter. Raises GraphError for ops that cannot do
+    without a variable, and then leaves the graph half changed: work on a clone.
+    """
+    by_graph: dict[Graph, dict[Output, _Value]] = {}
+    for node in constants:
+        value = _Value(node.name, node.attrs["dtype"], node.attrs["value"].shape)
+        by_graph.setdefault(node.graph, {})[Output(node)] = value
+    mender = _Mender()
+    for body in list(all_graphs(graph))[1:] if by_graph.keys() - {graph} else ():
+        mender.mend(body, by_graph.get(body, {}), ())
+    access = mender.mend(graph, by_graph.get(graph, {}), results)
+    if mender.faults:
+        raise GraphError.of(dict.fromkeys(mender.faults))
+    return Mended(mender.mended, list(mender.updated), sorted(access.stale))
+
+
+class _Value(NamedTuple):
+    """A constant on an edge that carried its variable. It `is_conditional` once it has gone into a v1 branch."""
+
+    name: str
+    dtype: DType
+    shape: Shape
+    is_conditional: bool = False
+
+
+Slots = Mapping[int, _Value]
+
+
+class _Specialized(NamedTuple):
+    name: str
+    results: Slots
+    access: Access = Access()
+
+
+class _Mender:
+    def __init__(self) -> None:
+        self.mended: list[Node] = []
+        self.updated: dict[str, None] = {}
+        self.faults: list[Diagnostic] = []
+        self._values: dict[Output, _Value] = {}
+        self._specialized: dict[tuple[str, tuple[tuple[int, _Value], ...]], _Specialized] = {}
+        self._depth = 0
+
+    def mend(self, graph: Graph, values: Mapping[Output, _Value], results: Iterable[Node]) -> Access:
+        self._values.update(values)
+        ledger = Ledger(results)
+        for node in ancestors(graph) if values else ():
+            written = ledger.written_before(node)
+            given = {slot: self._values[output] for slot, output in enumerate(node.inputs) if output in self._values}
+            ledger.enter(node, written, self._mend_node(node, given) if given else None)
+        return ledger.total()
+
+    def _mend_node(self, node: Node, given: Slots) -> Access:
+        signature = node.find_signature()
+        if node.op == RESULT and node.attrs["T"] is dtypes.resource:
+            return Access()
+        types = signature.input_dtypes if signature and len(signature.input_dtypes) == len(node.inputs) else ()
+        slots = {slot: value for slot, value in given.items() if types and _needs_variable(types[slot])}
+        reading = Access(reads=frozenset(value.name for value in given.values()))
+        if not slots:
+            return reading
+        self.mended.append(node)
+        first = next(iter(slots.values()))
+        if node.op in _FORWARDERS or node.op == "IdentityN":
+            self._forward(node, slots, first)
+            return Access()
+        if node.op in _ARGUMENT_OFFSETS:
+            return self._pass_to_functions(node, slots)
+        if node.op.removeprefix("Resource").startswith(_DROPPED_UPDATES):
+            return self._drop_update(node, slots)
+        if not _read_value(node, first):
+            self._refuse(node, first, "it needs a real variable")
+        return reading
+
+    def _refuse(self, node: Node, value: _Value, problem: str) -> None:
+        message = f"{value.name!r} cannot be a constant: {problem}"
+        hint = "choose outputs that do not need this node, or keep the model unfrozen"
+        self.faults.append(Diagnostic("needs-variable", message, node.location, hint))
+
+    def _forward(self, node: Node, slots: Slots, first: _Value) -> None:
+        if node.op == "IdentityN":
+            _retype_lists(node, slots, slots)
+            self._values.update((Output(node, port), value) for port, value in slots.items())
+            return
+        value = first._replace(is_conditional=True) if node.op in SWITCHES else first
+        self._values.update((output, value) for output in node.outputs if _needs_variable(output.dtype))
+        attrs = node.attrs.without(*_ABOUT_HANDLES).updated({"T": value.dtype})
+        node.extra = b""  # It may record the handle's full type.
+        node.graph.update_node(node, op=node.op.removeprefix("Ref"), attrs=attrs)
+
+    def _drop_update(self, node: Node, slots: Slots) -> Access:
+        self.updated.update(dict.fromkeys(value.name for value in slots.values()))
+        writes = frozenset(value.name for value in slots.values() if not value.is_conditional)
+        if not node.signature.output_dtypes:
+            _replace(node, "NoOp", NO_ATTRS, inputs=[])
+            return Access(writes=writes)
+        is_computed = node.op in _COMPUTED_UPDATES
+        inputs = node.inputs[node.op == "Assign" :] if is_computed else node.inputs[:1]
+        attrs = NO_ATTRS.updated({"T": node.signature.output_dtypes[0].base})
+        _replace(node, _COMPUTED_UPDATES.get(node.op, "Identity"), attrs, inputs=inputs)
+        if 0 in slots:
+            # Whoever reads this output gets the updated value, so it is not stale.
+            self._values[Output(node)] = slots[0]._replace(name=node.name) if is_computed else slots[0]
+        return Access(writes=writes, stale=frozenset() if is_computed else writes)
+
+    def _pass_to_functions(self, node: Node, slots: Slots) -> Access:
+        arguments = {slot - _ARGUMENT_OFFSETS[node.op]: value for slot, value in slots.items()}
+        references: dict[str, Any] = {}
+        versions: list[_Specialized] = []
+        for name, kind in node.signature.spec.attr_kinds.items():
+            if "func" in kind:
+                called = [node.attrs[name]] if kind == "func" else node.attrs[name]
+                made = [self._specialize(node, function, arguments) for function in called]
+                renamed = [function._replace(name=version.name) for function, version in zip(called, made)]
+                references[name] = renamed[0] if kind == "func" else renamed
+                versions += [version._replace(results=slots) if name == "cond" else version for version in made]
+        expected = slots if node.op in WHILES else versions[0].results
+        if any(_dtypes(version.results) != _dtypes(expected) for version in versions):
+            self._refuse(node, next(iter(slots.values())), "a result is its handle only on some paths")
+        node.graph.update_node(node, attrs=node.attrs.updated(references))
+        _retype_lists(node, slots, expected)
+        self._values.update((Output(node, port), value) for port, value in expected.items())
+        access = joined(version.access for version in versions)
+        if node.op in IFS or node.op in CASES:
+            return Access(reads=access.reads)
+        return access.repeated() if node.op in WHILES or node.op == "For" else access
+
+    def _specialize(self, caller: Node, reference: FunctionRef, arguments: Slots) -> _Specialized:
+        key, library = (reference.name, tuple(arguments.items())), caller.graph.library
+        if key in self._specialized:
+            return self._specialized[key]
+        definition = library.definition(reference.name)
+        fits = all(0 <= index < len(definition.signature.input_arg) for index in arguments)
+        if definition.signature.attr or not fits or self._depth == _MAX_NESTING:
+            problem = f"function {reference.name!r} is malformed, generic or nested too deeply to take its value"
+            self._refuse(caller, next(iter(arguments.values())), problem)
+            return _Specialized(reference.name, {})
+        name = f"{reference.name}_frozen"
+        while name in library:
+            name = f"{name}_{len(library)}"
+        self._specialized[key] = _Specialized(name, {})  # For a recursive call to find.
+        library.put(_taking_values(definition, name, arguments))
+        function = library[name]
+        self._depth += 1
+        values = {Output(function.arguments[index]): value for index, value in arguments.items()}
+        access = self.mend(function.body, values, function.results)
+        self._depth -= 1
+        results = {
+            index: self._values[result.inputs[0]]
+            for index, result in enumerate(function.results)
+            if result.attrs["T"] is dtypes.resource and result.inputs and result.inputs[0] in self._values
+        }
+        for index, value in results.items():
+            _retype_arg(function.header.signature.output_arg[index], value.dtype)
+        library.put(encode_function(function))
+        self._specialized[key] = _Specialized(name, results, access)
+        return self._specialized[key]
+
+
+def _needs_variable(dtype: DType) -> bool:
+    return dtype.is_ref or dtype is dtypes.resource
+
+
+def _dtypes(slots: Slots) -> dict[int, DType]:
+    return {slot: value.dtype for slot, value in slots.items()}
+
+
+def _read_value(node: Node, value: _Value) -> bool:
+    """Turn a node that only looks at a variable into one that looks at the value. Return whether it is such a node."""
+    if node.op in ("IsVariableInitialized", "VarIsInitializedOp"):
+        _replace(
+            node, "Const", NO_ATTRS.updated({"dtype": dtypes.bool_, "value": True}, {"value": "tensor"}), inputs=[]
+        )
+        return True
+    if node.op == "DisableCopyOnRead":
+        _replace(node, "NoOp", NO_ATTRS, inputs=[])
+        return True
+    if node.op == "_ReadVariablesOp":
+        read: DirectRead | None = DirectRead("IdentityN", NO_ATTRS.updated({"T": node.attrs["dtypes"]}))
+    else:
+        read = direct_read(node, value.dtype)
+    if read is None:
+        return False
+    inputs = list(node.inputs)
+    if read.axis is not None:
+        name = node.graph.unique_name(f"{node.name}/axis")
+        inputs.append(Output(node.graph.add_node(name, "Const", (), read.axis, _placing(node))))
+    _replace(node, read.op, read.attrs, inputs=inputs)
+    return True
+
+
+def _placing(node: Node) -> list[Node]:
+    """Return what a node without inputs must wait for to be in the same v1 loop as this reader of a variable."""
+    carrier = node.inputs[0].node
+    return [carrier] if carrier.inputs else []
+
+
+def _replace(node: Node, op: str, attrs: Attrs, *, inputs: Iterable[Output]) -> None:
+    inputs = list(inputs)
+    waits = node.control_inputs if inputs else (*node.control_inputs, *_placing(node))
+    hints = {name: entry for name, entry in node.attrs.entries.items() if name == "_output_shapes"}
+    node.graph.update_node(node, op=op, inputs=inputs, control_inputs=waits, attrs=attrs.updated(hints))
+
+
+def _retype_lists(node: Node, slots: Slots, ports: Slots) -> None:
+    """Change the type-list attrs, and the recorded shapes, for these inputs and outputs."""
+    signature = node.signature
+    lists: dict[str, list[Any]] = {}
+
+    def retype(args: tuple[Arg, ...], labels: list[tuple[str, int]], values: Slots) -> None:
+        attr_names = {arg.name: arg.type_list_attr for arg in args}
+        for position, value in values.items():
+            arg, index = labels[position]
+            lists.setdefault(attr_names[arg], list(signature.attrs[attr_names[arg]]))[index] = value.dtype
+
+    retype(signature.spec.inputs, signature.input_labels(), slots)
+    retype(signature.spec.outputs, signature.output_labels(), ports)
+    if shapes := node.attrs.get("output_shapes"):
+        carried = {port: value.shape if node.op in WHILES else None for port, value in ports.items()}
+        lists["output_shapes"] = [carried.get(port, shape) for port, shape in enumerate(shapes)]
+    node.extra = b""  # It may record the handles' full types.
+    node.graph.update_node(node, attrs=node.attrs.without(*_ABOUT_HANDLES).updated(lists, signature.spec.attr_kinds))
+
+
+def _taking_values(original: proto.FunctionDef, name: str, arguments: Slots) -> proto.FunctionDef:
+    definition = proto.FunctionDef()
+    definition.CopyFrom(original)
+    definition.signature.name = name
+    definition.attr.pop("_input_shapes", None)
+    for index, value in arguments.items():
+        _retype_arg(definition.signature.input_arg[index], value.dtype)
+        definition.arg_attr.pop(index, None)
+        definition.resource_arg_unique_id.pop(index, None)
+    return definition
+
+
+def _retype_arg(arg: proto.OpDef.ArgDef, dtype: DType) -> None:
+    arg.CopyFrom(proto.OpDef.ArgDef(name=arg.name, type=dtype.enum))

@@ -1,0 +1,164 @@
+"""Turning a model and its checkpoint into one graph of constants."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import NamedTuple
+
+from graphtool.checks.structure import structure_faults
+from graphtool.diagnostics import Diagnostic, GraphError, Severity, listing
+from graphtool.formats.weights import CheckpointLike
+from graphtool.graph.cloning import clone_nodes
+from graphtool.graph.colocation import colocated_names, with_colocation_renamed
+from graphtool.graph.frames import Frames
+from graphtool.graph.graph import ElementLike, Graph
+from graphtool.graph.library import all_graphs
+from graphtool.graph.node import Node
+from graphtool.graph.routing import PLACEHOLDERS
+from graphtool.graph.traversal import ancestors
+from graphtool.inference.engine import Inference
+from graphtool.rewrite.constant_readers import Mended, mend_readers
+from graphtool.rewrite.freeze_interface import Interface, name_after_keys
+from graphtool.rewrite.freeze_setup import Initializers
+from graphtool.rewrite.freeze_values import Values
+from graphtool.rewrite.inline import inline_calls
+from graphtool.system.collector import collector_paused
+
+
+class Frozen(NamedTuple):
+    """A frozen graph, and what its user must know."""
+
+    graph: Graph
+    variables: int  # How many became constants.
+    setup: str | None  # The op to run once before the outputs, where tables must be filled.
+    assets: list[Path]  # Files that the graph still reads.
+    warnings: list[Diagnostic]
+
+
+def freeze(
+    graph: Graph,
+    outputs: Iterable[ElementLike] = (),
+    *,
+    signature: str | None = None,
+    checkpoint: CheckpointLike | None = None,
+    name_by_keys: bool = False,
+    keep_devices: bool = False,
+) -> Graph:
+    """Return a new graph that computes the outputs from constants in place of variables, with calls inlined.
+
+    Give `outputs`, a `signature`, or neither for the default signature. `checkpoint` defaults to the model's own.
+    Tensors keep their names, unless `name_by_keys` names the signature's after its keys. Tables that the outputs use
+    are filled by running the op `init_all_tables` once. Raises GraphError for missing keys, for weights past
+    protobuf's 2 GB, for outputs that depend on updating a variable, and if TensorFlow would refuse the result.
+
+        save(freeze(load("train/model.ckpt-20.meta"), ["probs"]), "frozen.pb")
+    """
+    options = {"name_by_keys": name_by_keys, "keep_devices": keep_devices}
+    return freeze_with_report(graph, outputs, signature=signature, checkpoint=checkpoint, **options).graph
+
+
+@collector_paused()
+def freeze_with_report(
+    graph: Graph,
+    outputs: Iterable[ElementLike] = (),
+    *,
+    signature: str | None = None,
+    checkpoint: CheckpointLike | None = None,
+    name_by_keys: bool = False,
+    keep_devices: bool = False,
+) -> Frozen:
+    """Do as `freeze` does, and also tell how to set the result up and what was lost."""
+    interface = Interface(graph, outputs, signature, needs_signature=name_by_keys)
+    needed = ancestors([*interface.outputs, *interface.inputs])
+    initializers = Initializers(graph, needed)
+    draft = _part_of(graph, [*needed, *initializers.kept])
+    draft.meta = interface.meta()
+    results = [draft[node.name] for node in interface.outputs]
+    # A placeholder that a function ignores stays, so that the same feeds still fit.
+    inputs = [draft[node.name] for node in (*interface.inputs, *(n for n in needed if n.op in PLACEHOLDERS))]
+    setup_ops = initializers.adapt(draft)
+    inline_calls(draft)
+    _keep_only(draft, [*results, *inputs, *setup_ops])
+
+    values = Values(graph, checkpoint, initializers.assignments)
+    constants, table_imports = values.embed(draft)
+    mended = mend_readers(draft, constants, results)
+    _refuse_stale_reads(mended)
+    setup = initializers.finish(draft, [*setup_ops, *table_imports], results)
+    if name_by_keys:
+        results += name_after_keys(draft)
+    _drop_idle_control_edges(draft)
+    frozen = _part_of(draft, [*inputs, *results, *filter(None, [setup])])
+    if not keep_devices:
+        _clear_devices(frozen)
+    frozen.meta = draft.meta
+    setup_name = None if setup is None else setup.name
+    assets = initializers.describe(frozen, setup_name)
+    _require_importable(frozen)
+    return Frozen(frozen, len(constants), setup_name, assets, _lost_updates(mended))
+
+
+def _part_of(graph: Graph, roots: list[Node]) -> Graph:
+    """Return a copy of what the roots need, with every node after its sources."""
+    part = Graph()
+    part.header.CopyFrom(graph.header)
+    part.header.ClearField("debug_info")
+    part.origin = graph.origin and graph.origin._replace(saved_model=None, position=0)
+    needed = ancestors(roots)
+    for name in graph.library:
+        part.library.put(graph.library.definition(name))
+    part.library.remove(set(graph.library) - set(graph.library.used_by(needed)))
+    names = {node.name for node in needed}
+
+    def forget_absent_colocations(_original: Node, clone: Node) -> None:
+        if absent := {name: None for name in colocated_names(clone.attrs) if name not in names}:
+            clone.attrs = with_colocation_renamed(clone.attrs, absent)
+
+    part.adopt(clone_nodes({node: node.name for node in needed}, part, adjust=forget_absent_colocations).values())
+    return part
+
+
+def _keep_only(graph: Graph, roots: list[Node]) -> None:
+    needed = ancestors(roots)
+    graph.remove_nodes([node for node in graph if node not in needed])
+    graph.library.remove(set(graph.library) - set(graph.library.used_by(graph)))
+
+
+def _drop_idle_control_edges(graph: Graph) -> None:
+    """Waiting for a constant, or for a read of one, orders nothing; and many converters trip over control edges."""
+    idle: set[Node] = set()
+    for node in ancestors(graph):
+        if not idle.isdisjoint(node.control_inputs):
+            graph.update_node(node, control_inputs=[source for source in node.control_inputs if source not in idle])
+        if node.op in ("Const", "Identity", "NoOp") and idle.issuperset(node.sources()):
+            idle.add(node)
+
+
+def _clear_devices(graph: Graph) -> None:
+    for each in all_graphs(graph):
+        for node in each:
+            if node.device:
+                each.update_node(node, device="")
+
+
+def _refuse_stale_reads(mended: Mended) -> None:
+    if mended.stale:
+        message = f"the outputs read {listing(mended.stale, 10)} after an update, which a constant cannot take"
+        hint = "freeze outputs that only read the variables, or keep the model unfrozen"
+        raise GraphError("needs-variable", message, hint=hint)
+
+
+def _lost_updates(mended: Mended) -> list[Diagnostic]:
+    if not mended.updated:
+        return []
+    message = f"the frozen graph no longer updates {listing(mended.updated, 5)}"
+    hint = "that is as it should be for moving averages; every run starts from the checkpoint's values"
+    return [Diagnostic("lost-update", message, hint=hint, severity=Severity.WARNING)]
+
+
+def _require_importable(graph: Graph) -> None:
+    faults = [fault for each in all_graphs(graph) for fault in structure_faults(each)]
+    if not faults:
+        order = list(ancestors(graph))
+        faults = [*Frames(order).faults, *Inference(graph, precise=False).cover_ordered(order).faults.values()]
+    if faults:
+        raise GraphError.of(faults)

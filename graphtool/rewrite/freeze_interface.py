@@ -1,0 +1,100 @@
+"""What a frozen graph takes and gives: the chosen outputs, the signature, and names after its keys."""
+
+import re
+from collections.abc import Iterable
+
+from graphtool import proto
+from graphtool.diagnostics import UsageError, listing
+from graphtool.graph.graph import ElementLike, Graph
+from graphtool.graph.mentions import rename_mentions
+from graphtool.graph.names import is_legal
+from graphtool.graph.node import Node, Output
+from graphtool.runtime.signatures import SignatureTensors, default_signature_key, signature_keys
+from graphtool.tensors import dtypes
+
+
+class Interface:
+    """The nodes that freezing must keep. Raises GraphError for a name or a signature that the graph lacks."""
+
+    def __init__(self, graph: Graph, outputs: Iterable[ElementLike], key: str | None, *, needs_signature: bool) -> None:
+        self._graph = graph
+        self.outputs = list(map(graph.node, [outputs] if isinstance(outputs, str | Output) else outputs))
+        self.inputs: list[Node] = []
+        self._key = _default_key(graph) if key is None and (needs_signature or not self.outputs) else key
+        if self._key is not None:
+            signature = SignatureTensors(graph, self._key)
+            self.outputs += map(graph.node, signature.outputs.values())
+            self.inputs += map(graph.node, signature.inputs.values())
+
+    def meta(self) -> proto.MetaGraphDef | None:
+        """Return what is left of the MetaGraph: its tags, and the one signature."""
+        source = self._graph.meta
+        if source is None:
+            return None
+        meta = proto.MetaGraphDef(meta_info_def={"tags": source.meta_info_def.tags})
+        meta.meta_info_def.stripped_default_attrs = source.meta_info_def.stripped_default_attrs
+        if self._key is not None:
+            signature = meta.signature_def[self._key]
+            signature.CopyFrom(source.signature_def[self._key])
+            for info in signature.outputs.values():
+                info.dtype = dtypes.from_enum(info.dtype).base.enum
+        return meta
+
+
+def _default_key(graph: Graph) -> str:
+    if (key := default_signature_key(graph)) is not None:
+        return key
+    keys = signature_keys(graph)
+    hint = f"give --signature with one of {listing(keys, 20)}" if keys else "`graphtool inspect` lists likely outputs"
+    raise UsageError("no-fetch", "the model has no default signature: name the outputs with --output", hint=hint)
+
+
+def name_after_keys(graph: Graph) -> list[Node]:
+    """Give each tensor of the graph's one signature a node that is named after its key, and return those nodes.
+
+    A node that has such a name already gets a suffix, and so does an output whose key an input has too.
+    """
+    assert graph.meta is not None
+    (key,) = signature_keys(graph)
+    signature = SignatureTensors(graph, key)
+    wanted: dict[Node, str] = {}
+    moved: dict[str, Node] = {}
+    for is_input, names in ((True, signature.inputs), (False, signature.outputs)):
+        for label, name in names.items():
+            element = graph.element(name)
+            node = graph.node(name)
+            if node in wanted or len(node.outputs) > 1:
+                node = _alias(graph.output(name), takes_readers=is_input)
+                moved.setdefault(element.name, node)
+            wanted[node] = _as_node_name(label)
+    renamed = _distinct_names(graph, wanted)
+    tensors = {old: f"{renamed[node]}:0" for old, node in moved.items()}
+    rename_mentions(graph.meta, {node.name: name for node, name in renamed.items()}, tensors)
+    graph.rename(renamed)
+    return list(wanted)
+
+
+def _alias(tensor: Output, *, takes_readers: bool) -> Node:
+    graph = tensor.graph
+    alias = graph.add_node(graph.unique_name(tensor.node.name), "Identity", attrs={"T": tensor.dtype.base})
+    if takes_readers:
+        graph.redirect({tensor: Output(alias)})
+    graph.update_node(alias, inputs=[tensor])
+    return alias
+
+
+def _as_node_name(key: str) -> str:
+    name = re.sub(r"[^A-Za-z0-9_./>-]", "_", key)
+    return name if is_legal(name) else f"key{name}"
+
+
+def _distinct_names(graph: Graph, wanted: dict[Node, str]) -> dict[Node, str]:
+    displaced = {node: name for name in wanted.values() if (node := graph.get(name)) and node not in wanted}
+    names: dict[str, Node] = {}
+    for node, name in (wanted | displaced).items():
+        free, suffix = name, 0
+        while free in names or (suffix and (free in graph or free in wanted.values())):
+            suffix += 1
+            free = f"{name}_{suffix}"
+        names[free] = node
+    return {node: name for name, node in names.items()}

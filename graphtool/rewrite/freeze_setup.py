@@ -1,0 +1,116 @@
+"""The initializers of a frozen graph: which are kept, the op that runs them, and the assets that they read."""
+
+import os
+from collections.abc import Collection
+from pathlib import Path
+
+from graphtool import proto
+from graphtool.formats import initializers
+from graphtool.formats.resources import ASSIGNMENTS, Resource, resource_of, resources_used
+from graphtool.formats.variables import TABLE_IMPORTS, saver_state
+from graphtool.graph.graph import Graph
+from graphtool.graph.node import Node, Output
+from graphtool.graph.traversal import ancestors
+from graphtool.inference.engine import Inference
+from graphtool.opdefs.attrs import NO_ATTRS
+from graphtool.rewrite.freeze_values import constant_attrs, table_contents
+from graphtool.runtime.session import Session
+from graphtool.tensors import dtypes
+from graphtool.tensors.arrays import boxed
+
+SETUP_OP = "init_all_tables"
+_FROM_FILE = {"InitializeTableFromTextFile": "", "InitializeTableFromTextFileV2": "V2"}
+_TABLE_INITIALIZERS = {"InitializeTable", "InitializeTableV2", *_FROM_FILE, *TABLE_IMPORTS}
+
+
+class Initializers:
+    """Those of a model's initializers that the `needed` nodes depend on.
+
+    One that assigns a variable is not kept: its value, in `assignments`, becomes the variable's constant.
+    """
+
+    def __init__(self, model: Graph, needed: Collection[Node]) -> None:
+        self._model = model
+        self._assets = initializers.asset_paths(model)
+        used = resources_used(model, needed)
+        setups = initializers.independent_setups(model, _all_initializers(model))
+        ops = [op for setup in setups if not setup.resources.isdisjoint(used) for op in setup.ops]
+        self._assigning = {node: target for node in ancestors(ops) if (target := _assigned_variable(node))}
+        self.assignments: dict[Resource, Output] = {key: node.inputs[1] for node, key in self._assigning.items()}
+        self.kept = [op for op in ops if op not in self._assigning]
+
+    def adapt(self, draft: Graph) -> list[Node]:
+        """Give the assets their paths and silence the assignments in a copy of the model. Return the kept ops there."""
+        for asset, path in self._assets.items():
+            if node := draft.get(asset.node.name):
+                attrs = constant_attrs(boxed(os.fsencode(path)), dtypes.string)
+                draft.update_node(node, op="Const", inputs=[], attrs=attrs)
+        for node in filter(None, (draft.get(assignment.name) for assignment in self._assigning)):
+            if node.op == "Assign":
+                attrs = NO_ATTRS.updated({"T": node.attrs["T"]})
+                draft.update_node(node, op="RefIdentity", inputs=node.inputs[:1], attrs=attrs)
+            else:
+                draft.update_node(node, op="NoOp", inputs=[], attrs=NO_ATTRS)
+        return [draft[op.name] for op in self.kept]
+
+    def finish(self, draft: Graph, ops: list[Node], outputs: list[Node]) -> Node | None:
+        """Move the vocabularies into the graph, and return the one op that runs all of `ops`, if there are any."""
+        for node in ancestors([*ops, *outputs]):
+            if node.op in _FROM_FILE and any(map(self._asset_in, ancestors([node.inputs[1].node]))):
+                self._embed_vocabulary(node)
+        if not ops:
+            return None
+        for node in outputs:
+            if node.op == "NoOp" and set(ops) <= set(initializers.ungrouped([node])):
+                return node
+        return draft.add_node(draft.unique_name(SETUP_OP), "NoOp", control_inputs=ops)
+
+    def describe(self, frozen: Graph, setup: str | None) -> list[Path]:
+        """Record the setup op and the remaining assets in the graph's MetaGraph, and return those assets."""
+        assets = {node: path for node in frozen if (path := self._asset_in(node))}
+        if setup is not None:
+            frozen.meta = frozen.meta or proto.MetaGraphDef()
+            frozen.meta.collection_def[initializers.MAIN_OP_KEY].node_list.value.append(setup)
+        if frozen.meta is not None and frozen.origin is not None and frozen.origin.path is not None:
+            folder = frozen.origin.path.parent.resolve() / "assets"
+            for node, path in assets.items():
+                name = os.path.relpath(path, folder)
+                frozen.meta.asset_file_def.add(filename=name, tensor_info={"name": Output(node).name})
+        return list(dict.fromkeys(assets.values()))
+
+    def _asset_in(self, node: Node) -> Path | None:
+        value = node.attrs.of_kind("value", "tensor") if node.op == "Const" and self._assets else None
+        if value is None or value.dtype is not dtypes.string or value.shape != ():
+            return None
+        return next((path for path in self._assets.values() if os.fsencode(path) == value.array.item()), None)
+
+    def _embed_vocabulary(self, node: Node) -> None:
+        """A frozen graph travels alone, so the table is filled once here, and then from constants."""
+        draft, handle, version = node.graph, node.inputs[0], _FROM_FILE[node.op]
+        contents = Inference(draft).fact(handle).handle
+        if contents is None or len(contents) != 2:
+            return
+        key_type, value_type = (content.dtype for content in contents)
+        attrs = {"Tkeys": key_type, "Tvalues": value_type}
+        export = draft.add_node(draft.unique_name("export"), f"LookupTableExport{version}", [handle], attrs, [node])
+        with Session(draft) as session:
+            for path in self._assets.values():
+                session.allow_reading(path)
+            keys, values = session.run(export.outputs)
+        draft.remove_nodes([export])
+        inputs = [handle, *table_contents(node, {"keys": (keys, key_type), "values": (values, value_type)})]
+        types = NO_ATTRS.updated({"Tkey": key_type, "Tval": value_type})
+        draft.update_node(node, op=f"InitializeTable{version}", inputs=inputs, attrs=types)
+
+
+def _all_initializers(model: Graph) -> list[Node]:
+    """A bare GraphDef lists none, so any op that fills a table counts, unless the table has one or is saved."""
+    listed = [*initializers.init_ops(model), *initializers.default_initializers(model)]
+    filling = [node for node in model if node.op in _TABLE_INITIALIZERS and node.inputs]
+    covered = {*resources_used(model, ancestors(listed)), *saver_state(model)} if filling else set()
+    unlisted = {table: node for node in reversed(filling) if (table := resource_of(node.inputs[0].node))}
+    return [*listed, *(node for table, node in unlisted.items() if table not in covered)]
+
+
+def _assigned_variable(node: Node) -> Resource | None:
+    return resource_of(node.inputs[0].node) if node.op in ASSIGNMENTS and len(node.inputs) == 2 else None

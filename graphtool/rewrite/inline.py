@@ -1,0 +1,244 @@
+"""Replacing calls with the bodies of their functions."""
+
+from collections.abc import Callable, Iterable
+from typing import NamedTuple
+
+from graphtool.diagnostics import GraphError
+from graphtool.formats.resources import resource_of
+from graphtool.graph.cloning import clone_nodes
+from graphtool.graph.colocation import colocated_names, with_colocation_renamed
+from graphtool.graph.function import BOUNDARY_OPS, Function
+from graphtool.graph.graph import Graph
+from graphtool.graph.library import FunctionLibrary, called_functions
+from graphtool.graph.node import Node, Output
+from graphtool.graph.routing import CALLS, ENTERS, PLACEHOLDERS, SWITCHES, V1_CONTROL_FLOW
+from graphtool.graph.traversal import ancestors, descendants
+from graphtool.opdefs.attrs import NO_ATTRS
+from graphtool.opdefs.values import FunctionRef
+from graphtool.system.collector import collector_paused
+
+# A few functions that each call the next twice stand for any number of nodes.
+MAX_INLINED_NODES = 2_000_000
+_MAX_NAME_BYTES = 2**30
+_NO_WORK = PLACEHOLDERS | {"Const", "VarHandleOp", *BOUNDARY_OPS}
+
+
+@collector_paused()
+def inline_calls(graph: Graph, keep: Callable[[Node], bool] = lambda _call: False) -> int:
+    """Inline every call in place, also in branches and loop bodies, and return how many there were.
+
+    A call `c` becomes an identity of its results, so `c:0` stays valid, and its body's nodes go under `c/`. They wait
+    for what the call waited for, and whatever waited for the call waits for their effects. Functions that fall out of
+    use are removed. A call stays if `keep` says so, if it is malformed or recursive, or if its function has an effect
+    inside v1 control flow, which no edge could wait for. Raises GraphError, before any change, past
+    `MAX_INLINED_NODES`.
+    """
+    library = graph.library
+    used_before = library.used_by(graph)
+    sizes = _inlined_sizes(library, used_before)
+    inliner = _Inliner(library, sizes.keys(), keep)
+    as_attrs = (f.name for name in used_before for f in _uncalled_functions(library[name].body))
+    hosts = dict.fromkeys([*(f.name for f in _uncalled_functions(graph)), *as_attrs])
+    graphs = [graph, *(library[name].body for name in hosts if name in library and not _declares_attrs(library, name))]
+    total = _size_of([node for each in graphs for node in each if _callee(node)], sizes)
+    if total.nodes > MAX_INLINED_NODES or total.name_bytes > _MAX_NAME_BYTES:
+        limits = f"{MAX_INLINED_NODES:,} nodes, or 1 GiB of names"
+        raise GraphError("too-large", f"with its calls inlined, the graph would be over the limit of {limits}")
+    count = sum(map(inliner.inline_all, graphs))
+    library.remove(set(used_before) - set(library.used_by(graph)))
+    return count
+
+
+def _callee(node: Node) -> FunctionRef | None:
+    called = called_functions(node) if node.op in CALLS or node.op in node.graph.library else []
+    return called[0] if called else None
+
+
+def _uncalled_functions(nodes: Iterable[Node]) -> list[FunctionRef]:
+    """Return the branches, loop bodies and the like."""
+    return [function for node in nodes if _callee(node) is None for function in called_functions(node)]
+
+
+def _declares_attrs(library: FunctionLibrary, name: str) -> bool:
+    return bool(library.definition(name).signature.attr)
+
+
+class _Size(NamedTuple):
+    nodes: int = 0
+    name_bytes: int = 0
+
+
+def _size_of(nodes: Iterable[Node], sizes: dict[str, _Size]) -> _Size:
+    count = name_bytes = 0
+    for node in nodes:
+        callee = _callee(node)
+        inner = sizes.get(callee.name, _Size()) if callee else _Size()
+        count += 1 + inner.nodes
+        name_bytes += len(node.name) * (1 + inner.nodes) + inner.name_bytes
+    return _Size(count, name_bytes)
+
+
+def _inlined_sizes(library: FunctionLibrary, names: list[str]) -> dict[str, _Size]:
+    """Return the size of each function with its calls inlined. One that leads to recursion has none."""
+    waiting = {name: {f.name for f in map(_callee, library[name].body) if f and f.name in library} for name in names}
+    callers: dict[str, list[str]] = {name: [] for name in names}
+    for name, callees in waiting.items():
+        for callee in callees:
+            callers[callee].append(name)
+    sizes: dict[str, _Size] = {}
+    ready = [name for name in names if not waiting[name]]
+    for name in ready:  # It grows while it is read.
+        sizes[name] = _size_of(library[name].body, sizes)
+        for caller in callers[name]:
+            waiting[caller].remove(name)
+            ready += [] if waiting[caller] else [caller]
+    return sizes
+
+
+class _Body(NamedTuple):
+    """What a call runs. `effects` are the nodes that must run, though no result needs them or not always."""
+
+    function: Function
+    nodes: list[Node]
+    effects: list[Node]
+    unused_arguments: set[Node]
+    has_routing: bool
+
+    @classmethod
+    def of(cls, function: Function) -> "_Body | None":
+        ends = [*function.results, function.effects]
+        declared = [node for end in ends for node in end.control_inputs]
+        reached = ancestors(ends)
+        stateful = [n for n in function.body if n not in reached and n.op not in _NO_WORK and _is_stateful(n)]
+        reached |= ancestors(stateful, done=reached)
+        has_routing = any(node.op in V1_CONTROL_FLOW for node in reached)
+        is_malformed = any(len(result.inputs) != 1 for result in function.results) or function.body.missing_nodes()
+        if is_malformed or (has_routing and stateful):
+            return None
+        nodes = [node for node in reached if node.op not in BOUNDARY_OPS]
+        unused = {argument for argument in function.arguments if argument not in reached}
+        return cls(function, nodes, [*declared, *stateful], unused, has_routing)
+
+
+def _is_stateful(node: Node) -> bool:
+    return node.spec is not None and node.spec.is_stateful
+
+
+class _Inliner:
+    def __init__(self, library: FunctionLibrary, inlinable: Iterable[str], keep: Callable[[Node], bool]) -> None:
+        self._library = library
+        self._inlinable = set(inlinable)
+        self._keep = keep
+        self._bodies: dict[Function, tuple[int, _Body | None]] = {}
+
+    def inline_all(self, host: Graph) -> int:
+        # Only where v1 control flow reaches can a node be dead or inside a loop.
+        routed = set(descendants(node for node in host if node.op in SWITCHES or node.op in ENTERS))
+        frames = {node.attrs.get("frame_name", "") for node in host if node.op in ENTERS}
+        count, pending = 0, [node for node in host if _callee(node)]
+        for call in pending:  # It grows while it is read.
+            if (body := self._body_for(call)) is not None:
+                added = _Expansion(call, body, frames, is_routed=call in routed).apply()
+                routed.update(added if call in routed or body.has_routing else ())
+                pending += [node for node in added if _callee(node)]
+                count += 1
+        return count
+
+    def _body_for(self, call: Node) -> _Body | None:
+        callee, signature = _callee(call), call.find_signature()
+        if callee is None or signature is None or callee.name not in self._inlinable or self._keep(call):
+            return None
+        function = self._library.instance(callee)
+        takes, gives = (tuple(node.attrs["T"] for node in end) for end in (function.arguments, function.results))
+        if (takes, gives) != (signature.input_dtypes, signature.output_dtypes) or len(takes) != len(call.inputs):
+            return None
+        if function not in self._bodies or self._bodies[function][0] != function.body.revision:
+            self._bodies[function] = function.body.revision, _Body.of(function)
+        return self._bodies[function][1]
+
+
+class _Expansion:
+    """The inlining of one call."""
+
+    def __init__(self, call: Node, body: _Body, frames: set[str], *, is_routed: bool) -> None:
+        self._call = call
+        self._host = call.graph
+        self._body = body
+        self._frames = frames
+        self._frame_names: dict[str, str] = {}
+        self._is_routed = is_routed
+        self._names: set[str] = set()
+
+    def apply(self) -> list[Node]:
+        """Return the body's clones."""
+        call, body, arguments = self._call, self._body, self._body.function.arguments
+        values = [self._argument_value(argument, value) for argument, value in zip(arguments, call.inputs)]
+        gate = self._gate(values)
+        tensors = {Output(argument): value for argument, value in zip(arguments, values)}
+        controls = {argument: value.node for argument, value in zip(arguments, values)}
+        names = {node: self._free_name(node.name) for node in body.nodes}
+        clones = clone_nodes(names, self._host, tensors=tensors, controls=controls)
+        for original, clone in clones.items():
+            self._adapt(original, clone, gate)
+        self._host.adopt(clones.values())
+        returned = [result.inputs[0] for result in body.function.results]
+        results = [tensors.get(old) or Output(clones[old.node], old.port) for old in returned]
+        effects = [controls.get(node) or clones[node] for node in body.effects]
+        # Computing an argument may have effects of its own, even if the body ignores it.
+        ignored = [controls[node] for node in arguments if node in body.unused_arguments]
+        self._forward(results, [*effects, *gate, *(node for node in ignored if node.op not in _NO_WORK)])
+        return list(clones.values())
+
+    def _free_name(self, inner: str) -> str:
+        wanted = name = f"{self._call.name}/{inner}"
+        suffix = 0
+        while name in self._host or name in self._names:
+            suffix += 1
+            name = f"{wanted}_{suffix}"
+        self._names.add(name)
+        return name
+
+    def _argument_value(self, argument: Node, value: Output) -> Output:
+        """A call reads a ref once, at its start. And a control edge can only wait for a whole node, not one port."""
+        if not (value.dtype.is_ref or self._is_routed):
+            return value
+        name, attrs = self._free_name(f"input/{argument.attrs['index']}"), {"T": argument.attrs["T"]}
+        return Output(self._host.add_node(name, "Identity", [value], attrs, self._call.control_inputs))
+
+    def _gate(self, values: list[Output]) -> list[Node]:
+        """Return the node, if one is needed, that runs exactly when the call would start."""
+        waits = [*self._call.control_inputs, *(value.node for value in values if self._is_routed)]
+        return [self._host.add_node(self._free_name("start"), "NoOp", control_inputs=waits)] if waits else []
+
+    def _starts_work(self, node: Node) -> bool:
+        """Whether a node could run before the gate unless it waits for it. Early constants do no harm."""
+        early = BOUNDARY_OPS if self._is_routed else (*BOUNDARY_OPS, "Const")
+        return node.op not in early and all(source.op in early for source in node.sources())
+
+    def _adapt(self, original: Node, clone: Node, gate: list[Node]) -> None:
+        clone.device = clone.device or self._call.device
+        if gate and self._starts_work(original):
+            clone.control_inputs += tuple(gate)
+        if strays := {name: None for name in colocated_names(clone.attrs) if name not in self._names}:
+            clone.attrs = with_colocation_renamed(clone.attrs, strays)
+        if clone.op in ENTERS:
+            clone.attrs = clone.attrs.updated({"frame_name": self._frame_name(clone.attrs.get("frame_name", ""))})
+        resource = resource_of(original)
+        if resource is not None and (resource.is_variable or original.attrs.get("use_node_name_sharing")):
+            clone.attrs = clone.attrs.updated({"shared_name": resource.name})  # It may have been the node's name.
+
+    def _frame_name(self, inner: str) -> str:
+        if inner not in self._frame_names:
+            name = f"{self._call.name}/{inner}"
+            while name in self._frames:
+                name += "_1"
+            self._frames.add(name)
+            self._frame_names[inner] = name
+        return self._frame_names[inner]
+
+    def _forward(self, results: list[Output], waits: list[Node]) -> None:
+        call, types = self._call, self._call.signature.output_dtypes
+        values = {name: call.attrs.entries[name] for name in ("_output_shapes", "_class") if name in call.attrs}
+        op = "NoOp" if not results else "Identity" if len(results) == 1 else "IdentityN"
+        attrs = NO_ATTRS.updated({**values, "T": types[0] if op == "Identity" else types} if results else values)
+        self._host.update_node(call, op=op, inputs=results, control_inputs=waits, attrs=attrs)
