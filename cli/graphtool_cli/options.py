@@ -93,18 +93,19 @@ tensor_limit_option = click.option(
     callback=_raise_tensor_limit,
     help="The most memory that one tensor may take.  [default: 2G]",
 )
+ops_option = click.option(
+    "--ops",
+    metavar="OPLIST",
+    multiple=True,
+    expose_value=False,
+    callback=_register_ops,
+    help="Signatures of custom ops: an OpList, binary or text.",
+)
 
 # Passes `tags` to the command; the other two take effect by themselves.
 reading_options = stacked(
     click.option("--tags", metavar="A,B", callback=_split_tags, help="The meta graph to use, where there are several."),
-    click.option(
-        "--ops",
-        metavar="OPLIST",
-        multiple=True,
-        expose_value=False,
-        callback=_register_ops,
-        help="Signatures of custom ops: an OpList, binary or text.",
-    ),
+    ops_option,
     tensor_limit_option,
 )
 
