@@ -44,9 +44,7 @@ def nested_rows(tensor: Array, edge_items: int, depth: int = 0) -> str:
     """Return a tensor much as NumPy prints it, with `edge_items` at each end of an axis, or all if it is negative."""
     if tensor.ndim == 0:
         value = tensor[()]
-        if isinstance(value, bytes):
-            return f'"{_escaped(value)}"' if depth else to_text(value)
-        return _element(value)
+        return f'"{_escaped(value)}"' if isinstance(value, bytes) else _element(value)
     count = len(tensor)
     is_cut = 0 <= 2 * edge_items < count
     shown = [*range(edge_items), None, *range(count - edge_items, count)] if is_cut else range(count)

@@ -85,7 +85,7 @@ class FeatureBatch(NamedTuple):
 
     def ragged(self, key: str, dtype: DType) -> tuple[Array, Array]:
         rows = [row or () for row in self._rows(key, dtype)]
-        return flat(rows, dtype), splits_of(rows)
+        return flat(rows, dtype), splits_of(rows) if self.is_batched else np.zeros(0, np.int64)
 
     def dense(self, key: str, default: Array, shape: Shape) -> tuple[Array]:
         """An empty default makes the feature required. If the first size is open, the default is the padding."""

@@ -75,7 +75,7 @@ class Queue:
         ]
         batch = elements.zeros((len(items), *sizes), self.dtypes[component])
         for row, item in enumerate(items):
-            batch[(row, *map(slice, item.shape), ...)] = item
+            batch[row : row + 1, *map(slice, item.shape)] = item[None]
         return batch
 
     def _put(self, element: Element) -> None:

@@ -23,11 +23,9 @@ def _words_each(dtype: NumpyType) -> int:
 def unit_floats(words: Array, dtype: NumpyType) -> Array:
     """Return floats in [0, 1) whose mantissas are the low bits of one word each, or two for float64."""
     if dtype == np.float64:
-        floats: Array = (words[..., ::2] & 0xFFFFF) * 2.0**-20 + words[..., 1::2] * 2.0**-52
-        return floats
+        return np.asarray((words[..., ::2] & 0xFFFFF) * 2.0**-20 + words[..., 1::2] * 2.0**-52)
     bits = _MANTISSA_BITS[dtype.name]
-    floats = (words & (2**bits - 1)).astype(np.float32) * 2.0**-bits
-    return floats.astype(dtype, copy=False)
+    return np.asarray((words & (2**bits - 1)).astype(np.float32) * 2.0**-bits, dtype)
 
 
 def normal_floats(words: Array, dtype: NumpyType) -> Array:

@@ -6,7 +6,7 @@ from graphtool.ops.common_rules import scalar
 from graphtool.ops.context import KernelContext
 from graphtool.ops.facts import Content, Fact
 from graphtool.ops.families.array._operands import scalar_of, vector_of
-from graphtool.ops.families.state.elements import with_leading, without_leading
+from graphtool.ops.families.state.elements import known_sizes, with_leading, without_leading
 from graphtool.ops.families.state.handles import (
     PAIR,
     Handle,
@@ -114,6 +114,8 @@ def read_shape(handle: Fact, index: Fact, _flow: Fact) -> Shape:
 
 @kernel(*_versions("Gather"))
 def gather(handle: Handle, indices: Array, _flow: Array, *, dtype: DType, element_shape: Shape) -> Array:
+    if not indices.size:
+        known_sizes(element_shape, "gathering nothing")  # TensorFlow does not fall back on the array's own.
     return _holding(handle, dtype).gather(vector_of(indices, "the indices"), element_shape)
 
 

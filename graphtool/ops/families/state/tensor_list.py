@@ -69,13 +69,13 @@ class TensorList:
             items = items.updated(index, None)
         return TensorList(self.type, length, items)
 
-    def item(self, index: int, element_shape: Array) -> Array:
-        """Return an element. `element_shape` is the op's input, which matters only if the element is unset."""
+    def item(self, index: int, element_shape: Array, *, like_others: bool = False) -> Array:
+        """Return an element. An unset one has the op's `element_shape`, completed from the others if `like_others`."""
         item = self._stored(index)
         if item is not None:
             return item
         shape = self.merged_shape(element_shape)
-        if shape is None or None in shape:
+        if like_others and (shape is None or None in shape):
             for other in self.set_items().values():
                 shape = merge(shape, other.shape, "the shapes of the list's elements")
         return elements.zeros(elements.known_sizes(shape, f"reading the unset element {index}"), self.type.dtype)

@@ -159,7 +159,7 @@ def pop_back_shape(handle: Fact, _element_shape: Fact, *, element_dtype: DType) 
 
 @kernel("TensorListGetItem")
 def get_item(handle: Array, index: Array, element_shape: Array, *, element_dtype: DType) -> Array:
-    return _list_of(handle, element_dtype).item(index.item(), element_shape)
+    return _list_of(handle, element_dtype).item(index.item(), element_shape, like_others=True)
 
 
 @shape_rule("TensorListGetItem")
@@ -207,6 +207,7 @@ def _concatenated(items: TensorList, stated: Shape, lengths: list[int]) -> tuple
     shape = with_rank_at_least(merge(items.type.element_shape, stated), 1, "each element")
     present, row = items.set_items(), without_leading(shape)
     for item in present.values():
+        merge(stated, item.shape, "the shapes of the op's and the list's elements")
         row = merge(row, item.shape[1:], "the elements' shapes after axis 0")
     sizes = elements.known_sizes(row, "concatenating no elements, or only unset ones,")
     if not items.length:

@@ -25,10 +25,11 @@ def _float(text: bytes) -> float:
 def parse_numbers(texts: Sequence[bytes], dtype: DType) -> Array:
     """Return a vector of the numbers that the strings spell, with any white space around them."""
     parse = _float if dtype.is_floating else int
+    foreign = re.compile(b"[-_]" if dtype.numpy.kind == "u" else b"_")  # Python alone takes 1_000, and -0 as unsigned.
     numbers = np.empty(len(texts), dtype.numpy)
     for index, text in enumerate(texts):
         try:
-            numbers[index] = parse(text.replace(b"_", b"?"))  # Python alone allows underscores between digits.
+            numbers[index] = parse(b"" if foreign.search(text) else text)
         except (ValueError, OverflowError):
             raise OpError(f"could not convert the string {text[:80]!r} to {dtype}") from None
     return numbers
@@ -44,7 +45,7 @@ def as_string(
     values: Array, *, T: DType, precision: int, scientific: bool, shortest: bool, width: int, fill: str
 ) -> Array:
     is_inexact = T.is_floating or T.is_complex
-    if not is_inexact and (scientific or shortest or precision >= 0):
+    if not (is_inexact or T.is_object) and (scientific or shortest or precision >= 0):
         raise OpError(f"precision, scientific and shortest are not supported for {T}")
     if scientific and shortest:
         raise OpError("cannot select both scientific and shortest notation")

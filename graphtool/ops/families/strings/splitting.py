@@ -1,12 +1,12 @@
 """Ops that split strings into a sparse tensor of tokens."""
 
-from collections.abc import Sequence, Sized
+from collections.abc import Callable, Sequence, Sized
 from itertools import chain
 
 import numpy as np
 
 from graphtool.ops.facts import Fact
-from graphtool.ops.families.array._operands import scalar_of, vector_of
+from graphtool.ops.families.array._operands import scalar_of
 from graphtool.ops.families.strings.elementwise import strings
 from graphtool.ops.registry import kernel, shape_rule
 from graphtool.tensors.arrays import Array
@@ -21,7 +21,9 @@ def sparse_layout(rows: Sequence[Sized]) -> tuple[Array, Array]:
     return np.stack([row_of, column_of], axis=1), np.array([len(rows), lengths.max(initial=0)])
 
 
-def _sparse_tokens(rows: list[list[bytes]]) -> tuple[Array, Array, Array]:
+def _sparse_tokens(tokens: Callable[[bytes], list[bytes]], texts: Array) -> tuple[Array, Array, Array]:
+    with_rank(texts.shape, 1, "the input")
+    rows = list(map(tokens, texts.tolist()))
     indices, shape = sparse_layout(rows)
     return indices, strings(chain.from_iterable(rows)), shape
 
@@ -37,21 +39,21 @@ def split_at_bytes(texts: Array, delimiter: Array, *, skip_empty: bool) -> tuple
             return [text[at : at + 1] for at in range(len(text))]
         return [token for token in text.translate(unify).split(delimiters[:1]) if token or not skip_empty]
 
-    return _sparse_tokens(list(map(tokens, vector_of(texts, "the input"))))
+    return _sparse_tokens(tokens, texts)
 
 
 @kernel("StringSplitV2")
 def split_at_separator(texts: Array, sep: Array, *, maxsplit: int) -> tuple[Array, Array, Array]:
-    """Unlike in Python, a `maxsplit` of 0 is no limit, and the last allowed split always leaves a remainder."""
+    """Unlike in Python, the last allowed split always leaves a remainder, and a `maxsplit` of 0 strips nothing."""
     separator = scalar_of(sep, "the separator")
 
     def tokens(text: bytes) -> list[bytes]:
-        if separator:
-            return text.split(separator, maxsplit or -1)
-        words = text.split(None, maxsplit or -1)
-        return [*words, b""] if len(words) == maxsplit > 0 else words
+        if separator or not maxsplit:
+            return text.split(separator, maxsplit) if maxsplit else [text]
+        words = text.split(None, maxsplit)
+        return [*words, b""] if len(words) == maxsplit else words
 
-    return _sparse_tokens(list(map(tokens, vector_of(texts, "the input"))))
+    return _sparse_tokens(tokens, texts)
 
 
 @shape_rule("StringSplit", "StringSplitV2")

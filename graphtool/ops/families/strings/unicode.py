@@ -35,6 +35,7 @@ class _Decoder(NamedTuple):
     errors: str
     replacement: int
     replaces_controls: bool
+    controls_are_faults: bool = False
 
     def characters(self, data: bytes) -> Iterator[tuple[int, int]]:
         """Yield each code point with the offset of its first byte."""
@@ -46,9 +47,10 @@ class _Decoder(NamedTuple):
         for character in text:
             code = ord(character)
             is_malformed = code in _SURROGATES
-            if is_malformed and self.errors == "strict":
+            is_control = self.replaces_controls and code < _FIRST_PRINTABLE
+            if self.errors == "strict" and (is_malformed or (is_control and self.controls_are_faults)):
                 raise OpError(f"invalid formatting on input string: byte {offset} is not valid {self.encoding}")
-            if not is_malformed and not (self.replaces_controls and code < _FIRST_PRINTABLE):
+            if not is_malformed and not is_control:
                 yield code, offset
             elif self.errors != "ignore":
                 yield self.replacement, offset
@@ -82,7 +84,7 @@ def transcode(
     replacement_char: int,
     replace_control_characters: bool,
 ) -> Array:
-    decoder = _Decoder(input_encoding, errors, replacement_char, replace_control_characters)
+    decoder = _Decoder(input_encoding, errors, replacement_char, replace_control_characters, controls_are_faults=True)
     return mapped(
         lambda text: "".join(chr(code) for code, _ in decoder.characters(text)).encode(output_encoding), texts
     )
