@@ -92,7 +92,9 @@ class Request:
 def _likely_outputs(graph: Graph) -> list[str]:
     if keys := signature_keys(graph):
         raise UsageError("no-fetch", "say what to run", hint=f"give --fetch, or --signature with {listing(keys, 20)}")
-    names = [Output(node).name for node in graph if not graph.readers(node) and node.signature.output_dtypes]
+    from graphtool.inspection.endpoints import Endpoints
+
+    names = [output.name for output in Endpoints(graph).outputs()]
     if not names:
         raise UsageError("no-fetch", "the graph has no likely output", hint="name a tensor with --fetch")
     print_note(f"Fetching the likely outputs: {listing(names, 10)}.")

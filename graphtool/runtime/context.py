@@ -86,4 +86,4 @@ class NodeContext:
 def _require_types(function: FunctionRef, verb: str, declared: Types, expected: Types | None) -> None:
     if expected is not None and declared != tuple(dtype.base for dtype in expected):
         message = f"function {function.name!r} {verb} {list(declared)}, but the node has {list(expected)}"
-        raise OpError(message, code="dtype-mismatch")
+        raise OpError(message, code="type-mismatch")

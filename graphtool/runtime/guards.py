@@ -51,6 +51,11 @@ def flag(guard: Guard | None) -> Value:
     return TRUE if guard is None else guard.value
 
 
+def condition(guard: Guard | None) -> Value | None:
+    """Return what a step under this guard must test."""
+    return None if guard is None else guard.value
+
+
 def index_constant(index: int) -> Array:
     array = np.array(index, np.int32)
     array.setflags(write=False)
@@ -70,7 +75,7 @@ class Block:
     ) -> tuple[Value, ...]:
         """Add a step of bookkeeping, and return its `count` outputs."""
         outputs = tuple(Value() for _ in range(count))
-        self.steps.append(Step(call, tuple(inputs), outputs, guard and guard.value, location))
+        self.steps.append(Step(call, tuple(inputs), outputs, condition(guard), location))
         return outputs
 
     def all_of(self, guards: Iterable[Guard | None], location: Location) -> Guard | None:

@@ -9,7 +9,7 @@ from graphtool.diagnostics import GraphError, OpError
 from graphtool.graph.node import Node, Output
 from graphtool.graph.routing import ENTERS, EXITS, MERGES, NEXT_ITERATIONS, SWITCHES
 from graphtool.ops.context import Ref
-from graphtool.runtime.guards import Block, Guard, Tensor
+from graphtool.runtime.guards import Block, Guard, Tensor, condition
 from graphtool.runtime.kernels import is_constant, is_identity
 from graphtool.runtime.loops import LoopBuilder
 from graphtool.runtime.nesting import Scope, nest
@@ -105,7 +105,7 @@ class _Lowering:
                 message = f"it needs {source.name!r} as a variable, but is fed a plain value"
                 raise GraphError("bad-feed", message, node.location)
         outputs = tuple([Value(is_ref=dtype.is_ref) for dtype in signature.output_dtypes])
-        self.block.steps.append(Step(call, tuple(inputs), outputs, guard and guard.value, node.location, operation))
+        self.block.steps.append(Step(call, tuple(inputs), outputs, condition(guard), node.location, operation))
         return outputs
 
     def _read(self, tensor: Tensor, guard: Guard | None, reader: Node) -> Value:

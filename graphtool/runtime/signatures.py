@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from graphtool import proto
 from graphtool.diagnostics import Diagnostic, GraphError, Severity, did_you_mean, listing
 from graphtool.graph.graph import Graph
+from graphtool.graph.mentions import RESERVED_SIGNATURES
 from graphtool.graph.node import Output
 from graphtool.runtime.feeds import StaticShapes
 from graphtool.tensors import dtypes
@@ -18,7 +19,7 @@ DEFAULT_KEY = "serving_default"
 def signature_keys(graph: Graph) -> list[str]:
     """Return the signatures meant for callers: not those that only name a SavedModel's init or train op."""
     return sorted(
-        key for key in (graph.meta.signature_def if graph.meta else ()) if not key.startswith("__saved_model_")
+        key for key in (graph.meta.signature_def if graph.meta else ()) if not key.startswith(RESERVED_SIGNATURES)
     )
 
 

@@ -1,0 +1,32 @@
+import json
+
+import pytest
+
+from graphtool.opdefs.registry import find_op, op_names
+from graphtool_cli.op_report import op_document
+
+
+@pytest.mark.parametrize(
+    ("op", "words"),
+    [("Conv2D", 'default "NHWC"'), ("While", "While runs"), ("PyFunc", "never runs"), ("TPUCompile", "no kernel")],
+)
+def test_one_op(cli, op, words):
+    assert words in cli("ops", op).stdout
+
+
+def test_a_signature_as_json(cli):
+    document = json.loads(cli("ops", "ConcatV2", "--json").stdout)
+    assert document["inputs"][0] == {"name": "values", "type": "N * T"}
+    assert document["attrs"][0] == {"name": "N", "type": "int", "minimum": 2}
+
+
+def test_every_signature_is_valid_json():
+    assert all(json.dumps(op_document(find_op(op)), allow_nan=False) for op in op_names())
+
+
+def test_a_pattern_lists_ops(cli):
+    assert json.loads(cli("ops", "pyfunc*", "--json").stdout)["ops"][0] == {"name": "PyFunc", "runs": False}
+
+
+def test_a_misspelt_op(cli):
+    assert "did you mean 'Conv2D'" in cli("ops", "conv2d", status=1).stderr
