@@ -66,12 +66,13 @@ def mend_readers(graph: Graph, constants: Iterable[Node], results: Iterable[Node
 
 
 class _Value(NamedTuple):
-    """A constant on an edge that carried its variable. It `is_conditional` once it has gone into a v1 branch."""
+    """A constant on an edge that carried its variable."""
 
     name: str
     dtype: DType
     shape: Shape
-    is_conditional: bool = False
+    is_conditional: bool = False  # It has gone into a v1 branch.
+    is_updated: bool = False  # It comes from an update that was computed, so reading it is not stale.
 
 
 Slots = Mapping[int, _Value]
@@ -107,7 +108,7 @@ class _Mender:
             return Access()
         types = signature.input_dtypes if signature and len(signature.input_dtypes) == len(node.inputs) else ()
         slots = {slot: value for slot, value in given.items() if types and _needs_variable(types[slot])}
-        reading = Access(reads=frozenset(value.name for value in given.values()))
+        reading = Access(reads=frozenset(value.name for value in given.values() if not value.is_updated))
         if not slots:
             return reading
         self.mended.append(node)
@@ -150,8 +151,7 @@ class _Mender:
         attrs = NO_ATTRS.updated({"T": node.signature.output_dtypes[0].base})
         _replace(node, _COMPUTED_UPDATES.get(node.op, "Identity"), attrs, inputs=inputs)
         if 0 in slots:
-            # Whoever reads this output gets the updated value, so it is not stale.
-            self._values[Output(node)] = slots[0]._replace(name=node.name) if is_computed else slots[0]
+            self._values[Output(node)] = slots[0]._replace(is_updated=is_computed)
         return Access(writes=writes, stale=frozenset() if is_computed else writes)
 
     def _pass_to_functions(self, node: Node, slots: Slots) -> Access:

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
-from graphtool.checks.structure import structure_faults
+from graphtool.checks.structure import NodeChecker, structure_faults
 from graphtool.diagnostics import Diagnostic, GraphError, Severity, listing
 from graphtool.formats.weights import CheckpointLike
 from graphtool.graph.cloning import clone_nodes
@@ -71,6 +71,7 @@ def freeze_with_report(
     needed = ancestors([*interface.outputs, *interface.inputs])
     initializers = Initializers(graph, needed)
     draft = _part_of(graph, [*needed, *initializers.kept])
+    _require_well_formed(draft)
     draft.meta = interface.meta()
     results = [draft[node.name] for node in interface.outputs]
     # A placeholder that a function ignores stays, so that the same feeds still fit.
@@ -155,8 +156,24 @@ def _lost_updates(mended: Mended) -> list[Diagnostic]:
     return [Diagnostic("lost-update", message, hint=hint, severity=Severity.WARNING)]
 
 
+def _typed_graphs(graph: Graph) -> list[Graph]:
+    """A function that declares attrs has no types until it is called, so its body cannot be checked."""
+    library = graph.library
+    return [graph, *(library[name].body for name in library if not library.definition(name).signature.attr)]
+
+
+def _require_well_formed(graph: Graph) -> None:
+    """An unknown op may yet turn out to be unneeded, so only the result is refused for one."""
+    faults: list[Diagnostic] = []
+    for each in _typed_graphs(graph):
+        checker = NodeChecker(each)
+        faults += [fault for node in each for fault in checker.running_faults(node) if fault.code != "unknown-op"]
+    if faults:
+        raise GraphError.of(faults)
+
+
 def _require_importable(graph: Graph) -> None:
-    faults = [fault for each in all_graphs(graph) for fault in structure_faults(each)]
+    faults = [fault for each in _typed_graphs(graph) for fault in structure_faults(each)]
     if not faults:
         order = list(ancestors(graph))
         faults = [*Frames(order).faults, *Inference(graph, precise=False).cover_ordered(order).faults.values()]

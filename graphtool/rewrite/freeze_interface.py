@@ -1,12 +1,12 @@
 """What a frozen graph takes and gives: the chosen outputs, the signature, and names after its keys."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from itertools import islice
 
 from graphtool import proto
 from graphtool.diagnostics import UsageError, listing
 from graphtool.graph.graph import ElementLike, Graph
-from graphtool.graph.mentions import rename_mentions
 from graphtool.graph.names import is_legal
 from graphtool.graph.node import Node, Output
 from graphtool.runtime.signatures import SignatureTensors, default_signature_key, signature_keys
@@ -58,20 +58,42 @@ def name_after_keys(graph: Graph) -> list[Node]:
     (key,) = signature_keys(graph)
     signature = SignatureTensors(graph, key)
     wanted: dict[Node, str] = {}
-    moved: dict[str, Node] = {}
-    for is_input, names in ((True, signature.inputs), (False, signature.outputs)):
-        for label, name in names.items():
-            element = graph.element(name)
-            node = graph.node(name)
-            if node in wanted or len(node.outputs) > 1:
-                node = _alias(graph.output(name), takes_readers=is_input)
-                moved.setdefault(element.name, node)
-            wanted[node] = _as_node_name(label)
-    renamed = _distinct_names(graph, wanted)
-    tensors = {old: f"{renamed[node]}:0" for old, node in moved.items()}
-    rename_mentions(graph.meta, {node.name: name for node, name in renamed.items()}, tensors)
-    graph.rename(renamed)
+    inputs = {name: _own_node(graph, name, label, wanted, is_input=True) for label, name in signature.inputs.items()}
+    outputs = [
+        _own_node(graph, inputs[name].name if name in inputs else name, label, wanted, is_input=False)
+        for label, name in signature.outputs.items()
+    ]
+    graph.rename(_distinct_names(graph, wanted))
+    definition = graph.meta.signature_def[key]
+    for infos, nodes in (
+        (definition.inputs, map(inputs.get, signature.inputs.values())),
+        (definition.outputs, outputs),
+    ):
+        names = (Output(node).name if node.outputs else node.name for node in nodes if node)
+        for label in sorted(infos):
+            _retarget(infos[label], names)
     return list(wanted)
+
+
+def _own_node(graph: Graph, name: str, label: str, wanted: dict[Node, str], *, is_input: bool) -> Node:
+    """Return a node that stands for this tensor alone, and note the name that it is to get."""
+    node = graph.node(name)
+    if node.outputs and (node in wanted or len(node.outputs) > 1):
+        node = _alias(graph.output(name), takes_readers=is_input)
+    wanted[node] = _as_node_name(label)
+    return node
+
+
+def _retarget(info: proto.TensorInfo, names: Iterator[str]) -> None:
+    """Take a name for each of its tensors, in the order in which `SignatureTensors` lists them."""
+    if info.HasField("coo_sparse"):
+        sparse = info.coo_sparse
+        sparse.indices_tensor_name, sparse.values_tensor_name, sparse.dense_shape_tensor_name = islice(names, 3)
+    elif info.HasField("composite_tensor"):
+        for component in info.composite_tensor.components:
+            _retarget(component, names)
+    else:
+        info.name = next(names, info.name)
 
 
 def _alias(tensor: Output, *, takes_readers: bool) -> Node:

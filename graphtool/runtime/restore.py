@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from graphtool.diagnostics import GraphError
+from graphtool.formats.companions import checkpoint_prefix
 from graphtool.formats.initializers import Setup, asset_paths, independent_setups, init_ops
 from graphtool.formats.resources import ASSIGNMENTS, Resource, resources_used
 from graphtool.formats.weights import CheckpointLike, Weights, opened, own_checkpoint
@@ -38,6 +39,7 @@ class Restorer:
         self._served: set[Request] = set()
         self._revision = graph.edit_revision
         self._pending_setups = independent_setups(graph, init_ops(graph))
+        self._has_nothing_to_load = checkpoint is None and checkpoint_prefix(graph) is None and not self._pending_setups
 
     @property
     def asset_files(self) -> Collection[Path]:
@@ -52,7 +54,7 @@ class Restorer:
         """Restore and initialize what this step uses, unless that has been done."""
         if self._revision != self._graph.edit_revision:
             self._revision, self._served = self._graph.edit_revision, set()
-        if request in self._served:
+        if self._has_nothing_to_load or request in self._served:
             return
         step = Pruned(self._graph, *request)
         if used := resources_used(self._graph, step.nodes):
