@@ -9,6 +9,7 @@ from graphtool import proto
 from graphtool.diagnostics import Diagnostic, GraphError, GraphToolError, Location
 from graphtool.formats.reading import load
 from graphtool.graph.graph import Graph
+from graphtool.validate.lines import with_lines
 from graphtool.validate.policy import Policy
 from graphtool.validate.validator import validate
 
@@ -57,7 +58,7 @@ def validate_file(path: str, request: Request) -> FileReport:
     except MemoryError:
         findings = [Diagnostic("not-checked", "out of memory", hint="check it with fewer --jobs")]
     except Exception as error:  # A fault of ours must not cost a whole registry its report.
-        hint = "this is a bug in graphtool; `graphtool.validate` in Python shows the traceback"
+        hint = "this is a bug in graphtool; `graphtool.validate.validate` in Python shows the traceback"
         findings = [Diagnostic("not-checked", f"the check failed with {type(error).__name__}: {error}", hint=hint)]
     report = FileReport(path, (), was_checked)
     return report._replace(findings=tuple(finding.at(Location(file=report.label)) for finding in findings))
@@ -69,4 +70,4 @@ def _placed(findings: list[Diagnostic], graph: Graph, path: str) -> list[Diagnos
     if origin is None or origin.path is None or not findings:
         return findings
     file = os.path.join(path, origin.path.name) if os.path.isdir(path) else path  # noqa: PTH112, PTH118
-    return [finding.at(Location(file=file)) for finding in findings]
+    return [finding.at(Location(file=file)) for finding in with_lines(findings, origin)]

@@ -100,7 +100,7 @@ def _recursion_faults(survey: Survey) -> Iterator[Diagnostic]:
         if endless:
             yield Diagnostic("recursive-function", f"{how} without end", location, "put the call in a branch of an If")
         else:
-            hint = "it cannot be inlined or compiled by XLA, and `tf.saved_model.load` refuses it; use a While"
+            hint = "a While does the same, and can be inlined and converted"
             yield warning("recursive-function", how, hint, location)
 
 

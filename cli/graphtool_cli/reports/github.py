@@ -8,8 +8,7 @@ _IN_PROPERTY = _IN_MESSAGE | {":": "%3A", ",": "%2C"}
 
 
 def render(outcome: Outcome) -> str:
-    # The prefix keeps a file's name from starting the line, where it could be a command.
-    summary = _escaped(f"graphtool: {printable(outcome.summary())}", _IN_MESSAGE)
+    summary = _escaped(printable(outcome.summary()), _IN_MESSAGE)
     return "\n".join([*(_annotation(finding, outcome) for finding in outcome.findings), summary])
 
 

@@ -39,7 +39,7 @@ class Outcome(NamedTuple):
             counts += "; with --strict, warnings fail"
         failed = sum(not self.passes(report) for report in self.reports)
         if len(self.reports) == 1:
-            return f"{self.reports[0].label}: {'failed' if failed else 'passed'} ({counts})"
+            return f"{'failed' if failed else 'passed'}: {self.reports[0].label} ({counts})"
         return f"{len(self.reports) - failed:,} of {plural(len(self.reports), 'model')} passed ({counts})"
 
 

@@ -1,0 +1,2 @@
+from .discovery import find_models as find_models
+from .validator import validate as validate
