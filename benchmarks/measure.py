@@ -11,9 +11,9 @@ class Cost(NamedTuple):
     megabytes: float
 
 
-def measure(arguments: list[str]) -> Cost:
+def measure(arguments: list[str], expected_status: int = 0) -> Cost:
     process = subprocess.Popen([sys.executable, "-m", "graphtool_cli", *arguments], stdout=subprocess.DEVNULL)
     _, status, usage = os.wait4(process.pid, 0)
-    if status:
+    if os.waitstatus_to_exitcode(status) != expected_status:
         raise SystemExit(f"graphtool {' '.join(arguments)} failed")
     return Cost(usage.ru_utime + usage.ru_stime, usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10))
