@@ -1,13 +1,11 @@
 """How `inspect` prints the answers to its options: whole, and one unbroken line per item."""
 
-import json
 from typing import Any
 
 from graphtool.diagnostics import listing
 from graphtool_cli.terminal import print_columns, print_line, print_note
 
 Description = dict[str, Any]
-_LONGEST_VALUE = 200
 _DEEPEST_INDENT = 40
 
 
@@ -30,6 +28,8 @@ def print_matches(matches: list[Description]) -> None:
 
 
 def print_node(node: Description) -> None:
+    from graphtool.inspection.nodes import attr_text
+
     print_line(f"{node['name']} ({node['op']})")
     notes = {
         "in function": node["function"],
@@ -43,7 +43,7 @@ def print_node(node: Description) -> None:
             print_line(f"  {label} {text}")
     outputs = node["outputs"]
     tables: dict[tuple[str, ...], list[tuple[str, ...]]] = {
-        ("attr", "kind", "value"): [(key, attr["kind"], _attr_text(attr)) for key, attr in node["attrs"].items()],
+        ("attr", "kind", "value"): [(key, attr["kind"], attr_text(attr)) for key, attr in node["attrs"].items()],
         ("input", "dtype", "shape", "op"): [(t["name"], *type_cells(t), t["op"]) for t in node["inputs"]],
         ("output", "dtype", "shape"): [(tensor["name"], *type_cells(tensor)) for tensor in outputs],
         ("consumer", "op", "reads"): [(c["name"], c["op"], t["name"]) for t in outputs for c in t["consumers"]],
@@ -52,22 +52,6 @@ def print_node(node: Description) -> None:
         if rows:
             print_line("")
             print_columns(headers, rows)
-
-
-def _attr_text(attr: Description) -> str:
-    from graphtool.tensors.shapes import format_shape
-
-    value = attr["value"]
-    if attr["kind"] == "tensor":
-        content = json.dumps(value["values"], ensure_ascii=False) if "values" in value else value.get("error", "")
-        text = " ".join((*type_cells(value), content))
-    elif attr["kind"] == "shape":
-        text = format_shape(value)
-    elif attr["kind"] == "list(shape)":
-        text = ", ".join(map(format_shape, value))
-    else:
-        text = value if attr["kind"] in ("type", "func") else json.dumps(value, ensure_ascii=False)
-    return text if len(text) <= _LONGEST_VALUE else f"{text[:_LONGEST_VALUE]}..."
 
 
 def print_objects(objects: list[Description]) -> None:

@@ -1,6 +1,7 @@
 """Finding nodes, and describing one in detail."""
 
 import fnmatch
+import json
 import math
 import re
 from collections.abc import Collection, Iterable
@@ -14,13 +15,15 @@ from graphtool.graph.names import split_name
 from graphtool.graph.node import Node, Output
 from graphtool.inference.engine import Inference
 from graphtool.inspection.tensors import Description, describe_tensor, describe_type, outputs_of
+from graphtool.opdefs.attrs import Attr
 from graphtool.opdefs.values import AttrPlaceholder, FunctionRef
 from graphtool.tensors.arrays import to_text
 from graphtool.tensors.codec import StoredTensor
 from graphtool.tensors.dtypes import DType
-from graphtool.tensors.shapes import element_count
+from graphtool.tensors.shapes import element_count, format_shape
 
 _MOST_ELEMENTS_SHOWN = 16
+_LONGEST_VALUE = 200
 
 
 def find_nodes(graphs: Iterable[Graph], pattern: str | None = None, ops: Collection[str] = ()) -> list[Description]:
@@ -58,14 +61,31 @@ def describe_node(graph: Graph, name: str, inference: Inference | None = None) -
         "function": graph.function_name,
         "device": node.device,
         "colocation": colocated_names(node.attrs),
-        "attrs": {
-            key: {"kind": entry.kind, "value": _plain(entry.value)} for key, entry in sorted(node.attrs.entries.items())
-        },
+        "attrs": {key: describe_attr(entry) for key, entry in sorted(node.attrs.entries.items())},
         "inputs": [{**describe_tensor(output, inference), "op": output.node.op} for output in node.inputs],
         "control_inputs": [source.name for source in node.control_inputs],
         "outputs": [{**describe_tensor(output, inference), "consumers": found} for output, found in consumers.items()],
         "control_consumers": [reader.name for reader in graph.readers(node) if node in reader.control_inputs],
     }
+
+
+def describe_attr(attr: Attr) -> Description:
+    return {"kind": attr.kind, "value": _plain(attr.value)}
+
+
+def attr_text(attr: Description) -> str:
+    """Return a described attr's value as a short text."""
+    value = attr["value"]
+    if attr["kind"] == "tensor":
+        content = json.dumps(value["values"], ensure_ascii=False) if "values" in value else value.get("error", "")
+        text = " ".join((value["dtype"] or "?", format_shape(value["shape"]), content))
+    elif attr["kind"] == "shape":
+        text = format_shape(value)
+    elif attr["kind"] == "list(shape)":
+        text = ", ".join(map(format_shape, value))
+    else:
+        text = value if attr["kind"] in ("type", "func") else json.dumps(value, ensure_ascii=False)
+    return text if len(text) <= _LONGEST_VALUE else f"{text[:_LONGEST_VALUE]}..."
 
 
 def _plain(value: Any) -> Any:
