@@ -3,14 +3,19 @@
 import atexit
 import gc
 import importlib
+import inspect
+import io
 import pkgutil
+import sys
 from typing import Any
 
 import click
 
-from graphtool.diagnostics import GraphError, GraphToolError
+from graphtool.diagnostics import FileError, GraphError, GraphToolError, Location, did_you_mean
 from graphtool_cli import commands
 from graphtool_cli.terminal import print_diagnostics, progress_shown
+
+INTERRUPTED = 130  # What a shell reports after Ctrl-C. Status 1 would read as a faulty graph.
 
 
 class Commands(click.Group):
@@ -23,8 +28,15 @@ class Commands(click.Group):
         for module in pkgutil.iter_modules(commands.__path__):
             if module.name.removesuffix("_") == cmd_name:
                 command: click.Command = importlib.import_module(f"{commands.__name__}.{module.name}").command
+                command.short_help = inspect.cleandoc(command.help or "").partition("\n\n")[0]  # Wrapped, not cut.
                 return command
         return None
+
+    def resolve_command(self, ctx: click.Context, args: list[str]) -> tuple[str | None, Any, list[str]]:
+        names = self.list_commands(ctx)
+        if args[0] not in names and not ctx.resilient_parsing and (guess := did_you_mean(args[0], names)):
+            ctx.fail(f"no such command {args[0]!r}; {guess}")
+        return super().resolve_command(ctx, args)
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
@@ -35,6 +47,14 @@ class Commands(click.Group):
             ctx.exit(1 if isinstance(error, GraphError) else 2)
         except MemoryError:
             raise click.ClickException("out of memory") from None
+        except KeyboardInterrupt:
+            ctx.exit(INTERRUPTED)
+        except BrokenPipeError:
+            raise  # click ends quietly.
+        except OSError as error:
+            place = Location(file=str(error.filename or "standard output"))
+            print_diagnostics(FileError("cannot-write", error.strerror or str(error), place).diagnostics)
+            ctx.exit(2)
 
 
 @click.group("graphtool", cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
@@ -49,6 +69,8 @@ def main() -> None:
     Example:
       graphtool inspect model.pb
     """
+    if isinstance(sys.stdout, io.TextIOWrapper):  # On Windows, a pipe's own encoding cannot hold every name.
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     # A large graph is millions of long-lived objects. Frequent passes over them, and a last one at exit, cost seconds.
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
