@@ -1,0 +1,47 @@
+"""What programs can rely on: the commands with their options, and the public names with their members."""
+
+import inspect
+from collections.abc import Iterator
+from types import ModuleType
+from typing import Any
+
+import click
+
+import graphtool
+from graphtool_cli.main import main
+
+
+def commands(command: click.Command = main, parent: click.Context | None = None) -> Iterator[click.Context]:
+    """Yield a context for each command that is no group."""
+    context = click.Context(command, parent, command.name)
+    if isinstance(command, click.Group):
+        for name in command.list_commands(context):
+            yield from commands(command.get_command(context, name), context)
+    else:
+        yield context
+
+
+def public_names(module: ModuleType = graphtool) -> Iterator[tuple[str, Any]]:
+    """Yield what `graphtool` exports, and what its own exported modules list in `__all__`."""
+    for name in module.__all__:
+        value = getattr(module, name)
+        yield name, value
+        if module is graphtool and "__all__" in getattr(value, "__dict__", ()):
+            yield from ((f"{name}.{inner}", member) for inner, member in public_names(value))
+
+
+def members(value: Any) -> dict[str, Any]:
+    """Return a class's public methods and properties, apart from those of Python's own base classes."""
+    bases = reversed(value.__mro__) if inspect.isclass(value) else ()
+    own = [base for base in bases if base.__module__.startswith("graphtool")]
+    return {name: getattr(value, name) for base in own for name in vars(base) if not name.startswith("_")}
+
+
+def parameters(value: Any) -> inspect.Signature | None:
+    """Return the signature of a function or class, without `self` and the annotations."""
+    try:
+        signature = inspect.signature(value)
+    except (TypeError, ValueError):
+        return None
+    bare = [each.replace(annotation=each.empty) for each in signature.parameters.values() if each.name != "self"]
+    return inspect.Signature(bare)
