@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from graphtool import proto
-from graphtool.diagnostics import GraphError, Location
+from graphtool.diagnostics import FileError, GraphError, Location
 from graphtool.graph.graph import Graph
 from graphtool.graph.meta_collections import asset_files
 
@@ -27,11 +27,27 @@ def restores_state(graph: Graph) -> bool:
 
 
 def checkpoint_prefix(graph: Graph) -> Path | None:
-    """Return where the checkpoint of a SavedModel or a .meta file belongs, whether it is there or not."""
+    """Return where the checkpoint of a SavedModel or a .meta file is, or else where it belongs.
+
+    `model.meta` also goes with `model-1000`, as a graph is often saved once and its weights at every step.
+    """
     origin = graph.origin
     if origin is None or origin.path is None or origin.format == "graphdef":
         return None
-    return origin.path.parent / SAVED_MODEL_PREFIX if origin.format == "savedmodel" else meta_prefix(origin.path)
+    if origin.format == "savedmodel":
+        return origin.path.parent / SAVED_MODEL_PREFIX
+    prefix = meta_prefix(origin.path)
+    return prefix if files_at(prefix) else _at_newest_step(prefix)
+
+
+def _at_newest_step(prefix: Path) -> Path:
+    from graphtool.checkpoint.locating import locate
+
+    try:
+        newest = locate(prefix.parent).prefix
+    except FileError:
+        return prefix
+    return prefix.with_name(newest.name) if re.fullmatch(rf"{re.escape(prefix.name)}-\d+", newest.name) else prefix
 
 
 def meta_prefix(path: Path) -> Path:

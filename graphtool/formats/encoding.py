@@ -29,7 +29,7 @@ def encode(graph: Graph, format: Format, encoding: Encoding) -> tuple[list[bytes
     try:
         message = message_class(format).FromString(b"".join(pieces))
     except DecodeError:
-        raise textual.too_deep() from None
+        raise limits.too_deep() from None
     size = message.ByteSize()
     message.DiscardUnknownFields()
     if encoding == "json":

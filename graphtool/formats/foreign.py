@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from graphtool.diagnostics import FileError
 from graphtool.formats.fields import DELIMITED, VARINT, fields
-from graphtool.formats.sniffing import head_text, holds_op_list, starts_with_node
+from graphtool.formats.sniffing import BLANK, head_text, holds_op_list, starts_with_node
 
 
 class Foreign(NamedTuple):
@@ -32,7 +32,7 @@ _MAGIC_REACH = 1024
 
 # Patterns for a file's first bytes. None of them can start a graph.
 _MAGIC = {
-    rb"version https://git-lfs": Foreign("a Git LFS pointer", "fetch the real file with `git lfs pull`"),
+    rb"(\xef\xbb\xbf)?version https://git-lfs": Foreign("a Git LFS pointer", "fetch the real file with `git lfs pull`"),
     rb"[^\n\x08\x12]...TFL3": Foreign("a TensorFlow Lite model", _ORIGINAL),
     rb"\x89HDF\r\n": Foreign("an HDF5 file, such as a Keras .h5 model", _EXPORT),
     rb"PK\x03\x04.{26}(metadata|config)\.json": Foreign("a zip archive with a Keras model (.keras)", _EXPORT),
@@ -52,19 +52,20 @@ _MAGIC = {
     rb".{4}\x00{4}.{13,20}brain\.Event": Foreign("a TensorBoard event log", "export the graph itself"),
 }
 _TEXT = {
-    r"(?i)\s*(<!--.*?-->\s*)?<(!doctype html|html|head|body)": Foreign(
+    r"(?i)(?=<).*<(!doctype html|html|head|body|meta|title|script)": Foreign(
         "an HTML web page", "download the file itself (its raw link), not the page about it"
     ),
-    r"\s*<(\?xml|Error>)": Foreign("an XML document"),
-    r"\s*item\s*\{": Foreign("a label map"),
-    r"\s*model_checkpoint_path\s*:": Foreign("a checkpoint's state file", _WEIGHTS),
-    r"\s*op\s*\{": OP_LIST,
-    r"\s*ir_version\s*:": ONNX,
-    r'\s*\{.*"(modelTopology|weightsManifest)"\s*:': Foreign("a TensorFlow.js model", _ORIGINAL),
-    r'\s*\{.*"class_name"\s*:': Foreign("a Keras model's configuration", _EXPORT),
+    r"<(\?xml|Error>)": Foreign("an XML document"),
+    r"item\s*\{": Foreign("a label map"),
+    r"model_checkpoint_path\s*:": Foreign("a checkpoint's state file", _WEIGHTS),
+    r"op\s*\{": OP_LIST,
+    r"ir_version\s*:": ONNX,
+    r'\{.*"(modelTopology|weightsManifest)"\s*:': Foreign("a TensorFlow.js model", _ORIGINAL),
+    r'\{.*"class_name"\s*:': Foreign("a Keras model's configuration", _EXPORT),
 }
 _ONNX_GRAPH_FIELD = 7
 _FIELDS_TO_SEE = 16
+_SHOWN_CHARACTERS = 60
 
 
 def refuse_by_magic(data: bytes) -> None:
@@ -78,13 +79,15 @@ def refuse_by_magic(data: bytes) -> None:
         raise CHECKPOINT.error()
 
 
-def unfamiliar_text(data: bytes, reason: str) -> FileError:
+def unfamiliar_text(data: bytes) -> FileError:
     """Return the error for text or JSON that does not start as a graph does."""
-    head = head_text(data)
+    head = re.sub(BLANK, "", head_text(data), count=1)
     for pattern, foreign in _TEXT.items():
         if re.match(pattern, head, re.DOTALL):
             return foreign.error()
-    return FileError("not-a-graph", f"this is not a TensorFlow graph: {reason}")
+    start = " ".join(head.split())[:_SHOWN_CHARACTERS]
+    message = f"this is not a TensorFlow graph: no GraphDef, MetaGraphDef or SavedModel starts with {start!r}"
+    return FileError("not-a-graph", message)
 
 
 def unfamiliar_binary(data: bytes, name: str) -> FileError:
@@ -101,7 +104,7 @@ def unfamiliar_binary(data: bytes, name: str) -> FileError:
     # These have no mark of their own, so the name has to help.
     if re.search(r"\.data-\d+-of-\d+$", name):
         return CHECKPOINT.error()
-    if name in ("fingerprint.pb", "keras_metadata.pb"):
+    if name in ("fingerprint.pb", "keras_metadata.pb", "tfhub_module.pb", "saved_model_debug_info.pb"):
         return Foreign("a SavedModel's side file", _FOLDER).error()
     message = "this is not a TensorFlow graph (a GraphDef, MetaGraphDef or SavedModel), or it is damaged or cut short"
     return FileError("not-a-graph", message)

@@ -9,7 +9,7 @@ from google.protobuf.message import DecodeError, Message
 
 from graphtool import proto
 from graphtool.diagnostics import FileError, GraphError, GraphToolError, Location
-from graphtool.formats import foreign, sniffing, textual
+from graphtool.formats import foreign, limits, sniffing, textual
 from graphtool.formats.source import model_file, read_bytes
 from graphtool.graph.graph import Graph
 from graphtool.graph.origin import Encoding, Format, Origin
@@ -34,7 +34,7 @@ def load(path: str | os.PathLike[str], tags: str | Iterable[str] | None = None) 
     default is the only one, else the one tagged "serve". Raises FileError for a file that is missing or is no graph,
     and GraphError if no meta graph has the tags.
 
-        graph = load("samples/digits.pb")
+        graph = load("samples/models/digits.pb")
     """
     from_stdin = path == "-"
     wanted = None if tags is None else frozenset(tags.split(",") if isinstance(tags, str) else tags)
@@ -64,7 +64,7 @@ def _read(path: Path | None, tags: frozenset[str] | None) -> _Parts:
     except DecodeError:
         parts = None
     if encoding != "binary" and parts is None:
-        raise textual.too_deep()
+        raise limits.too_deep()
     if parts is None or (encoding == "binary" and not _is_plausible(parts)):
         raise foreign.unfamiliar_binary(data, path.name if path else "")
     return parts
@@ -75,6 +75,8 @@ def message_class(format: Format) -> type[Message]:
 
 
 def _to_binary(data: bytes, encoding: Encoding) -> tuple[Format, bytes]:
+    if encoding == "text" and (name := sniffing.first_field(sniffing.head_text(data))) is not None:
+        _format_with_field(name, data)  # A web page need not be valid Unicode to be named for what it is.
     text = textual.decode_text(data)
     if encoding == "json":
         document = textual.parse_json(text)
@@ -94,8 +96,7 @@ def _format_with_field(name: str, data: bytes) -> Format:
         descriptor: Any = message_class(format).DESCRIPTOR
         if any(name in (field.name, field.json_name) for field in descriptor.fields):
             return format
-    start = f"starts with {name[:60]!r}, which is" if name else "starts with"
-    raise foreign.unfamiliar_text(data, f"its text {start} no field of a GraphDef, MetaGraphDef or SavedModel")
+    raise foreign.unfamiliar_text(data)
 
 
 def _split(data: bytes, origin: Origin, tags: frozenset[str] | None) -> _Parts | None:

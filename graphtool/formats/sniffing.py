@@ -1,5 +1,6 @@
 """Telling the encoding and the kind of a graph file from its first bytes. Its name plays no part."""
 
+import io
 import json
 import re
 from itertools import islice
@@ -10,16 +11,16 @@ from graphtool.graph.origin import Encoding, Format
 _HEAD_BYTES = 1 << 16
 _FIELDS_TO_SEE = 16
 _CONTROL_BYTE = re.compile(rb"[\x00-\x08\x0e-\x1f]")
-_BLANK = r"(?:\s++|#[^\n]*+)*+"
-_FIRST_FIELD = re.compile(rf"{_BLANK}([A-Za-z_]\w*)?")
-_CERTAIN_TEXT = re.compile(rf"{_BLANK}(node|versions|library|meta_info_def|saved_model_schema_version)\s*[:{{<]")
+BLANK = r"\s*+(?:#[^\n]*+\s*+)*+"  # White space and comments.
+_FIRST_FIELD = re.compile(rf"{BLANK}([A-Za-z_]\w*)?")
+_CERTAIN_TEXT = re.compile(rf"{BLANK}(node|versions|library|meta_info_def|saved_model_schema_version)\s*[:{{<]")
 _JSON_START = re.compile(r"\s*[{\[]")
 _OP_NAME = re.compile(rb"[\x21-\x7e]+")
 
 
 def head_text(data: bytes) -> str:
     """Return the start of a file, read as text."""
-    return data[:_HEAD_BYTES].decode(json.detect_encoding(data), errors="replace")
+    return io.TextIOWrapper(io.BytesIO(data[:_HEAD_BYTES]), json.detect_encoding(data), errors="replace").read()
 
 
 def encoding_of(data: bytes) -> Encoding:
@@ -49,7 +50,7 @@ def binary_format(data: bytes) -> Format:
         return "savedmodel"
     if sum(field.number == 1 for field in top) > 1 or _is_node(_inside(data, 1)):
         return "graphdef"
-    if _inside(data, 2, 1, 1)[:1] == b"\n":  # A library, whose first function's signature starts with a name.
+    if _starts_with_name(_inside(data, 2, 1, 1)):  # A library, whose first function's signature starts with a name.
         return "graphdef"
     if _is_node(_inside(data, 2, 2, 1)):
         return "savedmodel"
@@ -60,13 +61,17 @@ def binary_format(data: bytes) -> Format:
 def holds_op_list(data: bytes | memoryview) -> bool:
     """An OpList reads as a GraphDef whose ops are not names but messages: the ops' arguments."""
     entries = [field.payload for field in _first_fields(data) if field.number == 1 and field.wire_type == DELIMITED]
-    has_arguments = any(_inside(entry, number)[:1] == b"\n" for entry in entries for number in (2, 3, 4))
+    has_arguments = any(_starts_with_name(_inside(entry, number)) for entry in entries for number in (2, 3, 4))
     return has_arguments and all(_OP_NAME.fullmatch(_inside(entry, 1)) and not _is_node(entry) for entry in entries)
 
 
 def starts_with_node(data: bytes) -> bool:
     """Whether a message of any of the three kinds has a node where its first one belongs."""
     return any(_is_node(_inside(data, *path)) for path in ((1,), (2, 1), (2, 2, 1)))
+
+
+def _starts_with_name(data: memoryview) -> bool:
+    return bytes(data[:1]) == b"\n"  # The tag of field 1.
 
 
 def _is_node(data: memoryview) -> bool:

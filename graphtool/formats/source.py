@@ -39,7 +39,7 @@ def read_bytes(path: Path | None) -> bytes:
             _require_readable_size(path.stat().st_size)
             return file.read()
     except FileNotFoundError:
-        raise FileError("missing-file", "no such file or folder", hint=path and _nearby(path)) from None
+        raise FileError("missing-file", "no such file or folder", hint=_nearby(path) if path else None) from None
     except OSError as error:
         raise FileError("cannot-read", f"cannot read: {error.strerror or error}") from error
 

@@ -1,14 +1,18 @@
 """Protobuf's text and JSON encodings, to and from the binary one."""
 
+import io
 import json
 import re
+from functools import partial
+from itertools import count
 from typing import Any
 
-from google.protobuf.message import Message
+from google.protobuf.message import DecodeError, Message
 
 from graphtool import proto
 from graphtool.diagnostics import FileError, Location
-from graphtool.formats.limits import MAX_NESTING
+from graphtool.formats.limits import too_deep
+from graphtool.system.progress import current_listener
 
 _SHOWN_CHARACTERS = 300
 _UNKNOWN_FIELD_HINT = (
@@ -18,7 +22,7 @@ _UNKNOWN_FIELD_HINT = (
 
 def decode_text(data: bytes) -> str:
     try:
-        return data.decode(json.detect_encoding(data))
+        return io.TextIOWrapper(io.BytesIO(data), json.detect_encoding(data)).read()
     except UnicodeDecodeError as error:
         location = Location(line=data.count(b"\n", 0, error.start) + 1)
         message = f"the text is not valid {error.encoding.upper()}: {error.reason}"
@@ -26,21 +30,14 @@ def decode_text(data: bytes) -> str:
 
 
 def text_to_binary(text: str, kind: type[Message]) -> bytes:
-    return parse_text(text, kind).SerializeToString(deterministic=True)
-
-
-def parse_text(text: str, kind: type[Message]) -> Message:
-    """Parse with protobuf's own parser. Raises FileError, with the line."""
-    from google.protobuf import text_format
+    """Return the bytes that protobuf writes for this text's message. Raises FileError, with the line."""
+    from graphtool.formats.text_reader import encode_text
 
     try:
-        return text_format.Parse(text, kind(), descriptor_pool=proto.POOL)
-    except text_format.ParseError as error:
-        raise _syntax_error(re.sub(r"^\d+:\d+ : ", "", str(error)), error.GetLine()) from None
-    except RecursionError:
+        message = kind.FromString(bytes(encode_text(text, kind.DESCRIPTOR)))
+    except DecodeError:
         raise too_deep() from None
-    except ValueError as error:
-        raise _syntax_error(str(error)) from None
+    return message.SerializeToString(deterministic=True)
 
 
 def parse_json(text: str) -> Any:
@@ -68,21 +65,32 @@ def json_to_binary(document: Any, kind: type[Message]) -> bytes:
     return message.SerializeToString(deterministic=True)
 
 
-def too_deep() -> FileError:
-    return FileError("too-deep", f"messages nest more than {MAX_NESTING} deep, which is protobuf's limit")
-
-
 def _syntax_error(reason: str, line: int | None = None) -> FileError:
     hint = _UNKNOWN_FIELD_HINT if "has no field named" in reason else None
-    if len(reason) > _SHOWN_CHARACTERS:  # The parser quotes the whole line, which may be a tensor.
+    if len(reason) > _SHOWN_CHARACTERS:  # The parser quotes the whole value, which may be a tensor.
         reason = f"{reason[: _SHOWN_CHARACTERS // 2]} ... {reason[-_SHOWN_CHARACTERS // 2 :]}"
     return FileError("syntax-error", reason, Location(line=line), hint)
 
 
 def print_text(message: Message) -> bytes:
+    """Protobuf's printer is slow and a graph repeats a few attr values, so each of those is printed only once."""
     from google.protobuf import text_format
 
-    return text_format.MessageToString(message, as_utf8=False, descriptor_pool=proto.POOL).encode()
+    printed = partial(text_format.MessageToString, as_utf8=False, descriptor_pool=proto.POOL)
+    attr_texts: dict[tuple[bytes, int], str | None] = {}
+    listener, nodes_done = current_listener(), count()
+
+    def known_text(part: Message, indent: int, _as_one_line: bool) -> str | None:
+        if listener is not None and type(part) is proto.NodeDef:
+            listener("writing text", next(nodes_done), None)
+        if type(part) is not proto.AttrValue:
+            return None
+        key = part.SerializeToString(), indent
+        if key not in attr_texts:
+            attr_texts[key] = printed(part, indent=indent).strip() or None
+        return attr_texts[key]
+
+    return printed(message, message_formatter=known_text).encode()
 
 
 def print_json(message: Message) -> bytes:

@@ -1,16 +1,15 @@
 """A graph's variables and tables, paired with the checkpoint that holds their values."""
 
 import os
-import re
 from collections.abc import Collection, Iterator
 from functools import cached_property
 from math import prod
 
 from graphtool.checkpoint.entries import Entry
-from graphtool.checkpoint.locating import at_prefix, locate
+from graphtool.checkpoint.locating import at_prefix
 from graphtool.checkpoint.objects import keys_by_variable_name, read_object_graph
 from graphtool.checkpoint.reader import Checkpoint
-from graphtool.diagnostics import Diagnostic, FileError, GraphError
+from graphtool.diagnostics import Diagnostic, GraphError
 from graphtool.formats.companions import checkpoint_prefix
 from graphtool.formats.resources import Resource, resource_of
 from graphtool.formats.variables import SavedState, SavedTensor, saver_state, tensors_by_name
@@ -28,21 +27,13 @@ CheckpointLike = str | os.PathLike[str] | Checkpoint
 def own_checkpoint(graph: Graph) -> Checkpoint | None:
     """Return the checkpoint of a SavedModel, or the one beside a .meta file, if there is one.
 
-    `model.meta` also goes with `model-1000`, as a graph is often saved once and its weights at every step. Raises
-    FileError if the checkpoint is damaged, or if a SavedModel has a saver but no checkpoint.
+    Raises FileError if the checkpoint is damaged, or if a SavedModel has a saver but no checkpoint.
     """
     prefix = checkpoint_prefix(graph)
-    if prefix is None or graph.origin is None or graph.origin.path is None:
+    if prefix is None or graph.origin is None:
         return None
-    if at_prefix(prefix):
-        return Checkpoint(prefix)
-    if graph.origin.format == "savedmodel":
-        return Checkpoint(prefix) if saver_state(graph) else None
-    try:
-        newest = locate(prefix.parent).prefix
-    except FileError:
-        return None
-    return Checkpoint(newest) if re.fullmatch(rf"{re.escape(prefix.name)}-\d+", newest.name) else None
+    is_expected = at_prefix(prefix) or (graph.origin.format == "savedmodel" and saver_state(graph))
+    return Checkpoint(prefix) if is_expected else None
 
 
 def opened(checkpoint: CheckpointLike) -> Checkpoint:

@@ -36,7 +36,7 @@ def save(graph: Graph, path: str | os.PathLike[str], to: str | None = None) -> l
     The suffix names the format: .pb, .pbtxt, .json, .meta, .meta.pbtxt or .meta.json, and none for a SavedModel.
     `to` ("pb", "pbtxt", "json", "meta" or "savedmodel") overrides it. Raises FileError if it cannot be written.
 
-        save(load("samples/digits.pb"), "digits.pbtxt")
+        save(load("samples/models/digits.pb"), "digits.pbtxt")
     """
     location = Location(file=os.fspath(path))
     try:
@@ -82,7 +82,7 @@ def _write(graph: Graph, path: Path, format: Format, encoding: Encoding) -> list
     with ExitStack() as drafts:
         with drafts.enter_context(replacing_file(path)).open("wb") as file:
             file.writelines(pieces)
-        if format == "metagraph":
+        if format == "metagraph" and not _shares_checkpoint(graph, path):
             losses += _carry_checkpoint(graph, companions.meta_prefix(path), drafts)
     if format == "savedmodel":
         path.with_name(FINGERPRINT).unlink(missing_ok=True)
@@ -91,6 +91,12 @@ def _write(graph: Graph, path: Path, format: Format, encoding: Encoding) -> list
         hint = "a SavedModel (a name without a suffix) keeps everything"
         losses.append(loss(f"{kind} cannot hold the model's {', '.join(dropped)}", hint))
     return losses
+
+
+def _shares_checkpoint(graph: Graph, path: Path) -> bool:
+    """Whether a .meta file here finds the same checkpoint as the one that the graph came from."""
+    source = graph.origin.path if graph.origin and graph.origin.format == "metagraph" else None
+    return source is not None and companions.meta_prefix(source).resolve() == companions.meta_prefix(path).resolve()
 
 
 def _carry_checkpoint(graph: Graph, prefix: Path, drafts: ExitStack) -> list[Diagnostic]:
