@@ -1,16 +1,21 @@
 """A graph does not say what its inputs and outputs are. These are good guesses."""
 
 import re
+from typing import Literal
 
 from graphtool.graph.graph import Graph
 from graphtool.graph.mentions import RESERVED_SIGNATURES, tensor_names
+from graphtool.graph.meta_collections import asset_files
 from graphtool.graph.names import split_name
 from graphtool.graph.node import Node, Output
-from graphtool.graph.routing import MERGES, PLACEHOLDERS, SWITCHES, VARIABLES
-from graphtool.graph.traversal import descendants
+from graphtool.graph.routing import EXITS, MERGES, PLACEHOLDERS, SWITCHES, VARIABLES
+from graphtool.graph.traversal import ancestors, descendants
 
 _GRADIENT_SCOPE = re.compile(r"(?:^|/)(?:gradients|gradient_tape)(?:_\d+)?/")
-_UPKEEP_SCOPE = re.compile(r"(?:^|/)(?:save|Initializer|report_uninitialized_(?:variables|resources))(?:_\d+)?/")
+_UPKEEP_SCOPE = re.compile(
+    r"(?:^|/)(?:save|Initializer|Regularizer|report_uninitialized_(?:variables|resources))(?:_\d+)?/"
+)
+_UPDATE_SCOPE = re.compile(r"/update_[^/]+/")  # Where an optimizer works out one variable's step.
 _WATCHING_OP = re.compile(r".*Summary(V\d)?|Assert|Print.*|(Var)?Is(Variable)?Initialized(Op)?")
 _STORING_OP = re.compile(
     r"(Save|Restore)(Slices?|V2)?|MergeV2Checkpoints|Assign.*|(Resource)?(Sparse)?Apply.*|ResourceScatter.*"
@@ -21,7 +26,7 @@ _READS = frozenset({"Identity", "ReadVariableOp"})
 
 
 class Endpoints:
-    """Tells the model proper from its upkeep: savers, initializers, gradients, optimizers and summaries."""
+    """Tells the model proper from its upkeep: savers, initializers, regularizers, training and summaries."""
 
     def __init__(self, graph: Graph) -> None:
         self._graph = graph
@@ -35,7 +40,8 @@ class Endpoints:
         self._upkeep.update(self._training)
         if graph.meta is not None:
             saver = graph.meta.saver_def
-            names = saver.filename_tensor_name, saver.save_tensor_name, saver.restore_op_name
+            names = [saver.filename_tensor_name, saver.save_tensor_name, saver.restore_op_name]
+            names += [asset.tensor_info.name for asset in asset_files(graph.meta)]
             self._upkeep.update(filter(None, (graph.get(split_name(name)[0]) for name in names)))
 
     def is_upkeep(self, node: Node) -> bool:
@@ -44,35 +50,54 @@ class Endpoints:
         return node in self._upkeep or (bool(readers) and all(reader.op in self._storing_ops for reader in readers))
 
     def inputs(self) -> list[Output]:
-        """Return the placeholders, those that must be fed first, without a saver's file name."""
-        nodes = [node for node in self._graph if node.op in PLACEHOLDERS and not self.is_upkeep(node)]
-        return [Output(node) for node in sorted(nodes, key=lambda node: bool(node.inputs))]
+        """Return the signatures' inputs and what else their outputs need; without signatures, the placeholders.
+
+        Those that must be fed come first. A saver's file name, and handles that nothing reads, are no inputs.
+        """
+        graph, declared = self._graph, self._declared("inputs")
+        nodes = [node for node in graph if node.op in PLACEHOLDERS and not self.is_upkeep(node)]
+        if results := self._declared("outputs"):
+            given = {tensor.node for tensor in declared}
+            needed = ancestors(
+                (tensor.node for tensor in results), lambda node: () if node in given else node.sources()
+            )
+            nodes = [node for node in nodes if node in needed]
+        nodes = [node for node in nodes if graph.readers(node) or Output(node).dtype.kind != "resource"]
+        nodes.sort(key=lambda node: (bool(node.inputs), not graph.readers(node)))
+        return list(dict.fromkeys([*declared, *map(Output, nodes)]))
 
     def outputs(self) -> list[Output]:
-        """Return the signatures' outputs; else the results that only upkeep reads; else whatever nothing reads."""
-        if declared := self._declared_outputs():
+        """Return the signatures' outputs; else the results that only upkeep reads; else whatever nothing reads.
+
+        The likeliest come first: those that depend on an input, and of these the ones in the outermost scopes.
+        """
+        if declared := self._declared("outputs"):
             return declared
         graph = self._graph
         fed = descendants(output.node for output in self.inputs())
         last = [node for node in graph if self._upkeep.issuperset(graph.readers(node)) and self._is_result(node)]
+        used_loops = {_scope(node) for node in graph if node.op in EXITS and graph.readers(node)}
+        last = [n for n in last if n.op not in EXITS or graph.readers(n) or _scope(n) not in used_loops]
         likely = [node for node in last if node in fed or not graph.readers(node) or self._feeds_training(node)]
-        likely.sort(key=lambda node: node not in fed)
+        likely.sort(key=lambda node: (node not in fed, node.name.count("/")))
         return _tensors(likely) or _tensors([node for node in graph if not graph.readers(node)])
 
-    def _declared_outputs(self) -> list[Output]:
+    def _declared(self, side: Literal["inputs", "outputs"]) -> list[Output]:
         signatures = sorted(self._graph.meta.signature_def.items()) if self._graph.meta is not None else []
         names = [
             split_name(name)
             for key, signature in signatures
             if not key.startswith(RESERVED_SIGNATURES)
-            for _, info in sorted(signature.outputs.items())
+            for _, info in sorted(getattr(signature, side).items())
             for name in tensor_names(info)
         ]
-        outputs = (Output(self._graph[name], max(port or 0, 0)) for name, port in names if name in self._graph)
-        return list(dict.fromkeys(outputs))
+        tensors = (Output(self._graph[name], max(port or 0, 0)) for name, port in names if name in self._graph)
+        return list(dict.fromkeys(tensors))
 
     def _is_result(self, node: Node) -> bool:
         if node.op in _SOURCES or node.op in SWITCHES or self.is_upkeep(node):
+            return False
+        if node.name.endswith("/pred_id") or (_UPDATE_SCOPE.search(node.name) and self._feeds_training(node)):
             return False
         if node.op in _READS and node.inputs:
             source = node.inputs[0].node
@@ -82,6 +107,10 @@ class Endpoints:
 
     def _feeds_training(self, node: Node) -> bool:
         return not self._training.keys().isdisjoint(self._graph.readers(node))
+
+
+def _scope(node: Node) -> str:
+    return node.name.rpartition("/")[0]
 
 
 def _tensors(nodes: list[Node]) -> list[Output]:

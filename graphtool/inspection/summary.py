@@ -23,7 +23,7 @@ SCOPE_DEPTH = 8
 def summarize(graph: Graph, inference: Inference | None = None) -> Description:
     """Return what `graphtool inspect --json` prints. Only what the inputs and outputs need is inferred.
 
-    summarize(load("samples/digits.pb"))["outputs"]
+    summarize(load("samples/models/digits.pb"))["outputs"]
     """
     inference = inference or Inference(graph)
     endpoints = Endpoints(graph)

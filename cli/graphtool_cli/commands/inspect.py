@@ -27,7 +27,7 @@ _PRINTERS = {
 @click.option("--tensors", is_flag=True, help="List every tensor's dtype and shape.")
 @click.option("--node", metavar="NAME", help="Show one node with its attrs, producers and consumers.")
 @click.option("--find", metavar="PATTERN", help="List the nodes whose names contain this, or match it with * and ?.")
-@click.option("--op", "ops", metavar="TYPE", multiple=True, help="List the nodes of this op.")
+@click.option("--op", "op_types", metavar="TYPE", multiple=True, help="List the nodes of this op.")
 @click.option("--function", metavar="NAME", help="Have the four options above look in this function.")
 @click.option("--objects", is_flag=True, help="Show the object graph of a SavedModel or checkpoint.")
 def command(source: Source, as_json: bool, in_full: bool, objects: bool, **question: Any) -> None:
@@ -69,7 +69,7 @@ def _with_answers(
     tensors: bool,
     node: str | None,
     find: str | None,
-    ops: tuple[str, ...],
+    op_types: tuple[str, ...],
     function: str | None,
 ) -> dict[str, Any]:
     """A JSON document always has the overview; a terminal gets it when nothing else is asked."""
@@ -85,8 +85,8 @@ def _with_answers(
         report["node"] = describe_node(scope, node, inference)
     if tensors:
         report["tensors"] = list_tensors(scope, inference)
-    if find is not None or ops or (function is not None and not report):
-        report["matches"] = find_nodes(all_graphs(graph) if function is None else [scope], find, ops)
+    if find is not None or op_types or (function is not None and not report):
+        report["matches"] = find_nodes(all_graphs(graph) if function is None else [scope], find, op_types)
     if as_json or not report:
         return summarize(graph, inference if scope is graph else None) | report
     return report
