@@ -5,14 +5,13 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from google.protobuf import text_encoding
-
 from graphtool.diagnostics import Diagnostic
 from graphtool.formats.source import read_bytes
+from graphtool.formats.text_values import STRING, string_bytes
 from graphtool.formats.textual import decode_text
 from graphtool.graph.origin import Origin
 
-_TOKEN = re.compile(r"""#[^\n]*|"[^"\\\n]*+(?:\\.[^"\\\n]*+)*+"|'[^'\\\n]*+(?:\\.[^'\\\n]*+)*+'|\w++|[{}<>\[\]]""")
+_TOKEN = re.compile(rf"#[^\n]*|{STRING}|\w++|[{{}}<>\[\]]")
 _NODES = ("node", "node_def", "nodeDef")
 _META_GRAPHS = ("meta_graphs", "metaGraphs")
 
@@ -90,4 +89,4 @@ def _closed_messages(text: str, *, is_json: bool) -> Iterator[tuple[_Block, _Blo
 def _unquoted(token: str, *, is_json: bool) -> str:
     if is_json:
         return str(json.loads(token))
-    return text_encoding.CUnescape(token[1:-1]).decode(errors="replace") if "\\" in token else token[1:-1]
+    return string_bytes(token).decode(errors="replace") if "\\" in token else token[1:-1]

@@ -14,6 +14,7 @@ from graphtool.checkpoint.slices import Slice
 from graphtool.checkpoint.wire import Checksum, MappedFile
 from graphtool.checkpoint.writer import write_checkpoint
 from graphtool.diagnostics import FileError, GraphError, GraphToolError
+from tests.fuzzing import rounds
 from tests.stored_models import GRID, MODELS, copied, flip_byte
 
 
@@ -140,7 +141,7 @@ def test_a_mutated_table_gives_values_or_a_clear_error(tmp_path, monkeypatch, na
     if level == "block":
         read_block = table.Table._block
         monkeypatch.setattr(table.Table, "_block", lambda *args: memoryview(mutated(read_block(*args), chance)))
-    for _ in range(150):
+    for _ in rounds(150):
         if level == "file":
             path.unlink()
             path.write_bytes(mutated(original, chance))

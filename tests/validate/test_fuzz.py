@@ -1,9 +1,5 @@
-"""Seeded mutations of real models must give findings or a refusal, never another exception.
+"""Seeded mutations of real models must give findings or a refusal, never another exception."""
 
-Set GRAPHTOOL_FUZZ to a number of rounds for a longer run.
-"""
-
-import os
 import random
 from collections.abc import Mapping
 from contextlib import suppress
@@ -15,9 +11,9 @@ from graphtool.diagnostics.catalog import catalog
 from graphtool.diff import diff, diff_signatures
 from graphtool.graph.graph import Graph
 from graphtool.validate import validate
+from tests.fuzzing import rounds
 from tests.validate.models import RECORDED
 
-ROUNDS = int(os.environ.get("GRAPHTOOL_FUZZ", "12"))
 MODELS = ["flow", "lookup", "ref/model.meta", "functional/model.meta"]
 NUMBERS = [-2, -1, 0, 1, 2, 7, 2**20, 2**31 - 1]
 OPS = ["Merge", "Switch", "Enter", "Exit", "NextIteration", "Const", "If", "While", "_Arg", "_Retval", "ReadFile", ""]
@@ -66,7 +62,7 @@ def test_mutated_messages(model):
     whole.meta_info_def.ClearField("stripped_op_list")
     whole.graph_def.CopyFrom(original.as_graph_def())
     findings = 0
-    for seed in range(ROUNDS):
+    for seed in rounds(12):
         meta = proto.MetaGraphDef.FromString(whole.SerializeToString())
         mutate(meta, random.Random(seed))
         graph = Graph.from_graph_def(meta.graph_def)
@@ -82,7 +78,7 @@ def test_mutated_messages(model):
 def test_mutated_bytes(tmp_path):
     original = load(RECORDED / "flow").as_graph_def().SerializeToString(deterministic=True)
     loaded = 0
-    for seed in range(ROUNDS * 4):
+    for seed in rounds(48):
         chance, data = random.Random(seed), bytearray(original)
         for _ in range(chance.randint(1, 4)):
             data[chance.randrange(len(data))] ^= 1 << chance.randrange(7)

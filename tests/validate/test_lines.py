@@ -14,10 +14,10 @@ def test_the_whole_text_syntax(tmp_path, encoding, newline):
     text = r"""# node { name: "a" }
         node: [
             { name: "name" op: "NoOp" attr { key: "_note" value { s: "} # \" {" } } },
-            { attr { key: "_f" value { func { name: "other" } } } op: "A"; name: 'a' }
+            { attr { key: "_f" value { func { name: "other" } } } op: "AcmeA"; name: 'a' }
         ]
         node < name  # A comment in between.
-            : "\142" op: "B" >
+            : "\142" op: "AcmeB" >
     """
     (tmp_path / "g.pbtxt").write_text(text, encoding=encoding, newline=newline)
     assert lines(tmp_path / "g.pbtxt") == [4, 6]
