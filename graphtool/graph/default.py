@@ -6,12 +6,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from graphtool.graph.graph import Graph
 
 _active: ContextVar[Graph | None] = ContextVar("graph", default=None)
+active_session: ContextVar[Any] = ContextVar("session", default=None)  # That of the innermost `with Session()`.
 
 
 @contextmanager

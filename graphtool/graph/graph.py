@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Iterator, KeysView, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, KeysView, Mapping
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any, Protocol
+from itertools import islice
+from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 from graphtool import proto
 from graphtool.diagnostics import GraphError, did_you_mean, plural
 from graphtool.graph.default import activated
+from graphtool.graph.familiar import FamiliarMethods
 from graphtool.graph.library import FunctionLibrary
 from graphtool.graph.names import CONTROL, LEGAL_NAMES, is_legal, split_name
 from graphtool.graph.node import MISSING_OP, Edge, Node, Output
@@ -18,6 +20,8 @@ from graphtool.opdefs.registry import GRAPH_VERSION
 
 if TYPE_CHECKING:
     import networkx
+
+T = TypeVar("T")
 
 
 class StandsForElement(Protocol):
@@ -30,7 +34,7 @@ Element = Node | Output
 ElementLike = str | Node | Output | StandsForElement
 
 
-class Graph:
+class Graph(FamiliarMethods):
     """A TensorFlow graph, valid or not, with its function library and, if it came with one, its MetaGraph's data.
 
     Iterating gives the nodes in file order, and `graph["name"]` one of them.
@@ -44,8 +48,10 @@ class Graph:
         self.origin: Origin | None = None
         self.function_name: str | None = None  # Set in a function's body, which shares the header and library.
         self.seed: int | None = None
+        self.collections = {}  # Of Python objects; a file's own are in `meta`.
         self.revision = 0  # Counts all changes to nodes.
         self.edit_revision = 0  # Counts those that touch an existing node, and so outdate what was derived from it.
+        self._attachments: dict[Callable[[Graph], Any], Any] = {}
         self._nodes: dict[Node, None] = {}
         self._by_name: dict[str, Node] = {}
         self._missing: dict[str, Node] = {}
@@ -73,6 +79,12 @@ class Graph:
     def __repr__(self) -> str:
         return f"<Graph of {plural(len(self), 'node')} and {plural(len(self.library), 'function')}>"
 
+    def _repr_mimebundle_(self, include: object = None, exclude: object = None) -> Any:
+        """A notebook shows a picture. Drawing lies in a higher layer, so it is looked up by name when one asks."""
+        from pkgutil import resolve_name
+
+        return resolve_name("graphtool:draw")(self)._repr_mimebundle_(include, exclude)
+
     @property
     def versions(self) -> proto.VersionDef:
         return self.header.versions
@@ -83,6 +95,17 @@ class Graph:
 
     def get(self, name: str) -> Node | None:
         return self._by_name.get(name)
+
+    def nodes_from(self, position: int) -> list[Node]:
+        """Return the nodes after the first `position`, in time that follows their number."""
+        return list(islice(reversed(self._nodes), len(self._nodes) - position))[::-1]
+
+    def attachment(self, create: Callable[[Graph], T]) -> T:
+        """Return this graph's one `create(graph)`: a side table of a higher layer, which lives as long as the graph."""
+        if create not in self._attachments:
+            self._attachments[create] = create(self)
+        attached: T = self._attachments[create]
+        return attached
 
     def element(self, wanted: ElementLike) -> Element:
         """Return the node for "a" or "^a" and the output for "a:0". Raises GraphError if this graph has none."""

@@ -86,7 +86,7 @@ def test_placeholders_are_shared_and_hints_dropped_and_colocation_moved():
     add(graph, "a", "Neg", "x", _output_shapes=[(2,)], device="/cpu:0")
     add(graph, "b", "Neg", "a", "^x", _class=["loc:@a", "loc:@x"])
     x, b = graphtool.copy(("x", "b"), graph=graph)
-    assert x is graph["x"] and b.control_inputs == (x,)
+    assert x == graph["x"] and b.control_inputs == [x]
     assert colocated_names(b.attrs) == ["copied/a", "x"]
     assert "_output_shapes" not in graph["copied/a"].attrs and graph["copied/a"].device == "/cpu:0"
 

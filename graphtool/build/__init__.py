@@ -1,0 +1,1 @@
+"""Building graphs from Python, and running ops at once outside any graph."""
