@@ -5,9 +5,9 @@ from math import prod
 
 from graphtool.diagnostics import OpError
 from graphtool.ops.facts import Fact
-from graphtool.ops.families.array._operands import vector_of
 from graphtool.ops.families.array._partial import divided, times, vector_entries
 from graphtool.ops.families.array.pad import borders_of, padded
+from graphtool.ops.operands import vector_of
 from graphtool.ops.registry import kernel, shape_rule
 from graphtool.tensors.arrays import Array
 from graphtool.tensors.shapes import Dim, Dims, Shape, format_shape, merge, with_rank, with_rank_at_least

@@ -5,15 +5,6 @@ import numpy as np
 from graphtool.diagnostics import OpError
 from graphtool.ops.common_rules import like_first
 from graphtool.ops.facts import Fact
-from graphtool.ops.families.array._operands import (
-    check_sizes,
-    filled,
-    scalar_of,
-    scalar_or_vector_of,
-    single_of,
-    vector_of,
-    zeros,
-)
 from graphtool.ops.families.array._partial import (
     FIRST_PRODUCER_WITH_STRICT_SCALARS,
     scalar_entry,
@@ -21,6 +12,15 @@ from graphtool.ops.families.array._partial import (
     times,
     unknown_sizes,
     vector_entries,
+)
+from graphtool.ops.operands import (
+    check_sizes,
+    filled,
+    scalar_of,
+    scalar_or_vector_of,
+    single_of,
+    vector_of,
+    zeros,
 )
 from graphtool.ops.registry import kernel, shape_rule
 from graphtool.tensors import dtypes

@@ -7,8 +7,8 @@ import numpy as np
 
 from graphtool.diagnostics import OpError
 from graphtool.ops.facts import Fact
-from graphtool.ops.families.array._operands import scalar_of, single_of, vector_of
 from graphtool.ops.families.array._partial import FIRST_PRODUCER_WITH_STRICT_SCALARS, replaced, total, unknown_sizes
+from graphtool.ops.operands import scalar_of, single_of, vector_of
 from graphtool.ops.registry import kernel, shape_rule
 from graphtool.tensors.arrays import Array
 from graphtool.tensors.limits import check_allocation

@@ -6,8 +6,8 @@ import numpy as np
 
 from graphtool.diagnostics import OpError
 from graphtool.ops.facts import Fact
-from graphtool.ops.families.array._operands import filled, scalar_of, zeros
 from graphtool.ops.families.array._partial import unknown_sizes
+from graphtool.ops.operands import filled, scalar_of, zeros
 from graphtool.ops.registry import kernel, shape_rule
 from graphtool.tensors.arrays import Array
 from graphtool.tensors.limits import MAX_RANK, check_allocation

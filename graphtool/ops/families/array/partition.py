@@ -6,7 +6,7 @@ import numpy as np
 
 from graphtool.diagnostics import OpError
 from graphtool.ops.facts import Fact
-from graphtool.ops.families.array._operands import check_indices, zeros
+from graphtool.ops.operands import check_indices, zeros
 from graphtool.ops.registry import kernel, shape_rule
 from graphtool.tensors.arrays import Array
 from graphtool.tensors.shapes import Shape, compatible, format_shape, merge

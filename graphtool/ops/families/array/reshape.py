@@ -7,8 +7,8 @@ import numpy as np
 
 from graphtool.diagnostics import OpError
 from graphtool.ops.facts import Fact
-from graphtool.ops.families.array._operands import scalar_or_vector_of
 from graphtool.ops.families.array._partial import carried, sizes_in
+from graphtool.ops.operands import scalar_or_vector_of
 from graphtool.ops.registry import kernel, shape_rule
 from graphtool.tensors.arrays import Array
 from graphtool.tensors.dtypes import DType

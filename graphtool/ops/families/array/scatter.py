@@ -7,8 +7,8 @@ import numpy as np
 from graphtool.diagnostics import OpError
 from graphtool.ops.common_rules import like_first
 from graphtool.ops.facts import Fact
-from graphtool.ops.families.array._operands import vector_of, zeros
 from graphtool.ops.families.array.gather import rows_in_bounds
+from graphtool.ops.operands import vector_of, zeros
 from graphtool.ops.registry import kernel, shape_rule
 from graphtool.tensors.arrays import Array
 from graphtool.tensors.shapes import Shape, compatible, format_shape, merge, with_rank_at_least

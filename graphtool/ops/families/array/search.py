@@ -6,8 +6,8 @@ import numpy as np
 
 from graphtool.diagnostics import OpError
 from graphtool.ops.facts import Fact
-from graphtool.ops.families.array._operands import vector_of
 from graphtool.ops.families.array._partial import replaced, unknown_sizes
+from graphtool.ops.operands import vector_of
 from graphtool.ops.registry import kernel, shape_rule
 from graphtool.tensors.arrays import Array
 from graphtool.tensors.shapes import Shape, normalize_axis, with_rank, with_rank_at_least

@@ -4,8 +4,8 @@ import numpy as np
 
 from graphtool.diagnostics import OpError
 from graphtool.ops.facts import Fact
-from graphtool.ops.families.array._operands import check_indices, check_sizes, vector_of
 from graphtool.ops.families.array._partial import vector_entries
+from graphtool.ops.operands import check_indices, check_sizes, vector_of
 from graphtool.ops.registry import kernel, shape_rule
 from graphtool.tensors.arrays import Array
 from graphtool.tensors.dtypes import DType

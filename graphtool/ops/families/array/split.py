@@ -8,9 +8,9 @@ import numpy as np
 
 from graphtool.diagnostics import OpError
 from graphtool.ops.facts import Fact
-from graphtool.ops.families.array._operands import single_of, vector_of
 from graphtool.ops.families.array._partial import carried, divided, replaced, total, unknown_sizes, vector_entries
 from graphtool.ops.families.array.strided_slice import Index
+from graphtool.ops.operands import single_of, vector_of
 from graphtool.ops.registry import kernel, shape_rule
 from graphtool.tensors.arrays import Array
 from graphtool.tensors.shapes import Dim, Dims, format_shape, merge, merge_dim, normalize_axis

@@ -13,8 +13,8 @@ import numpy as np
 from graphtool.diagnostics import OpError
 from graphtool.ops.common_rules import like_first
 from graphtool.ops.facts import Fact
-from graphtool.ops.families.array._operands import vector_of, zeros
 from graphtool.ops.families.array._partial import carried, vector_entries
+from graphtool.ops.operands import vector_of, zeros
 from graphtool.ops.registry import kernel, shape_rule
 from graphtool.tensors.arrays import Array
 from graphtool.tensors.shapes import Dim, Dims, Shape, format_shape, merge

@@ -7,7 +7,7 @@ import numpy as np
 
 from graphtool.diagnostics import OpError
 from graphtool.ops.facts import Fact
-from graphtool.ops.families.image._sampling import round_half_away
+from graphtool.ops.operands import round_half_away
 from graphtool.ops.registry import kernel, shape_rule
 from graphtool.tensors.arrays import Array
 from graphtool.tensors.limits import check_allocation

@@ -18,7 +18,7 @@ from graphtool.checkpoint.writer import bundle_files, write_checkpoint
 from graphtool.diagnostics import FileError, GraphError, OpError
 from graphtool.ops.context import KernelContext
 from graphtool.ops.facts import Fact
-from graphtool.ops.families.array._operands import scalar_of
+from graphtool.ops.operands import scalar_of
 from graphtool.ops.registry import kernel, shape_rule
 from graphtool.tensors.arrays import Array, boxed, to_text
 from graphtool.tensors.dtypes import DType

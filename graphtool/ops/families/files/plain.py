@@ -8,7 +8,7 @@ import numpy as np
 from graphtool.diagnostics import FileError, GraphError, OpError
 from graphtool.ops.context import KernelContext
 from graphtool.ops.facts import Fact
-from graphtool.ops.families.array._operands import scalar_of
+from graphtool.ops.operands import scalar_of
 from graphtool.ops.registry import kernel, shape_rule
 from graphtool.system.atomic import replacing_file
 from graphtool.tensors.arrays import Array

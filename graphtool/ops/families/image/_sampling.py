@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from graphtool.diagnostics import OpError
+from graphtool.ops.operands import round_half_away
 from graphtool.tensors.arrays import Array
 from graphtool.tensors.limits import check_allocation
 
@@ -41,12 +42,6 @@ class Grid(NamedTuple):
 
     def clipped(self, pixels: Array) -> Array:
         return pixels.astype(np.intp).clip(0, self.source - 1)
-
-
-def round_half_away(x: Array) -> Any:
-    """Round as C does, where NumPy would go to the even neighbour."""
-    whole = np.trunc(x)
-    return whole + np.trunc((x - whole) * 2)
 
 
 def nearest_taps(grid: Grid) -> Taps:

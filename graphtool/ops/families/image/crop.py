@@ -7,8 +7,8 @@ import numpy as np
 from graphtool.diagnostics import OpError
 from graphtool.ops.facts import Fact
 from graphtool.ops.families.image._operands import image_size, sized_shape, target_size
-from graphtool.ops.families.image._sampling import round_half_away
 from graphtool.ops.families.nn._operands import expect_shape, sizes_in
+from graphtool.ops.operands import round_half_away
 from graphtool.ops.registry import kernel, shape_rule
 from graphtool.tensors.arrays import Array
 from graphtool.tensors.limits import check_allocation

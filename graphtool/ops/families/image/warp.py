@@ -8,8 +8,8 @@ import numpy as np
 from graphtool.diagnostics import OpError
 from graphtool.ops.facts import Fact
 from graphtool.ops.families.image._operands import image_size, sized_shape, target_size
-from graphtool.ops.families.image._sampling import round_half_away
 from graphtool.ops.families.nn._operands import expect_shape
+from graphtool.ops.operands import round_half_away
 from graphtool.ops.registry import kernel, shape_rule
 from graphtool.tensors.arrays import Array
 from graphtool.tensors.shapes import Dims

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from graphtool.diagnostics import OpError
-from graphtool.ops.families.state import elements
 from graphtool.ops.families.strings.hashes import combine_murmur, murmur64
+from graphtool.ops.operands import zeros
 from graphtool.tensors.arrays import Array
 from graphtool.tensors.dtypes import DType, as_dtype
 from graphtool.tensors.limits import check_allocation
@@ -140,8 +140,8 @@ class DenseTable(Table):
         self._bucket_count = 1 << (len(rows) - 1).bit_length()
 
     def export(self) -> tuple[Array, Array]:
-        keys = elements.zeros((self._bucket_count, prod(self._key_shape)), self.key_dtype)
-        values = elements.zeros((self._bucket_count, prod(self.value_shape)), self.value_dtype)
+        keys = zeros((self._bucket_count, prod(self._key_shape)), self.key_dtype.numpy)
+        values = zeros((self._bucket_count, prod(self.value_shape)), self.value_dtype.numpy)
         keys[:] = np.array(self._markers[0], keys.dtype)
         taken: dict[int, Any] = {}
         for key in self.entries:

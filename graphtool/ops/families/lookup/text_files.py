@@ -4,10 +4,10 @@ import numpy as np
 
 from graphtool.diagnostics import OpError
 from graphtool.ops.context import KernelContext
-from graphtool.ops.families.array._operands import scalar_of
 from graphtool.ops.families.lookup.tables import StaticTable
 from graphtool.ops.families.state.handles import Handle, held, no_outputs
 from graphtool.ops.families.strings.numbers import parse_numbers
+from graphtool.ops.operands import scalar_of
 from graphtool.ops.registry import kernel, shape_rule
 from graphtool.tensors import dtypes
 from graphtool.tensors.arrays import Array, to_bytes

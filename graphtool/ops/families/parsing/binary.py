@@ -10,8 +10,8 @@ from graphtool import proto
 from graphtool.diagnostics import OpError
 from graphtool.ops.common_rules import like_first, scalar
 from graphtool.ops.facts import Fact
-from graphtool.ops.families.array._operands import scalar_of
 from graphtool.ops.families.strings.elementwise import strings
+from graphtool.ops.operands import scalar_of
 from graphtool.ops.registry import kernel, shape_rule
 from graphtool.tensors import dtypes
 from graphtool.tensors.arrays import Array

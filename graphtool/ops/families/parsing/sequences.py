@@ -31,6 +31,7 @@ from graphtool.ops.families.parsing.features import (
 )
 from graphtool.ops.families.state import elements
 from graphtool.ops.families.strings.splitting import sparse_layout
+from graphtool.ops.operands import zeros
 from graphtool.ops.registry import kernel, shape_rule
 from graphtool.tensors.arrays import Array
 from graphtool.tensors.dtypes import DType
@@ -66,7 +67,7 @@ class _SequenceBatch(NamedTuple):
         if wrong := [len(step) for step in steps if len(step) != prod(sizes)]:
             raise OpError(f"feature list {key!r} has a step of {wrong[0]} values, but shape {format_shape(sizes)}")
         places, outer = sparse_layout(sequences)
-        batch, lengths = elements.zeros((*outer, *sizes), dtype), np.diff(splits_of(sequences))
+        batch, lengths = zeros((*outer, *sizes), dtype.numpy), np.diff(splits_of(sequences))
         batch[tuple(places.T)] = flat(steps, dtype).reshape(len(steps), *sizes)
         return (batch, lengths) if self.is_batched else (batch[0], lengths[0])
 

@@ -4,11 +4,11 @@ from graphtool.diagnostics import OpError
 from graphtool.ops.common_rules import scalar
 from graphtool.ops.context import KernelContext
 from graphtool.ops.facts import Content, Fact
-from graphtool.ops.families.array._operands import scalar_of
 from graphtool.ops.families.pipeline.queues import PriorityQueue, Queue, ShuffleQueue
 from graphtool.ops.families.random.philox import Stream
 from graphtool.ops.families.state import elements
 from graphtool.ops.families.state.handles import Handle, held, no_outputs, pair, ref_handle, shared
+from graphtool.ops.operands import scalar_of
 from graphtool.ops.registry import kernel, shape_rule
 from graphtool.tensors import dtypes
 from graphtool.tensors.arrays import Array, boxed

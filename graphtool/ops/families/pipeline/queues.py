@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from itertools import count
 
 from graphtool.diagnostics import OpError
-from graphtool.ops.families.state import elements
+from graphtool.ops.operands import zeros
 from graphtool.tensors.arrays import Array
 from graphtool.tensors.dtypes import DType
 from graphtool.tensors.shapes import Shape, merge
@@ -73,7 +73,7 @@ class Queue:
             max((item.shape[axis] for item in items), default=0) if size is None else size
             for axis, size in enumerate(self.shapes[component] or ())
         ]
-        batch = elements.zeros((len(items), *sizes), self.dtypes[component])
+        batch = zeros((len(items), *sizes), self.dtypes[component].numpy)
         for row, item in enumerate(items):
             batch[row : row + 1, *map(slice, item.shape)] = item[None]
         return batch

@@ -10,8 +10,7 @@ import numpy as np
 
 from graphtool.diagnostics import OpError
 from graphtool.ops.facts import Fact
-from graphtool.ops.families.array._operands import single_of
-from graphtool.ops.families.image._sampling import round_half_away
+from graphtool.ops.operands import round_half_away, single_of
 from graphtool.tensors.arrays import Array
 from graphtool.tensors.shapes import Shape, merge, with_rank, with_rank_at_least
 

@@ -6,7 +6,6 @@ import numpy as np
 
 from graphtool.diagnostics import OpError
 from graphtool.ops.facts import Fact
-from graphtool.ops.families.image._sampling import round_half_away
 from graphtool.ops.families.quant._ranges import (
     Quantized,
     QuantizedShapes,
@@ -19,6 +18,7 @@ from graphtool.ops.families.quant._ranges import (
     steps_of,
     with_range,
 )
+from graphtool.ops.operands import round_half_away
 from graphtool.ops.registry import kernel, shape_rule
 from graphtool.tensors import dtypes
 from graphtool.tensors.arrays import Array

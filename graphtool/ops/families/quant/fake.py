@@ -7,10 +7,9 @@ import numpy as np
 from graphtool.diagnostics import OpError
 from graphtool.ops.common_rules import like_both, like_first
 from graphtool.ops.facts import Fact
-from graphtool.ops.families.array._operands import scalar_of
-from graphtool.ops.families.image._sampling import round_half_away
 from graphtool.ops.families.quant._ranges import Range, channel_bounds, check_ordered, range_shape
 from graphtool.ops.families.quant.convert import scale_limit
+from graphtool.ops.operands import round_half_away, scalar_of
 from graphtool.ops.registry import kernel, shape_rule
 from graphtool.tensors.arrays import Array
 from graphtool.tensors.shapes import Shape, merge, with_rank_at_least

@@ -4,12 +4,12 @@ import numpy as np
 
 from graphtool.diagnostics import OpError
 from graphtool.ops.facts import Fact
-from graphtool.ops.families.array._operands import single_of
 from graphtool.ops.families.array.join import concat, concatenated_shape
 from graphtool.ops.families.array.reshape import reshape, reshape_shape
 from graphtool.ops.families.nn.pooling import average_pool, max_pool, max_pool_shape
 from graphtool.ops.families.nn.windows import Ints
 from graphtool.ops.families.quant._ranges import Quantized, QuantizedShapes, Range, limits_of, with_range
+from graphtool.ops.operands import single_of
 from graphtool.ops.registry import kernel, shape_rule
 from graphtool.tensors.arrays import Array
 from graphtool.tensors.shapes import merge_dim, with_rank

@@ -6,10 +6,10 @@ from graphtool.diagnostics import OpError
 from graphtool.ops.common_rules import like_first
 from graphtool.ops.context import KernelContext
 from graphtool.ops.facts import Fact
-from graphtool.ops.families.array._operands import scalar_of
 from graphtool.ops.families.random import distributions
 from graphtool.ops.families.random.philox import BLOCKS_PER_OUTPUT, WORDS_PER_BLOCK, Stream
 from graphtool.ops.families.random.sources import check_seed
+from graphtool.ops.operands import scalar_of
 from graphtool.ops.registry import kernel, shape_rule
 from graphtool.tensors.arrays import Array
 from graphtool.tensors.limits import check_allocation

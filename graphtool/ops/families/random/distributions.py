@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from graphtool.diagnostics import OpError
-from graphtool.ops.families.array._operands import scalar_of
 from graphtool.ops.families.random.philox import BLOCKS_PER_OUTPUT, WORDS_PER_BLOCK, Stream
+from graphtool.ops.operands import scalar_of
 from graphtool.tensors.arrays import Array
 
 NumpyType = np.dtype[Any]

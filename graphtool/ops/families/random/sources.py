@@ -13,11 +13,11 @@ from graphtool.diagnostics import OpError
 from graphtool.ops.common_rules import scalar
 from graphtool.ops.context import KernelContext
 from graphtool.ops.facts import Fact
-from graphtool.ops.families.array._operands import scalar_of, vector_of
 from graphtool.ops.families.random import distributions
 from graphtool.ops.families.random.philox import BLOCKS_PER_OUTPUT, PHILOX, Stream
 from graphtool.ops.families.state.handles import no_outputs
 from graphtool.ops.families.state.variables import cell_of, read_as, store
+from graphtool.ops.operands import scalar_of, vector_of
 from graphtool.ops.registry import kernel, shape_rule
 from graphtool.tensors.arrays import Array
 from graphtool.tensors.dtypes import DType

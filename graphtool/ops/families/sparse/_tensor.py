@@ -6,8 +6,8 @@ import numpy as np
 
 from graphtool.diagnostics import OpError
 from graphtool.ops.facts import Fact
-from graphtool.ops.families.array._operands import check_sizes
 from graphtool.ops.families.array.gather import rows_in_bounds
+from graphtool.ops.operands import check_sizes
 from graphtool.tensors.arrays import Array
 from graphtool.tensors.shapes import Dim, Shape, merge_dim, with_rank
 

@@ -4,11 +4,11 @@ import numpy as np
 
 from graphtool.diagnostics import OpError
 from graphtool.ops.facts import Fact
-from graphtool.ops.families.array._operands import scalar_of, zeros
 from graphtool.ops.families.array.scatter import scatter_nd_into
 from graphtool.ops.families.math._operands import adjoint_of, conjugated, is_integer, widened
 from graphtool.ops.families.sparse._tensor import Sparse, SparseShapes, count_and_rank, distinct_rows, sparse_shapes
 from graphtool.ops.families.sparse.layout import gradient_of_elements
+from graphtool.ops.operands import scalar_of, zeros
 from graphtool.ops.registry import kernel, shape_rule
 from graphtool.tensors.arrays import Array
 from graphtool.tensors.limits import check_allocation

@@ -4,9 +4,9 @@ import numpy as np
 
 from graphtool.diagnostics import OpError
 from graphtool.ops.facts import Fact
-from graphtool.ops.families.array._operands import zeros
 from graphtool.ops.families.array.gather import rows_in_bounds
 from graphtool.ops.families.sparse._tensor import Sparse, count_and_rank, distinct_rows
+from graphtool.ops.operands import zeros
 from graphtool.ops.registry import kernel, shape_rule
 from graphtool.tensors.arrays import Array
 from graphtool.tensors.shapes import Dim, Shape, merge_dim

@@ -3,8 +3,8 @@
 import numpy as np
 
 from graphtool.ops.facts import Fact
-from graphtool.ops.families.array._operands import check_indices, filled, scalar_of, zeros
 from graphtool.ops.families.sparse._tensor import Sparse, count_and_rank
+from graphtool.ops.operands import check_indices, filled, scalar_of, zeros
 from graphtool.ops.registry import kernel, shape_rule
 from graphtool.tensors.arrays import Array
 from graphtool.tensors.shapes import Shape, with_rank

@@ -8,11 +8,11 @@ import numpy as np
 
 from graphtool.diagnostics import OpError
 from graphtool.ops.facts import Fact
-from graphtool.ops.families.array._operands import check_sizes, filled, scalar_of, vector_of
 from graphtool.ops.families.array._partial import total
 from graphtool.ops.families.array.join import concatenated_shape
 from graphtool.ops.families.array.reshape import resolved_sizes
 from graphtool.ops.families.sparse._tensor import Sparse, SparseShapes, count_and_rank, distinct_rows, sparse_shapes
+from graphtool.ops.operands import check_sizes, filled, scalar_of, vector_of
 from graphtool.ops.registry import kernel, shape_rule
 from graphtool.tensors.arrays import Array
 from graphtool.tensors.shapes import Shape, format_shape, merge_dim, normalize_axis, with_rank

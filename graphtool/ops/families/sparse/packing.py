@@ -12,10 +12,10 @@ from graphtool import proto
 from graphtool.diagnostics import OpError
 from graphtool.ops.context import KernelContext
 from graphtool.ops.facts import Fact
-from graphtool.ops.families.array._operands import check_indices, vector_of
 from graphtool.ops.families.parsing.binary import serialize_tensor
 from graphtool.ops.families.sparse._tensor import Sparse, SparseShapes, count_and_rank, sparse_shapes
 from graphtool.ops.families.state.handles import DEFAULT_CONTAINER
+from graphtool.ops.operands import check_indices, vector_of
 from graphtool.ops.registry import kernel, shape_rule
 from graphtool.tensors import dtypes
 from graphtool.tensors.arrays import Array

@@ -7,7 +7,6 @@ import numpy as np
 
 from graphtool.diagnostics import OpError
 from graphtool.ops.facts import Fact
-from graphtool.ops.families.array._operands import check_indices, scalar_of, zeros
 from graphtool.ops.families.sparse._splits import (
     check_nested_splits,
     check_splits,
@@ -16,6 +15,7 @@ from graphtool.ops.families.sparse._splits import (
     take_rows,
 )
 from graphtool.ops.families.sparse._tensor import Sparse, SparseShapes, places_in_runs, sparse_shapes
+from graphtool.ops.operands import check_indices, scalar_of, zeros
 from graphtool.ops.registry import kernel, shape_rule
 from graphtool.tensors.arrays import Array
 from graphtool.tensors.limits import check_allocation

@@ -7,8 +7,8 @@ import numpy as np
 
 from graphtool.diagnostics import OpError
 from graphtool.ops.facts import Fact
-from graphtool.ops.families.array._operands import vector_of, zeros
 from graphtool.ops.families.sparse._splits import check_nested_splits, splits_of, take_rows
+from graphtool.ops.operands import vector_of, zeros
 from graphtool.ops.registry import kernel, shape_rule
 from graphtool.tensors.arrays import Array, boxed
 from graphtool.tensors.dtypes import DType

@@ -6,7 +6,6 @@ import numpy as np
 
 from graphtool.diagnostics import OpError
 from graphtool.ops.facts import Fact
-from graphtool.ops.families.array._operands import zeros
 from graphtool.ops.families.sparse._tensor import (
     Sparse,
     SparseShapes,
@@ -15,6 +14,7 @@ from graphtool.ops.families.sparse._tensor import (
     places_in_runs,
     sparse_shapes,
 )
+from graphtool.ops.operands import zeros
 from graphtool.ops.registry import kernel, shape_rule
 from graphtool.tensors.arrays import Array
 from graphtool.tensors.shapes import Dim, Shape, merge, merge_dim, with_rank_at_least

@@ -7,9 +7,7 @@ from typing import Any
 import numpy as np
 
 from graphtool.diagnostics import OpError
-from graphtool.ops.families.array import _operands
 from graphtool.tensors.arrays import Array
-from graphtool.tensors.dtypes import DType
 from graphtool.tensors.limits import check_allocation
 from graphtool.tensors.shapes import Dim, Shape, format_shape, with_rank_at_least
 
@@ -18,10 +16,6 @@ def known_sizes(shape: Shape, what: str) -> tuple[int, ...]:
     if shape is None or None in shape:
         raise OpError(f"{what} needs a fully defined element shape, but it is {format_shape(shape)}")
     return tuple(size or 0 for size in shape)
-
-
-def zeros(sizes: Sequence[int], dtype: DType) -> Array:
-    return _operands.zeros(sizes, dtype.numpy)
 
 
 def _zero_like_object(item: Any) -> Any:

@@ -12,7 +12,6 @@ import numpy as np
 from graphtool.diagnostics import OpError
 from graphtool.ops.context import KernelContext, Ref
 from graphtool.ops.facts import Fact
-from graphtool.ops.families.array._operands import scalar_of as scalar_of
 from graphtool.tensors.arrays import Array, to_bytes
 from graphtool.tensors.shapes import Shape
 

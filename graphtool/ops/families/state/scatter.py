@@ -5,12 +5,12 @@ import numpy as np
 from graphtool.diagnostics import OpError
 from graphtool.ops.context import Ref
 from graphtool.ops.facts import Fact
-from graphtool.ops.families.array._operands import check_indices
 from graphtool.ops.families.array.gather import gather_along, gather_nd, gather_nd_shape, gather_shape
 from graphtool.ops.families.array.scatter import scatter_nd_into, tensor_scatter_shape
 from graphtool.ops.families.array.strided_slice import Masks, assign_slice, with_masks
 from graphtool.ops.families.state.handles import Handle
 from graphtool.ops.families.state.variables import cell_of, content_shape, editing, read_as
+from graphtool.ops.operands import check_indices
 from graphtool.ops.registry import kernel, shape_rule
 from graphtool.tensors.arrays import Array
 from graphtool.tensors.dtypes import DType

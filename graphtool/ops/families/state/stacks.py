@@ -7,8 +7,8 @@ import numpy as np
 from graphtool.diagnostics import OpError
 from graphtool.ops.context import KernelContext, Ref
 from graphtool.ops.facts import Fact
-from graphtool.ops.families.array._operands import scalar_of
 from graphtool.ops.families.state.handles import PAIR, Handle, held, no_outputs, pair, ref_handle
+from graphtool.ops.operands import scalar_of
 from graphtool.ops.registry import kernel, shape_rule
 from graphtool.tensors.arrays import Array
 from graphtool.tensors.dtypes import DType, as_dtype

@@ -1,11 +1,13 @@
 """The TensorArray itself, apart from the ops that reach it."""
 
+import copy
 from collections.abc import Sequence
 
 import numpy as np
 
 from graphtool.diagnostics import OpError
 from graphtool.ops.families.state import elements
+from graphtool.ops.operands import zeros
 from graphtool.tensors.arrays import Array
 from graphtool.tensors.dtypes import DType, as_dtype
 from graphtool.tensors.limits import check_allocation
@@ -53,6 +55,12 @@ class TensorArray:
         self._is_closed = True
         self._values.clear()
 
+    def snapshot(self) -> "TensorArray":
+        """Return an array with the same elements, whose reads clear nothing in this one."""
+        twin = copy.copy(self)
+        twin._values, twin._read = dict(self._values), set(self._read)
+        return twin
+
     def check_dtype(self, dtype: DType) -> None:
         if dtype is not self.dtype:
             raise OpError(f"TensorArray dtype is {self.dtype} but the op has dtype {dtype}")
@@ -79,7 +87,7 @@ class TensorArray:
         value = self._values.pop(index, None) if self.clear_after_read else self._values.get(index)
         if value is None:
             shape = self._shapes.get(index, self.element_shape)
-            value = elements.zeros(elements.known_sizes(shape, f"reading the unwritten index {index}"), self.dtype)
+            value = zeros(elements.known_sizes(shape, f"reading the unwritten index {index}"), self.dtype.numpy)
         self._read.add(index)
         return value
 
@@ -87,7 +95,7 @@ class TensorArray:
         self._check_open()
         self.element_shape = merge(self.element_shape, element_shape, "the element shapes of the array and the op")
         if not indices:
-            return elements.zeros((0, *elements.known_sizes(self.element_shape, "gathering nothing")), self.dtype)
+            return zeros((0, *elements.known_sizes(self.element_shape, "gathering nothing")), self.dtype.numpy)
         return elements.stacked(self._read_many(indices))
 
     def stack(self, element_shape: Shape = None) -> Array:
@@ -97,7 +105,7 @@ class TensorArray:
         """Return the elements joined along axis 0, and the length of each."""
         if self.size() == 0:
             sizes = elements.known_sizes(element_shape_except0, "concatenating nothing")
-            return elements.zeros((0, *sizes), self.dtype), np.zeros(0, np.int64)
+            return zeros((0, *sizes), self.dtype.numpy), np.zeros(0, np.int64)
         joined, lengths = elements.concatenated(self._read_many(range(self._size)))
         merge(joined.shape[1:], element_shape_except0, "the shapes after axis 0 of the elements and the op")
         return joined, lengths

@@ -5,7 +5,6 @@ import numpy as np
 from graphtool.ops.common_rules import scalar
 from graphtool.ops.context import KernelContext
 from graphtool.ops.facts import Content, Fact
-from graphtool.ops.families.array._operands import scalar_of, vector_of
 from graphtool.ops.families.state.elements import known_sizes, with_leading, without_leading
 from graphtool.ops.families.state.handles import (
     PAIR,
@@ -18,6 +17,7 @@ from graphtool.ops.families.state.handles import (
     string_handle,
 )
 from graphtool.ops.families.state.tensor_array import TensorArray
+from graphtool.ops.operands import scalar_of, vector_of
 from graphtool.ops.registry import kernel, shape_rule
 from graphtool.tensors.arrays import Array
 from graphtool.tensors.dtypes import DType

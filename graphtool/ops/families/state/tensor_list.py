@@ -10,6 +10,7 @@ import numpy as np
 from graphtool.diagnostics import OpError
 from graphtool.ops.families.state import elements
 from graphtool.ops.families.state.persistent import PersistentMap
+from graphtool.ops.operands import zeros
 from graphtool.tensors.arrays import Array
 from graphtool.tensors.dtypes import DType
 from graphtool.tensors.limits import check_allocation
@@ -78,7 +79,7 @@ class TensorList:
         if like_others and (shape is None or None in shape):
             for other in self.set_items().values():
                 shape = merge(shape, other.shape, "the shapes of the list's elements")
-        return elements.zeros(elements.known_sizes(shape, f"reading the unset element {index}"), self.type.dtype)
+        return zeros(elements.known_sizes(shape, f"reading the unset element {index}"), self.type.dtype.numpy)
 
     def gather(self, indices: Sequence[int], element_shape: Array) -> Array:
         shape = self.merged_shape(element_shape)
@@ -87,8 +88,8 @@ class TensorList:
         shape = merge(shape, next((item.shape for item in items if item is not None), None), "the element shapes")
         sizes = elements.known_sizes(shape, "stacking no elements, or only unset ones,")
         if not items:
-            return elements.zeros((0, *sizes), self.type.dtype)
-        zero = elements.zeros(sizes, self.type.dtype)
+            return zeros((0, *sizes), self.type.dtype.numpy)
+        zero = zeros(sizes, self.type.dtype.numpy)
         return elements.stacked([zero if item is None else item for item in items])
 
     def merged_shape(self, element_shape: Array) -> Shape:

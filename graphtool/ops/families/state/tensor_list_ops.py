@@ -5,11 +5,11 @@ import numpy as np
 from graphtool.diagnostics import OpError
 from graphtool.ops.common_rules import scalar
 from graphtool.ops.facts import Content, Fact
-from graphtool.ops.families.array._operands import scalar_of, vector_of
 from graphtool.ops.families.state import elements
 from graphtool.ops.families.state.elements import with_leading, without_leading
 from graphtool.ops.families.state.handles import held, held_shape
 from graphtool.ops.families.state.tensor_list import ListType, TensorList, shape_in
+from graphtool.ops.operands import scalar_of, vector_of, zeros
 from graphtool.ops.registry import kernel, shape_rule
 from graphtool.tensors.arrays import Array, boxed
 from graphtool.tensors.dtypes import DType
@@ -211,14 +211,14 @@ def _concatenated(items: TensorList, stated: Shape, lengths: list[int]) -> tuple
         row = merge(row, item.shape[1:], "the elements' shapes after axis 0")
     sizes = elements.known_sizes(row, "concatenating no elements, or only unset ones,")
     if not items.length:
-        return elements.zeros((0, *sizes), items.type.dtype), np.zeros(0, np.int64)
+        return zeros((0, *sizes), items.type.dtype.numpy), np.zeros(0, np.int64)
     if len(present) < items.length:
         check_allocation([items.length], np.dtype(object).itemsize)
         lengths = _lengths_of_unset(shape, lengths, present, items.length)
         check_allocation((sum(lengths), *sizes), items.type.dtype.numpy.itemsize)
     return elements.concatenated(
         [
-            present[index] if index in present else elements.zeros((lengths[index], *sizes), items.type.dtype)
+            present[index] if index in present else zeros((lengths[index], *sizes), items.type.dtype.numpy)
             for index in range(items.length)
         ]
     )

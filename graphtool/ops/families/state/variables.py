@@ -14,8 +14,8 @@ from graphtool.diagnostics import OpError
 from graphtool.ops.common_rules import like_both, like_first, scalar
 from graphtool.ops.context import KernelContext, Ref
 from graphtool.ops.facts import Content, Fact
-from graphtool.ops.families.array._operands import scalar_of, zeros
 from graphtool.ops.families.state.handles import DEFAULT_CONTAINER, Handle, held, held_shape, no_outputs
+from graphtool.ops.operands import scalar_of, zeros
 from graphtool.ops.registry import kernel, shape_rule
 from graphtool.tensors.arrays import Array, boxed
 from graphtool.tensors.dtypes import DType, as_dtype

@@ -10,10 +10,10 @@ import numpy as np
 
 from graphtool.diagnostics import OpError
 from graphtool.ops.facts import Fact
-from graphtool.ops.families.array._operands import check_indices, scalar_of, vector_of
 from graphtool.ops.families.strings.hashes import Hasher, combine_fingerprints, farm_hasher, sip_hasher
 from graphtool.ops.families.strings.joining import POINTER_BYTES, joined, ragged_rows
 from graphtool.ops.families.strings.splitting import sparse_layout
+from graphtool.ops.operands import check_indices, scalar_of, vector_of
 from graphtool.ops.registry import kernel, shape_rule
 from graphtool.tensors.arrays import Array
 from graphtool.tensors.limits import check_allocation

@@ -9,8 +9,8 @@ import numpy as np
 from graphtool.diagnostics import OpError
 from graphtool.ops.common_rules import like_first
 from graphtool.ops.facts import Fact
-from graphtool.ops.families.array._operands import scalar_of
 from graphtool.ops.families.strings.elementwise import mapped
+from graphtool.ops.operands import scalar_of
 from graphtool.ops.registry import kernel, shape_rule
 from graphtool.system.extras import needs_extra
 from graphtool.tensors.arrays import Array

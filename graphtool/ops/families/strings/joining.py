@@ -10,9 +10,9 @@ import numpy as np
 from graphtool.diagnostics import OpError
 from graphtool.ops.common_rules import scalar
 from graphtool.ops.facts import Fact
-from graphtool.ops.families.array._operands import check_indices, scalar_of, vector_of
 from graphtool.ops.families.debug.rendering import nested_rows
 from graphtool.ops.families.strings.elementwise import strings
+from graphtool.ops.operands import check_indices, scalar_of, vector_of
 from graphtool.ops.registry import kernel, shape_rule
 from graphtool.tensors.arrays import Array, to_bytes
 from graphtool.tensors.limits import check_allocation

@@ -7,9 +7,9 @@ from itertools import islice
 import numpy as np
 
 from graphtool.ops.facts import Fact
-from graphtool.ops.families.array._operands import scalar_of
 from graphtool.ops.families.strings.elementwise import mapped
 from graphtool.ops.families.strings.re2_syntax import compile_re2
+from graphtool.ops.operands import scalar_of
 from graphtool.ops.registry import kernel, shape_rule
 from graphtool.tensors.arrays import Array, to_bytes, to_text
 from graphtool.tensors.limits import check_allocation

@@ -6,8 +6,8 @@ from itertools import chain
 import numpy as np
 
 from graphtool.ops.facts import Fact
-from graphtool.ops.families.array._operands import scalar_of
 from graphtool.ops.families.strings.elementwise import strings
+from graphtool.ops.operands import scalar_of
 from graphtool.ops.registry import kernel, shape_rule
 from graphtool.tensors.arrays import Array
 from graphtool.tensors.shapes import Shape, with_rank

@@ -15,10 +15,10 @@ from graphtool.opdefs.registry import find_op
 from graphtool.ops.binding import keywords_of
 from graphtool.ops.context import Ref
 from graphtool.ops.facts import Fact
-from graphtool.ops.families.array._operands import check_indices
 from graphtool.ops.families.state.elements import with_leading, without_leading
 from graphtool.ops.families.state.variables import cell_of, content_shape, editing, read_as, store
 from graphtool.ops.families.training import rules
+from graphtool.ops.operands import check_indices
 from graphtool.ops.registry import kernel, shape_rule
 from graphtool.tensors.arrays import Array
 from graphtool.tensors.shapes import Shape, merge, with_rank, with_rank_at_least

@@ -1,4 +1,4 @@
-"""Reading the sizes, axes and indices that kernels are given, and making arrays of such sizes."""
+"""What kernels of many families share: reading sizes, axes and indices, making arrays of such sizes, and rounding."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -60,3 +60,9 @@ def zeros(shape: Sequence[int], dtype: np.dtype[Any]) -> Array:
     check_sizes(shape)
     check_allocation(shape, dtype.itemsize)
     return np.full(shape, b"", dtype) if dtype.hasobject else np.zeros(shape, dtype)
+
+
+def round_half_away(x: Array) -> Any:
+    """Round as C does, where NumPy would go to the even neighbour."""
+    whole = np.trunc(x)
+    return whole + np.trunc((x - whole) * 2)
