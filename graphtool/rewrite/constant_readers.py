@@ -18,6 +18,7 @@ from graphtool.graph.traversal import ancestors
 from graphtool.opdefs.attrs import NO_ATTRS, Attrs
 from graphtool.opdefs.spec import Arg
 from graphtool.opdefs.values import FunctionRef
+from graphtool.rewrite.constants import constant_behind
 from graphtool.rewrite.lost_updates import Access, Ledger, joined
 from graphtool.tensors import dtypes
 from graphtool.tensors.dtypes import DType
@@ -44,25 +45,41 @@ class Mended(NamedTuple):
     stale: list[str]
 
 
-def mend_readers(graph: Graph, constants: Iterable[Node], results: Iterable[Node] = ()) -> Mended:
-    """Make all that uses these Const nodes as variables use their values, in place.
+def mend_readers(
+    graph: Graph, constants: Iterable[Node], results: Iterable[Node] = (), *, strict: bool = True
+) -> Mended:
+    """Make all that uses these constants as variables use their values, in place.
 
     Reads become identities and gathers, routing ops carry the value, and a branch or loop body that took a handle gets
     a copy that takes the value. `Assign`, `AssignAdd` and `AssignSub` still give the value that they would store; any
     other update is dropped. `results` are the nodes whose values matter. Raises GraphError for ops that cannot do
-    without a variable, and then leaves the graph half changed: work on a clone.
+    without a variable, and then leaves the graph half changed: work on a clone. Unless `strict`, those just stay.
     """
     by_graph: dict[Graph, dict[Output, _Value]] = {}
     for node in constants:
-        value = _Value(node.name, node.attrs["dtype"], node.attrs["value"].shape)
-        by_graph.setdefault(node.graph, {})[Output(node)] = value
+        stored = constant_behind(Output(node), routed=True)
+        assert stored is not None
+        value = _Value(node.name, stored.dtype, stored.shape)
+        by_graph.setdefault(node.graph, {}).update(dict.fromkeys(node.outputs, value))
     mender = _Mender()
     for body in list(all_graphs(graph))[1:] if by_graph.keys() - {graph} else ():
         mender.mend(body, by_graph.get(body, {}), ())
     access = mender.mend(graph, by_graph.get(graph, {}), results)
-    if mender.faults:
+    if mender.faults and strict:
         raise GraphError.of(dict.fromkeys(mender.faults))
     return Mended(mender.mended, list(mender.updated), sorted(access.stale))
+
+
+def constants_used_as_variables(graph: Graph) -> list[Node]:
+    """Return the Const nodes, and those that hand one on, whose plain value goes where a variable is needed."""
+    found: dict[Node, None] = {}
+    for node in graph:
+        signature = node.find_signature()
+        for tensor, dtype in zip(node.inputs, signature.input_dtypes if signature else ()):
+            if _needs_variable(dtype) and tensor.dtype is not dtypes.invalid and not _needs_variable(tensor.dtype):
+                stored = constant_behind(tensor, routed=True)
+                found.update({tensor.node: None} if stored is not None and stored.dtype is tensor.dtype else {})
+    return list(found)
 
 
 class _Value(NamedTuple):
@@ -121,7 +138,7 @@ class _Mender:
         if node.op.removeprefix("Resource").startswith(_DROPPED_UPDATES):
             return self._drop_update(node, slots)
         if not _read_value(node, first):
-            self._refuse(node, first, "it needs a real variable")
+            self._refuse(self.mended.pop(), first, "it needs a real variable")
         return reading
 
     def _refuse(self, node: Node, value: _Value, problem: str) -> None:

@@ -11,16 +11,17 @@ from graphtool.graph.cloning import clone_nodes
 from graphtool.graph.colocation import colocated_names, with_colocation_renamed
 from graphtool.graph.frames import Frames
 from graphtool.graph.graph import ElementLike, Graph
-from graphtool.graph.library import all_graphs
 from graphtool.graph.node import Node
 from graphtool.graph.routing import PLACEHOLDERS
 from graphtool.graph.traversal import ancestors
 from graphtool.inference.engine import Inference
 from graphtool.rewrite.constant_readers import Mended, mend_readers
+from graphtool.rewrite.edits import remove_devices
 from graphtool.rewrite.freeze_interface import Interface, name_after_keys
 from graphtool.rewrite.freeze_setup import Initializers
 from graphtool.rewrite.freeze_values import Values
 from graphtool.rewrite.inline import inline_calls
+from graphtool.rewrite.outcome import Rewritten
 from graphtool.system.collector import collector_paused
 
 
@@ -32,6 +33,7 @@ class Frozen(NamedTuple):
     setup: str | None  # The op to run once before the outputs, where tables must be filled.
     assets: list[Path]  # Files that the graph still reads.
     warnings: list[Diagnostic]
+    outcome: Rewritten
 
 
 def freeze(
@@ -85,17 +87,21 @@ def freeze_with_report(
     mended = mend_readers(draft, constants, results)
     _refuse_stale_reads(mended)
     setup = initializers.finish(draft, [*setup_ops, *table_imports], results)
+    served = interface.tensors(draft)
     if name_by_keys:
         results += name_after_keys(draft)
+    renamed = {old: new for old, new in zip(served, interface.tensors(draft)) if old != new}
     _drop_idle_control_edges(draft)
     frozen = _part_of(draft, [*inputs, *results, *filter(None, [setup])])
     if not keep_devices:
-        _clear_devices(frozen)
+        remove_devices(frozen)
     frozen.meta = draft.meta
     setup_name = None if setup is None else setup.name
     assets = initializers.describe(frozen, setup_name)
     _require_importable(frozen)
-    return Frozen(frozen, len(constants), setup_name, assets, _lost_updates(mended))
+    warnings = _lost_updates(mended)
+    outcome = Rewritten(graph, frozen, warnings=tuple(warnings), outputs=interface.fetches, renamed=renamed)
+    return Frozen(frozen, len(constants), setup_name, assets, warnings, outcome)
 
 
 def _part_of(graph: Graph, roots: list[Node]) -> Graph:
@@ -132,13 +138,6 @@ def _drop_idle_control_edges(graph: Graph) -> None:
             graph.update_node(node, control_inputs=[source for source in node.control_inputs if source not in idle])
         if node.op in ("Const", "Identity", "NoOp") and idle.issuperset(node.sources()):
             idle.add(node)
-
-
-def _clear_devices(graph: Graph) -> None:
-    for each in all_graphs(graph):
-        for node in each:
-            if node.device:
-                each.update_node(node, device="")
 
 
 def _refuse_stale_reads(mended: Mended) -> None:

@@ -18,13 +18,23 @@ class Interface:
 
     def __init__(self, graph: Graph, outputs: Iterable[ElementLike], key: str | None, *, needs_signature: bool) -> None:
         self._graph = graph
-        self.outputs = list(map(graph.node, [outputs] if isinstance(outputs, str | Output) else outputs))
+        elements = list(map(graph.element, [outputs] if isinstance(outputs, str | Output | Node) else outputs))
+        self.outputs = list(map(graph.node, elements))
+        self.fetches = tuple((Output(each) if isinstance(each, Node) else each).name for each in elements)
         self.inputs: list[Node] = []
         self._key = _default_key(graph) if key is None and (needs_signature or not self.outputs) else key
         if self._key is not None:
             signature = SignatureTensors(graph, self._key)
             self.outputs += map(graph.node, signature.outputs.values())
             self.inputs += map(graph.node, signature.inputs.values())
+            self.fetches += tuple(
+                graph.output(name).name for name in signature.outputs.values() if graph.node(name).outputs
+            )
+
+    def tensors(self, graph: Graph) -> list[str]:
+        """Return the names that the signature's inputs and outputs have in a frozen graph."""
+        signature = None if self._key is None else SignatureTensors(graph, self._key)
+        return [*signature.inputs.values(), *signature.outputs.values()] if signature else []
 
     def meta(self) -> proto.MetaGraphDef | None:
         """Return what is left of the MetaGraph: its tags, and the one signature."""

@@ -13,7 +13,8 @@ from graphtool.graph.node import Node, Output
 from graphtool.graph.traversal import ancestors
 from graphtool.inference.engine import Inference
 from graphtool.opdefs.attrs import NO_ATTRS
-from graphtool.rewrite.freeze_values import constant_attrs, table_contents
+from graphtool.rewrite.constants import constant_attrs
+from graphtool.rewrite.freeze_values import table_contents
 from graphtool.runtime.session import Session
 from graphtool.tensors import dtypes
 from graphtool.tensors.arrays import boxed
@@ -33,7 +34,7 @@ class Initializers:
         self._model = model
         self._assets = initializers.asset_paths(model)
         used = resources_used(model, needed)
-        setups = initializers.independent_setups(model, _all_initializers(model))
+        setups = initializers.independent_setups(model, all_initializers(model))
         ops = [op for setup in setups if not setup.resources.isdisjoint(used) for op in setup.ops]
         self._assigning = {node: target for node in ancestors(ops) if (target := _assigned_variable(node))}
         self.assignments: dict[Resource, Output] = {key: node.inputs[1] for node, key in self._assigning.items()}
@@ -103,7 +104,7 @@ class Initializers:
         draft.update_node(node, op=f"InitializeTable{version}", inputs=inputs, attrs=types)
 
 
-def _all_initializers(model: Graph) -> list[Node]:
+def all_initializers(model: Graph) -> list[Node]:
     """A bare GraphDef lists none, so any op that fills a table counts, unless the table has one or is saved."""
     listed = [*initializers.init_ops(model), *initializers.default_initializers(model)]
     filling = [node for node in model if node.op in _TABLE_INITIALIZERS and node.inputs]

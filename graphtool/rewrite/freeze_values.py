@@ -10,15 +10,10 @@ from graphtool.formats.resources import Resource, resources_used
 from graphtool.formats.weights import CheckpointLike, Weights, opened, own_checkpoint
 from graphtool.graph.graph import Graph
 from graphtool.graph.node import Node, Output
-from graphtool.opdefs.attrs import NO_ATTRS, Attrs
+from graphtool.rewrite.constants import constant_attrs
 from graphtool.runtime.session import Session
 from graphtool.tensors.arrays import Array
-from graphtool.tensors.codec import encode_tensor
 from graphtool.tensors.dtypes import DType
-
-
-def constant_attrs(value: Array, dtype: DType) -> Attrs:
-    return NO_ATTRS.updated({"dtype": dtype, "value": encode_tensor(value, dtype)}, {"value": "tensor"})
 
 
 def table_contents(scope: Node, arrays: Mapping[str, tuple[Array, DType]]) -> list[Output]:

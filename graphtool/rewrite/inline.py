@@ -1,6 +1,6 @@
 """Replacing calls with the bodies of their functions."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from typing import NamedTuple
 
 from graphtool.diagnostics import GraphError
@@ -24,29 +24,36 @@ _NO_WORK = PLACEHOLDERS | {"Const", "VarHandleOp", *BOUNDARY_OPS}
 
 
 @collector_paused()
-def inline_calls(graph: Graph, keep: Callable[[Node], bool] = lambda _call: False) -> int:
-    """Inline every call in place, also in branches and loop bodies, and return how many there were.
+def inline_calls(
+    graph: Graph,
+    keep: Callable[[Node], bool] = lambda _call: False,
+    *,
+    within: Iterable[str] = (),
+    pinned: Collection[str] = (),
+) -> list[Node]:
+    """Inline every call in place, also in branches, loop bodies and the functions `within`, and return those calls.
 
     A call `c` becomes an identity of its results, so `c:0` stays valid, and its body's nodes go under `c/`. They wait
     for what the call waited for, and whatever waited for the call waits for their effects. Functions that fall out of
-    use are removed. A call stays if `keep` says so, if it is malformed or recursive, or if its function has an effect
-    inside v1 control flow, which no edge could wait for. Raises GraphError, before any change, past
-    `MAX_INLINED_NODES`.
+    use are removed, unless `pinned`. A call stays if `keep` says so, if it is malformed or recursive, or if its
+    function has an effect inside v1 control flow, which no edge could wait for. Raises GraphError, before any change,
+    past `MAX_INLINED_NODES`.
     """
     library = graph.library
     used_before = library.used_by(graph)
     sizes = _inlined_sizes(library, used_before)
     inliner = _Inliner(library, sizes.keys(), keep)
     as_attrs = (f.name for name in used_before for f in _uncalled_functions(library[name].body))
-    hosts = dict.fromkeys([*(f.name for f in _uncalled_functions(graph)), *as_attrs])
+    hosts = dict.fromkeys([*(f.name for f in _uncalled_functions(graph)), *as_attrs, *within])
     graphs = [graph, *(library[name].body for name in hosts if name in library and not _declares_attrs(library, name))]
-    total = _size_of([node for each in graphs for node in each if _callee(node)], sizes)
+    total = _size_of([node for each in graphs for node in each if _callee(node) and not keep(node)], sizes)
     if total.nodes > MAX_INLINED_NODES or total.name_bytes > _MAX_NAME_BYTES:
         limits = f"{MAX_INLINED_NODES:,} nodes, or 1 GiB of names"
         raise GraphError("too-large", f"with its calls inlined, the graph would be over the limit of {limits}")
-    count = sum(map(inliner.inline_all, graphs))
-    library.remove(set(used_before) - set(library.used_by(graph)))
-    return count
+    calls = [call for each in graphs for call in inliner.inline_all(each)]
+    users = [*graph, *(node for name in pinned for node in library[name].body)]
+    library.remove(set(used_before) - {*pinned, *library.used_by(users)})
+    return calls
 
 
 def _callee(node: Node) -> FunctionRef | None:
@@ -131,18 +138,18 @@ class _Inliner:
         self._keep = keep
         self._bodies: dict[Function, tuple[int, _Body | None]] = {}
 
-    def inline_all(self, host: Graph) -> int:
+    def inline_all(self, host: Graph) -> list[Node]:
         # Only where v1 control flow reaches can a node be dead or inside a loop.
         routed = set(descendants(node for node in host if node.op in SWITCHES or node.op in ENTERS))
         frames = {node.attrs.get("frame_name", "") for node in host if node.op in ENTERS}
-        count, pending = 0, [node for node in host if _callee(node)]
+        inlined, pending = [], [node for node in host if _callee(node)]
         for call in pending:  # It grows while it is read.
             if (body := self._body_for(call)) is not None:
                 added = _Expansion(call, body, frames, is_routed=call in routed).apply()
                 routed.update(added if call in routed or body.has_routing else ())
                 pending += [node for node in added if _callee(node)]
-                count += 1
-        return count
+                inlined.append(call)
+        return inlined
 
     def _body_for(self, call: Node) -> _Body | None:
         callee, signature = _callee(call), call.find_signature()

@@ -63,15 +63,15 @@ def _finding(node: Node) -> Diagnostic | None:
 
 def _drop_rate(mask: Node) -> float | None:
     """A mask is `uniform >= rate` or, in older graphs, `floor(keep_prob + uniform)`."""
-    if mask.op == "GreaterEqual" and len(mask.inputs) == 2 and _is_uniform(mask.inputs[0].node):
+    if mask.op == "GreaterEqual" and len(mask.inputs) == 2 and is_uniform(mask.inputs[0].node):
         return _default_value(mask.inputs[1])
     if mask.op == "Floor" and mask.inputs and len((total := mask.inputs[0].node).inputs) == 2:
-        keep = _default_value(total.inputs[0]) if _is_uniform(total.inputs[1].node) else None
+        keep = _default_value(total.inputs[0]) if is_uniform(total.inputs[1].node) else None
         return None if keep is None else 1 - keep
     return None
 
 
-def _is_uniform(node: Node) -> bool:
+def is_uniform(node: Node) -> bool:
     for _ in range(2):  # tf.random.uniform scales and shifts its draw.
         if node.op in _SCALINGS and node.inputs:
             node = node.inputs[0].node

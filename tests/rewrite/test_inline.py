@@ -49,7 +49,7 @@ def graph():
 @pytest.mark.parametrize("name", ["flow", "lookup"])
 def test_a_saved_model_gives_the_same_answers(name):
     model = load_model(name)
-    assert inline_calls(model) > 4
+    assert len(inline_calls(model)) > 4
     assert_answers(name, model, Session(model).run)
     inlined(model)
 
@@ -115,7 +115,7 @@ def test_recursive_malformed_and_kept_calls_stay(graph):
     call(graph, "malformed", "same", "x", "x")
     call(graph, "missing", "nowhere", "x")
     call(graph, "kept", "same", "x")
-    assert inline_calls(graph, keep=lambda node: node.name == "kept") == 0
+    assert inline_calls(graph, keep=lambda node: node.name == "kept") == []
 
 
 def test_an_exponential_graph_is_refused_unchanged(graph):

@@ -5,8 +5,9 @@ from typing import TYPE_CHECKING
 import click
 
 from graphtool.diagnostics import listing, plural
-from graphtool_cli.options import Destination, Source, destination_options, json_option, model_argument
-from graphtool_cli.terminal import print_diagnostics, print_json, print_line
+from graphtool_cli.options import Source, model_argument
+from graphtool_cli.rewriting import Delivery, delivery_options
+from graphtool_cli.terminal import print_line
 
 if TYPE_CHECKING:
     from graphtool.rewrite.freeze import Frozen
@@ -19,8 +20,7 @@ if TYPE_CHECKING:
 @click.option("--signature", metavar="KEY", help="Keep this signature.  [default: serving_default, without --output]")
 @click.option("--name-by-keys", is_flag=True, help="Name the signature's inputs and outputs after its keys.")
 @click.option("--keep-devices", is_flag=True, help="Keep the device pins, which are cleared otherwise.")
-@destination_options()
-@json_option
+@delivery_options
 def command(
     source: Source,
     *,
@@ -29,8 +29,7 @@ def command(
     signature: str | None,
     name_by_keys: bool,
     keep_devices: bool,
-    destination: Destination,
-    as_json: bool,
+    delivery: Delivery,
 ) -> None:
     """Turn variables into constants, inline calls, and keep only what the outputs need.
 
@@ -39,25 +38,19 @@ def command(
       graphtool freeze train/model.ckpt-20.meta --output probs -o frozen.pb
       graphtool freeze saved_model/ --name-by-keys -o frozen.pb
     """
-    from graphtool.formats.writing import output_format
     from graphtool.rewrite.freeze import freeze_with_report
 
     model = source.load()
-    is_bare = output_format(model, destination.path or "", destination.to)[0] == "graphdef"
+    is_bare = delivery.is_bare(model)
     frozen = freeze_with_report(
         model, outputs, signature=signature, checkpoint=checkpoint, name_by_keys=name_by_keys, keep_devices=keep_devices
     )
     inputs, results = _signature_tensors(frozen)
-    if is_bare:
-        frozen.graph.meta = None  # All that it held is printed below, so it is no loss to warn of.
-    destination.write(frozen.graph)
-    if frozen.warnings:
-        print_diagnostics(frozen.warnings)
-    if as_json:
-        counts = {"nodes": len(frozen.graph), "variables": frozen.variables}
-        assets = list(map(str, frozen.assets))
-        print_json({**counts, "inputs": inputs, "outputs": results, "setup": frozen.setup, "assets": assets})
-    else:
+    counts = {"nodes": len(frozen.graph), "variables": frozen.variables}
+    facts = {"inputs": inputs, "outputs": results, "setup": frozen.setup, "assets": list(map(str, frozen.assets))}
+    # All that the MetaGraph held is printed below, so it is no loss to warn of.
+    delivery.deliver(frozen.outcome, bare=is_bare, checkpoint=checkpoint, more={**counts, **facts})
+    if not delivery.as_json:
         _print_summary(frozen, inputs, results, is_bare=is_bare)
 
 

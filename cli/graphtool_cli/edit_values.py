@@ -1,0 +1,63 @@
+"""The values of `edit`'s options, as users type them."""
+
+import json
+from typing import Any
+
+from graphtool.diagnostics import GraphError
+from graphtool.graph.node import Node
+from graphtool.rewrite.edits import attr_kind
+from graphtool.tensors import dtypes
+from graphtool.tensors.arrays import as_array
+from graphtool.tensors.codec import encode_tensor
+from graphtool.tensors.shapes import Shape
+from graphtool_cli.feed_values import feed_value
+
+_UNKNOWN_SIZES = ("?", "-1", "none", "null")
+
+
+def shape_value(text: str) -> Shape:
+    """Take "1,?,3" with or without brackets, "[]" for a scalar, and a bare "?" or "unknown" for an unknown rank."""
+    text = text.strip().lower()
+    if text in ("?", "unknown"):
+        return None
+    sizes = _items(text.replace("x", ","))
+    if not all(size in _UNKNOWN_SIZES or (size.isdecimal() and len(size) < 19) for size in sizes):
+        raise GraphError("bad-value", f"{text!r} is not a shape", hint="write it as in 1,224,224,3 or ?,10 or []")
+    return tuple(None if size in _UNKNOWN_SIZES else int(size) for size in sizes)
+
+
+def tensor_value(node: Node, text: str) -> Any:
+    dtype = node.attrs.of_kind("dtype", "type", dtypes.invalid)
+    text = text.lower() if dtype is dtypes.bool_ and text.lower() in ("true", "false") else text
+    return feed_value(node.name, text, dtype, node.attrs.of_kind("shape", "shape"))
+
+
+def attr_value(node: Node, name: str, text: str) -> Any:
+    """Return what the text means for an attr of this kind. The library judges whether it fits."""
+    kind = attr_kind(node, name) or ""
+    if kind == "shape":
+        return shape_value(text)
+    if kind == "tensor":
+        dtype = node.attrs.of_kind("dtype", "type")
+        return encode_tensor(as_array(tensor_value(node, text), dtype), dtype)
+    if not kind.startswith("list("):
+        return _item(text, kind)
+    value = _item(text, "")
+    items = value if isinstance(value, list) else [_item(item, kind[5:-1]) for item in _items(text)]
+    if kind == "list(shape)" and all(isinstance(shape, list) for shape in items):
+        return [shape_value(json.dumps(shape)) for shape in items]
+    return items
+
+
+def _items(text: str) -> list[str]:
+    inner = text.strip().strip("[]()").strip().removesuffix(",")
+    return [item.strip() for item in inner.split(",")] if inner else []
+
+
+def _item(text: str, kind: str) -> Any:
+    if kind in ("string", "type", "func") and not text.startswith('"'):
+        return text
+    try:
+        return json.loads(text.lower() if text.lower() in ("true", "false") else text)
+    except (ValueError, RecursionError):
+        return text

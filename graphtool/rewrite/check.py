@@ -1,0 +1,145 @@
+"""Running a graph and its rewritten form on the same feeds."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from graphtool.diagnostics import Diagnostic, GraphError, GraphToolError, did_you_mean
+from graphtool.formats import initializers
+from graphtool.formats.weights import CheckpointLike
+from graphtool.graph.graph import Graph
+from graphtool.graph.mention_walk import renamed
+from graphtool.graph.node import Output
+from graphtool.graph.traversal import ancestors
+from graphtool.rewrite.keeping import table_setup
+from graphtool.rewrite.outcome import Rewritten, errors_in
+from graphtool.runtime.comparison import DEFAULT_ATOL, DEFAULT_RTOL, compare_arrays
+from graphtool.runtime.feeds import StaticShapes
+from graphtool.runtime.session import Session
+from graphtool.tensors.arrays import Array
+from graphtool.tensors.shapes import compatible, merge
+from graphtool.validate.signatures import find_output
+from graphtool.validate.workloads import Workload, seeded_feeds, workloads
+
+STEP_SECONDS = 10
+
+
+class Checked(NamedTuple):
+    """How many results agreed. An invalid original may not run at all, and then the new graph has only `run`."""
+
+    agreed: int
+    run: int
+
+
+class Check(NamedTuple):
+    """`feeds` are by signature key or tensor name, and the other inputs are seeded. `checkpoint` is the original's."""
+
+    feeds: Mapping[str, Array] = {}
+    seed: int = 0
+    rtol: float = DEFAULT_RTOL
+    atol: float = DEFAULT_ATOL
+    timeout: float | None = STEP_SECONDS
+    checkpoint: CheckpointLike | None = None
+
+    def require_same_results(self, outcome: Rewritten) -> Checked:
+        """Compare the requested outputs, or else every signature, or else the likely outputs.
+
+        Raises GraphError with each result that differs, and if either graph does not run.
+        """
+        agreed = run = 0
+        faults: list[Diagnostic] = []
+        unused = set(self.feeds)
+        for workload in _workloads(outcome):
+            feeds = self._feeds(outcome, workload, unused)
+            before, after = self._results(outcome, workload, feeds)
+            run += len(after)
+            for name, old, new in zip(workload.outputs.values(), before, after):
+                if mismatch := compare_arrays(new, old, rtol=self.rtol, atol=self.atol):
+                    faults.append(Diagnostic("results-differ", f"{name!r} has changed: {mismatch.description}"))
+                agreed += 1
+        if unused:
+            hint = did_you_mean(min(unused), outcome.original.names)
+            raise GraphError("unknown-name", f"the graph has no input {min(unused)!r} to feed", hint=hint)
+        if faults:
+            hint = "nothing was written; random ops always differ, and rounding may need a wider --rtol or --atol"
+            raise GraphError.of([*faults[:-1], faults[-1]._replace(hint=hint)])
+        if not run:
+            raise GraphError("nothing-to-compare", "the two graphs have no output in common to check")
+        return Checked(agreed, run)
+
+    def _feeds(self, outcome: Rewritten, workload: Workload, unused: set[str]) -> dict[str, Array]:
+        """Return the original's feeds. A seeded one fits both graphs, where any can."""
+        old, new = outcome.original, outcome.graph
+        old_names = {name: before for before, name in outcome.renamed.items()}
+        feeds = {}
+        for key, value in self.feeds.items():
+            name = workload.inputs.get(key, key)
+            if tensor := find_output(old, name) or find_output(old, _followed(name, old_names)):
+                feeds[tensor.name] = value
+                unused.discard(key)
+        feeds |= outcome.fixed
+        inputs = [name for name in (*workload.inputs.values(), *outcome.cuts) if find_output(old, name)]
+        shapes, static = dict(workload.shapes), StaticShapes(new)
+        for node in old:
+            if node.op == "Placeholder" and (twin := find_output(new, _followed(node.name, outcome.renamed))):
+                stated, shape = shapes.get(Output(node)), static.of(twin)
+                shapes[Output(node)] = merge(stated, shape) if compatible(stated, shape) else shape
+        plan = workload._replace(inputs=dict(zip(inputs, inputs)), shapes=shapes)
+        return feeds | seeded_feeds(old, plan, seed=self.seed, fed=feeds)
+
+    def _results(
+        self, outcome: Rewritten, workload: Workload, feeds: dict[str, Array]
+    ) -> tuple[list[Array], list[Array]]:
+        new, names = outcome.graph, list(workload.outputs.values())
+        fetches = [_followed(name, outcome.renamed) for name in names]
+        moved = {_followed(name, outcome.renamed): value for name, value in feeds.items() if name not in outcome.fixed}
+        new_feeds = {name: value for name, value in moved.items() if find_output(new, name)}
+        after = self._run(new, "the new graph", fetches, new_feeds)
+        try:
+            return self._run(outcome.original, "the original", names, feeds), after
+        except GraphError:
+            if errors_in(outcome.original):
+                return [], after
+            raise
+
+    def _run(self, graph: Graph, which: str, fetches: list[str], feeds: dict[str, Array]) -> list[Array]:
+        tensors = list(map(graph.output, fetches))
+        try:
+            with Session(graph, timeout=self.timeout, checkpoint=self.checkpoint) as session:
+                if not initializers.init_ops(graph):
+                    session.run(table_setup(graph, ancestors(tensor.node for tensor in tensors)))
+                values: list[Array] = session.run(tensors, feeds)
+        except GraphToolError as error:
+            refusal = Diagnostic("not-run", f"the results cannot be checked, since {which} does not run:")
+            raise GraphError.of([refusal, *error.diagnostics]) from None
+        return values
+
+
+def _workloads(outcome: Rewritten) -> list[Workload]:
+    """Return the original's, with only the tensors that both graphs have."""
+    old, found = outcome.original, workloads(outcome.original)
+    if outcome.outputs:
+        wanted = {name: name for name in outcome.outputs if find_output(old, name)}
+        served = [each for each in found if each.signature and wanted.keys() >= _tensor_names(old, each)]
+        rest = wanted.keys() - {name for each in served for name in _tensor_names(old, each)}
+        keys = {key: name for each in found for key, name in each.inputs.items() if _is_placeholder(old, name)}
+        found = [*served, Workload(None, keys, {name: name for name in wanted if name in rest})]
+
+    def is_shared(name: str) -> bool:
+        tensor = find_output(outcome.graph, _followed(name, outcome.renamed))
+        return tensor is not None and tensor.dtype.kind not in ("resource", "variant", "invalid")
+
+    shared = (each._replace(outputs={k: name for k, name in each.outputs.items() if is_shared(name)}) for each in found)
+    return [workload for workload in shared if workload.outputs]
+
+
+def _tensor_names(graph: Graph, workload: Workload) -> set[str]:
+    return {tensor.name for name in workload.outputs.values() if (tensor := find_output(graph, name))}
+
+
+def _is_placeholder(graph: Graph, name: str) -> bool:
+    tensor = find_output(graph, name)
+    return tensor is not None and tensor.node.op == "Placeholder"
+
+
+def _followed(name: str, names: Mapping[str, str]) -> str:
+    return names.get(name) or renamed(name, lambda node: names.get(node, node)) or name

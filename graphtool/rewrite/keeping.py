@@ -1,0 +1,128 @@
+"""What must survive a rewrite: the outputs, what callers feed, and what loads the model."""
+
+from collections.abc import Collection, Iterable, Iterator
+
+from graphtool import proto
+from graphtool.diagnostics import UsageError
+from graphtool.formats import initializers
+from graphtool.formats.resources import resources_used
+from graphtool.graph import meta_collections as collections
+from graphtool.graph.graph import ElementLike, Graph
+from graphtool.graph.mentions import mentioned_nodes, tensor_names
+from graphtool.graph.names import split_name
+from graphtool.graph.node import Node, Output
+from graphtool.graph.routing import PLACEHOLDERS
+from graphtool.graph.traversal import ancestors
+from graphtool.rewrite.draft import Draft
+from graphtool.rewrite.freeze_setup import all_initializers
+from graphtool.validate.signatures import callable_signatures, find_output
+
+Elements = ElementLike | Iterable[ElementLike]
+
+
+def names_of(graph: Graph, elements: Elements) -> list[str]:
+    """Return one element or several as names, which hold in a copy of the graph too. Strings are not looked up."""
+    many = [elements] if isinstance(elements, str | Output) or not isinstance(elements, Iterable) else elements
+    return [each if isinstance(each, str) else graph.element(each).name for each in many]
+
+
+def signature_tensors(graph: Graph, role: str) -> list[Output]:
+    """Return the "inputs" or the "outputs" of all signatures."""
+    infos = (info for each in callable_signatures(graph).values() for _, info in sorted(getattr(each, role).items()))
+    return [tensor for info in infos for name in tensor_names(info) if (tensor := find_output(graph, name))]
+
+
+def keep_outputs(draft: Draft, names: list[str]) -> dict[Node, None]:
+    """Keep these tensors or ops, or else every signature's. Return the nodes that they need."""
+    graph = draft.graph
+    elements = list(map(graph.element, names)) or signature_tensors(graph, "outputs")
+    if not elements:
+        hint = "`graphtool inspect` lists likely outputs"
+        raise UsageError("no-fetch", "the model has no signature: name the outputs with --output", hint=hint)
+    tensors = [Output(element) if isinstance(element, Node) else element for element in elements]
+    needed = ancestors(tensor.node for tensor in tensors)
+    draft.outputs = [tensor.name for tensor in tensors]
+    _want(draft, [*tensors, *(tensor for tensor in signature_tensors(graph, "outputs") if tensor.node in needed)])
+    draft.kept.update(node for node in needed if node.op in PLACEHOLDERS)  # So the same feeds still fit.
+    for signature in callable_signatures(graph).values():
+        if not draft.kept.isdisjoint(_nodes(graph, _names_in(signature.outputs.values()))):
+            draft.kept.update(_nodes(graph, _names_in(signature.inputs.values())))
+    _mark_fed(draft)
+    draft.kept.update(draft.fed.intersection(needed))
+    return needed
+
+
+def keep_everything(draft: Draft) -> None:
+    """Keep each node that a user could be after: those that nothing reads, placeholders, and all that is mentioned."""
+    graph = draft.graph
+    read = {source for node in graph for source in node.sources()}
+    draft.kept.update(node for node in graph if node not in read or node.op in PLACEHOLDERS)
+    _want(draft, signature_tensors(graph, "outputs"))
+    _mark_fed(draft)
+    if graph.meta is not None:
+        meta = proto.MetaGraphDef()
+        meta.CopyFrom(graph.meta)
+        for key in (collections.COND_KEY, collections.WHILE_KEY):  # These list every node of a branch or a loop.
+            meta.collection_def.pop(key, None)
+        draft.kept.update(_nodes(graph, mentioned_nodes(meta)))
+
+
+def keep_setup(draft: Draft, needed: Collection[Node]) -> None:
+    """Keep what a loader runs, if the needed nodes have any state for it to set up."""
+    graph, meta = draft.graph, draft.graph.meta
+    if meta is None:
+        return
+    assets = _nodes(graph, (asset.tensor_info.name for asset in collections.asset_files(meta)))
+    roots = [*initializers.init_ops(graph), *assets, *_nodes(graph, _object_constants(meta))]
+    if resources_used(graph, needed) or meta.HasField("object_graph_def"):
+        saver = meta.saver_def
+        roots += _nodes(graph, [saver.filename_tensor_name, saver.save_tensor_name, saver.restore_op_name])
+        roots += initializers.default_initializers(graph)
+        present = {*needed, *ancestors(roots)}
+        for key in collections.VARIABLE_KEYS:
+            for variable in collections.messages(meta, key):
+                nodes = _nodes(graph, [variable.variable_name, variable.initializer_name, variable.snapshot_name])
+                roots += nodes if nodes and nodes[0] in present else ()
+    _spare(draft, roots, needed)
+
+
+def table_setup(graph: Graph, needed: Collection[Node]) -> list[Node]:
+    """Return the ops that fill the tables that the needed nodes use, and the NoOps that group just those."""
+    tables = {resource for resource in resources_used(graph, needed) if not resource.is_variable}
+    setups = initializers.independent_setups(graph, all_initializers(graph)) if tables else []
+    ops = {op: None for setup in setups if not tables.isdisjoint(setup.resources) for op in setup.ops}
+    groups = (node for op in ops for node in graph.readers(op) if node.op == "NoOp")
+    return [*ops, *(group for group in dict.fromkeys(groups) if ops.keys() >= set(group.control_inputs))]
+
+
+def keep_table_setup(draft: Draft, needed: Collection[Node]) -> None:
+    _spare(draft, table_setup(draft.graph, needed), needed)
+
+
+def _spare(draft: Draft, roots: list[Node], needed: Collection[Node]) -> None:
+    draft.kept.update(roots)
+    draft.spared.update(ancestors(roots, done=needed))
+
+
+def _want(draft: Draft, tensors: list[Output]) -> None:
+    draft.wanted.update(tensors)
+    draft.kept.update(tensor.node for tensor in tensors)
+
+
+def _mark_fed(draft: Draft) -> None:
+    graph, meta = draft.graph, draft.graph.meta
+    if meta is not None:
+        paths = [meta.saver_def.filename_tensor_name, *(a.tensor_info.name for a in collections.asset_files(meta))]
+        draft.fed.update(_nodes(graph, paths), (tensor.node for tensor in signature_tensors(graph, "inputs")))
+
+
+def _object_constants(meta: proto.MetaGraphDef) -> Iterator[str]:
+    return (item.constant.operation for item in meta.object_graph_def.nodes if item.HasField("constant"))
+
+
+def _names_in(infos: Iterable[proto.TensorInfo]) -> Iterator[str]:
+    return (name for info in infos for name in tensor_names(info))
+
+
+def _nodes(graph: Graph, names: Iterable[str]) -> list[Node]:
+    return [node for name in names if (node := graph.get(split_name(name)[0]))]

@@ -1,0 +1,172 @@
+"""Making a graph smaller and simpler, by named passes."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from graphtool.diagnostics import UsageError, did_you_mean, listing
+from graphtool.graph.graph import Graph
+from graphtool.graph.library import called_functions
+from graphtool.rewrite.constants import SMALL_BYTES
+from graphtool.rewrite.draft import Draft, label
+from graphtool.rewrite.driver import apply_rules
+from graphtool.rewrite.inline import inline_calls
+from graphtool.rewrite.interface import retire_input
+from graphtool.rewrite.keeping import Elements, keep_everything, keep_outputs, keep_setup, keep_table_setup, names_of
+from graphtool.rewrite.outcome import Rewritten
+from graphtool.rewrite.passes import batch_norms, branches, duplicates, identities, layout, storage, training
+from graphtool.rewrite.passes.folding import fold_constants
+from graphtool.rewrite.rules import Rule
+from graphtool.system.collector import collector_paused
+
+# A walk follows its own changes to their end. Another round is for what one stage opens up for an earlier one.
+_MAX_ROUNDS = 10
+_EARLY, _LOCAL, _LAYERS, _LAYOUT, _LAST = range(5)
+
+
+class Pass(NamedTuple):
+    """The rules of one `stage` share a walk, in the order of `PASSES`."""
+
+    summary: str
+    rules: tuple[Rule, ...] = ()
+    stage: int = _LOCAL
+    is_default: bool = True
+
+
+PASSES = {
+    "prune": Pass("Remove the nodes and functions that the outputs do not need."),
+    "inline-calls": Pass("Replace calls with the bodies of their functions."),
+    "drop-dead-branches": Pass(
+        "Keep only the live branch of a constant condition.", (branches.resolve_routing, branches.call_chosen_branch)
+    ),
+    "drop-identities": Pass(
+        "Bypass identities, and drop control edges that order nothing.",
+        (identities.drop_identity, identities.drop_idle_waits),
+    ),
+    "fold-constants": Pass("Compute what depends on no feed, within the size limit."),
+    "merge-duplicates": Pass("Share the nodes that compute the same.", (duplicates.merge_duplicate,)),
+    "fold-batch-norms": Pass(
+        "Move constant scales and shifts into the layer before them.",
+        (batch_norms.fold_batch_norm, batch_norms.fold_scale_or_shift),
+        _LAYERS,
+    ),
+    "drop-training-flags": Pass(
+        "Fix flags such as is_training to false, in batch norms too.", (training.switch_training_off,), _EARLY, False
+    ),
+    "drop-dropout": Pass("Remove dropout.", (training.drop_dropout,), _EARLY, False),
+    "drop-asserts": Pass("Remove asserts and checks for NaN.", (training.drop_assert,), _EARLY, False),
+    "nchw-to-nhwc": Pass(
+        "Make layers channels-last; inputs and outputs keep their layout.",
+        (layout.convert_layer, layout.follow_layout),
+        _LAYOUT,
+        False,
+    ),
+    "float16-weights": Pass(
+        "Store float32 weights as float16, which halves the file.", (storage.store_as_float16,), _LAST, False
+    ),
+}
+DEFAULT = "default"  # As a pass's name, it stands for all that keep the results.
+
+
+def optimize(
+    graph: Graph,
+    outputs: Elements = (),
+    *,
+    passes: Iterable[str] = (DEFAULT,),
+    inputs: Elements = (),
+    max_constant_bytes: int = SMALL_BYTES,
+) -> Graph:
+    """Return a simpler graph in which the outputs, or else those of all signatures, keep their names and values.
+
+    `passes` are names that `graphtool optimize --list` shows; "default" stands for all that keep the results. `inputs`
+    are tensors other than placeholders that you will feed. Folding makes no constant larger than both
+    `max_constant_bytes` and what it is made of. Raises GraphError for a wrong name, and if a valid graph would become
+    invalid.
+
+        small = optimize(load("frozen.pb"), ["probs"], passes=["default", "drop-dropout"])
+    """
+    return optimize_with_report(
+        graph, outputs, passes=passes, inputs=inputs, max_constant_bytes=max_constant_bytes
+    ).graph
+
+
+@collector_paused()
+def optimize_with_report(
+    graph: Graph,
+    outputs: Elements = (),
+    *,
+    passes: Iterable[str] = (DEFAULT,),
+    inputs: Elements = (),
+    max_constant_bytes: int = SMALL_BYTES,
+) -> Rewritten:
+    """Do as `optimize` does, and also tell what each pass did."""
+    chosen = _chosen([passes] if isinstance(passes, str) else passes)
+    if "fold-constants" in chosen:
+        chosen["fold-constants"] = chosen["fold-constants"]._replace(rules=(fold_constants(max_constant_bytes),))
+    draft = Draft(graph)
+    _protect(draft, names_of(graph, outputs), names_of(graph, inputs), prunes="prune" in chosen)
+    for _ in range(_MAX_ROUNDS):
+        changed = "inline-calls" in chosen and _inline(draft)
+        if "prune" in chosen:
+            _prune(draft)
+        if not sum([changed, *(_run_stage(draft, chosen, stage) for stage in (_EARLY, _LOCAL, _LAYERS, _LAYOUT))]):
+            break
+    _run_stage(draft, chosen, _LAST)
+    _drop_unread_inputs(draft)
+    return draft.finish()
+
+
+def _chosen(names: Iterable[str]) -> dict[str, Pass]:
+    wanted = dict.fromkeys(name.replace("_", "-") for name in names)
+    for name in wanted:
+        if name not in PASSES and name != DEFAULT:
+            hint = did_you_mean(name, [*PASSES, DEFAULT]) or f"the passes are {listing(PASSES)}"
+            raise UsageError("unknown-pass", f"there is no pass {name!r}", hint=hint)
+    return {name: each for name, each in PASSES.items() if name in wanted or (each.is_default and DEFAULT in wanted)}
+
+
+def _protect(draft: Draft, outputs: list[str], inputs: list[str], *, prunes: bool) -> None:
+    fed = [draft.graph.output(name) for name in inputs]
+    draft.fed.update(tensor.node for tensor in fed)
+    draft.kept.update(draft.fed)
+    draft.cuts = [tensor.name for tensor in fed]
+    needed = keep_outputs(draft, outputs)
+    keep_setup(draft, needed)
+    keep_table_setup(draft, needed)
+    if not prunes:
+        keep_everything(draft)
+        draft.spared.update(node for node in draft.graph if node not in needed)
+
+
+def _run_stage(draft: Draft, chosen: dict[str, Pass], stage: int) -> bool:
+    rules = [each for one in chosen.values() if one.stage == stage for each in one.rules]
+    return bool(rules) and apply_rules(draft, rules, draft.bodies(in_use=True))
+
+
+def _prune(draft: Draft) -> None:
+    draft.note("pruned", *map(label, draft.sweep(draft.graph)))
+    for body in draft.bodies(in_use=True)[1:]:
+        draft.note("pruned", *map(label, draft.sweep(body)))
+    if draft.graph.library:
+        draft.note("removed unused functions", *draft.drop_functions(list(draft.graph.library)))
+
+
+def _inline(draft: Draft) -> bool:
+    """An object graph calls a signature's function itself, so that one stays, and what it calls goes into it."""
+    graph, pinned = draft.graph, draft.pinned_functions()
+    if not graph.library:
+        return False
+    needed = draft.needed()
+    served = [function.name for node in needed if node not in draft.spared for function in called_functions(node)]
+    staying = set(graph) if pinned else {*draft.spared, *draft.fed, *(node for node in graph if node not in needed)}
+    calls = inline_calls(graph, staying.__contains__, within=served if pinned else (), pinned=pinned)
+    draft.note("inlined calls", *map(label, calls))
+    draft.is_unordered |= bool(calls)
+    return bool(calls)
+
+
+def _drop_unread_inputs(draft: Draft) -> None:
+    unread = [node for node in draft.optional_inputs if node in draft.graph and not draft.graph.readers(node)]
+    for node in unread:
+        retire_input(draft, node)
+    if unread:
+        draft.note("removed inputs", *map(label, draft.sweep(draft.graph, unread)))

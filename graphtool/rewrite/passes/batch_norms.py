@@ -1,0 +1,123 @@
+"""Folding a constant scale and shift per channel into the convolution or product before it."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from graphtool.graph.node import Node, Output
+from graphtool.rewrite.driver import Walk
+from graphtool.rewrite.rules import Become, declared_attrs, rule
+from graphtool.tensors import dtypes
+from graphtool.tensors.arrays import Array
+
+FUSED_BATCH_NORMS = frozenset({"FusedBatchNorm", "FusedBatchNormV2", "FusedBatchNormV3"})
+_RANKS = {"MatMul": 2, "Conv2D": 4, "DepthwiseConv2dNative": 4, "Conv3D": 5}
+_CHANGE = "folded batch norms"
+
+
+class _Layer(NamedTuple):
+    """A convolution or product with constant weights, perhaps with a constant bias, that only one node reads."""
+
+    product: Node
+    weights: Array
+    bias: Array | None
+    constants: list[Output]
+    waits: list[Node]
+
+    @property
+    def channels(self) -> int:
+        if self.product.op == "DepthwiseConv2dNative":
+            return int(self.weights.shape[2] * self.weights.shape[3])
+        return int(self.weights.shape[0 if self.product.attrs.get("transpose_b") else -1])
+
+    def per_channel(self, operand: Array) -> Array | None:
+        """Return an operand of a broadcasting op as a vector, if it varies by channel only."""
+        rank = _RANKS[self.product.op]
+        shape = [1] * (rank - operand.ndim) + list(operand.shape)
+        if len(shape) > rank or shape.pop(1 if _is_channels_first(self.product) else -1) not in (1, self.channels):
+            return None
+        return np.broadcast_to(operand.ravel(), self.channels) if set(shape) == {1} else None
+
+
+@rule(_CHANGE, FUSED_BATCH_NORMS | {"BatchNormWithGlobalNormalization"})
+def fold_batch_norm(node: Node, walk: Walk) -> Become | None:
+    """Not in training mode, nor where the statistics or the layer's own result are used elsewhere."""
+    attrs, layer = node.signature.attrs, _layer_before(node.inputs[0], node, walk)
+    if layer is None or attrs.get("is_training") or any(map(walk.is_used, node.outputs[1:])):
+        return None
+    values = [walk.value(tensor) for tensor in node.inputs[1:]]
+    vectors = [value.astype(np.float64) for value in values if value is not None and value.shape == (layer.channels,)]
+    if len(vectors) != 4 or _is_channels_first(node) != _is_channels_first(layer.product):
+        return None
+    if node.op in FUSED_BATCH_NORMS:
+        (gamma, beta, mean, variance), epsilon = vectors, attrs["epsilon"]
+    else:
+        (mean, variance, beta, gamma), epsilon = vectors, attrs["variance_epsilon"]
+        gamma = gamma if attrs["scale_after_normalization"] else np.ones_like(gamma)
+    with np.errstate(all="ignore"):
+        scale = gamma / np.sqrt(variance + epsilon)
+        return _folded(node, walk, layer, node.inputs[1:], scale, beta - mean * scale)
+
+
+@rule(_CHANGE, {"Mul", "Add", "AddV2"})
+def fold_scale_or_shift(node: Node, walk: Walk) -> Become | None:
+    """An unfused batch norm is a Mul and an Add, once its constants are folded. A lone Add is a bias already."""
+    for data, operand in (node.inputs, node.inputs[::-1]):
+        layer = _layer_before(data, node, walk)
+        value = None if layer is None else walk.value(operand)
+        if layer is None or value is None or (vector := layer.per_channel(value)) is None:
+            continue
+        with np.errstate(all="ignore"):
+            if node.op == "Mul":
+                return _folded(node, walk, layer, (operand,), vector.astype(np.float64), None)
+            return None if layer.bias is None else _folded(node, walk, layer, (operand,), None, vector)
+    return None
+
+
+def _is_channels_first(node: Node) -> bool:
+    return bool(node.attrs.of_kind("data_format", "string", "").startswith("NC"))
+
+
+def _layer_before(tensor: Output, reader: Node, walk: Walk) -> _Layer | None:
+    chain = [tensor.node]
+    if tensor.node.op == "BiasAdd" and len(tensor.node.inputs) == 2:
+        chain.append(tensor.node.inputs[0].node)
+    product = chain[-1]
+    if product.op not in _RANKS or len(product.inputs) != 2 or tensor.dtype not in (dtypes.float32, dtypes.float64):
+        return None
+    if not all(node.find_signature() and walk.serves_only(node, later) for node, later in zip(chain, [reader, *chain])):
+        return None
+    constants = [node.inputs[1] for node in chain]
+    *biases, weights = map(walk.value, constants)
+    if weights is None or weights.ndim != _RANKS[product.op] or len(set(map(_is_channels_first, chain))) > 1:
+        return None
+    waits = [source for node in chain for source in node.control_inputs]
+    layer = _Layer(product, weights, biases[0] if biases else None, constants, waits)
+    return layer if all(bias is not None and bias.shape == (layer.channels,) for bias in biases) else None
+
+
+def _folded(
+    node: Node, walk: Walk, layer: _Layer, operands: tuple[Output, ...], scale: Array | None, shift: Array | None
+) -> Become | None:
+    product, dtype = layer.product, Output(layer.product).dtype
+    if layer.bias is not None:
+        shift = layer.bias * (1.0 if scale is None else scale) + (0.0 if shift is None else shift)
+    weights = None if scale is None else _scaled_weights(layer, scale).astype(dtype.numpy)
+    bias = None if shift is None else shift.astype(dtype.numpy)
+    if not all(np.isfinite(array).all() for array in (weights, bias) if array is not None):
+        return None
+    result, waits = Output(product), walk.waits_of(*layer.constants, *operands)
+    if weights is not None:
+        inputs = [product.inputs[0], walk.constant(node, "weights", weights, dtype, waits)]
+        if bias is None:
+            return Become(product.op, inputs, declared_attrs(product), layer.waits)
+        result = walk.add(node, product.op, product.op, inputs, declared_attrs(product), product.control_inputs)
+    attrs = {"T": dtype, "data_format": "NCHW" if _is_channels_first(product) else "NHWC"}
+    return Become("BiasAdd", [result, walk.constant(node, "bias", bias, dtype, waits)], attrs, layer.waits)
+
+
+def _scaled_weights(layer: _Layer, scale: Array) -> Array:
+    if layer.product.op == "DepthwiseConv2dNative":
+        scale = scale.reshape(layer.weights.shape[2:])
+    scaled: Array = layer.weights * (scale[:, None] if layer.product.attrs.get("transpose_b") else scale)
+    return scaled

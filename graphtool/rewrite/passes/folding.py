@@ -1,0 +1,110 @@
+"""Computing now what does not depend on a feed."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from graphtool.graph.node import Node, Output
+from graphtool.ops.binding import KERNEL_FAILURES, apply_shape_rule, bind_kernel, keywords_of
+from graphtool.ops.facts import Fact
+from graphtool.ops.families.basic.identities import IDENTITIES
+from graphtool.ops.registry import find_kernel, find_shape_rule
+from graphtool.rewrite.constants import SMALL_BYTES, constant_attrs, constant_behind, elements_of
+from graphtool.rewrite.driver import Walk
+from graphtool.rewrite.rules import Become, Forward, Rule
+from graphtool.tensors import dtypes
+from graphtool.tensors.arrays import Array
+from graphtool.tensors.limits import current_tensor_limit, tensor_limit
+from graphtool.tensors.shapes import element_count
+
+_NEVER = frozenset({"Const", "HostConst", "IdentityN", "Dequantize", *IDENTITIES})
+_SHAPE_READERS = frozenset({"Shape", "ShapeN", "Size", "Rank"})
+_LARGE_FOLDS = 64  # All folds together may add this many times the limit.
+_WORKING_BYTES = 2**30  # Intermediate values are held until the walk ends.
+_COMPACT_ELEMENTS = 256
+
+
+def fold_constants(limit: int) -> Rule:
+    """Return the rule for one run. A result may take `limit` bytes, or as many as the constants that it is made of."""
+    return Rule("folded constants", None, _Folder(limit).propose)
+
+
+class _Folder:
+    def __init__(self, limit: int) -> None:
+        self._limit = limit
+        self._growth_left = _LARGE_FOLDS * max(limit, SMALL_BYTES)
+        self._work_left = _WORKING_BYTES + self._growth_left
+
+    def propose(self, node: Node, walk: Walk) -> Become | Forward | None:
+        """Not ops with state or functions, nor one that fails, nor one that unpacks weights stored in fewer bits."""
+        if node.op in _NEVER or not node.inputs or not walk.is_pure(node):
+            return None
+        if (values := _from_shapes(node, walk)) is not None:
+            waits = []
+        elif (values := self._computed(node, walk)) is not None:
+            waits = walk.waits_of(*node.inputs)
+        else:
+            return None
+        types = node.signature.output_dtypes
+        if len(values) == 1:
+            return Become("Const", [], constant_attrs(values[0], types[0]), waits)
+        waits += node.control_inputs
+        return Forward([walk.constant(node, "folded", value, dtype, waits) for value, dtype in zip(values, types)])
+
+    def _computed(self, node: Node, walk: Walk) -> list[Array] | None:
+        stored = []
+        for tensor, dtype in zip(node.inputs, node.signature.input_dtypes):
+            if (value := constant_behind(tensor, walk.draft.fed)) is None or value.dtype is not dtype:
+                return None
+            stored.append(value)
+        kernel = find_kernel(node.op)
+        if kernel is None or "context" in keywords_of(kernel) or not node.signature.output_dtypes:
+            return None
+        inputs = [array for value in stored if (array := elements_of(value, self._limit)) is not None]
+        if len(inputs) < len(stored) or _unpacks_weights(node, inputs):
+            return None
+        taken = sum(map(_bytes_of, {id(array): array for array in inputs}.values()))
+        room = min(max(taken, min(self._limit, taken + self._growth_left)), self._work_left)
+        try:
+            if _expected_bytes(node, inputs) > room:
+                return None
+            with tensor_limit(min(current_tensor_limit(), 16 * max(room, SMALL_BYTES))), np.errstate(all="ignore"):
+                values = bind_kernel(kernel, node.signature)(*inputs)
+        except KERNEL_FAILURES:  # It is left to fail when, and if, it runs.
+            return None
+        if (made := sum(map(_bytes_of, values))) > room:
+            return None
+        self._growth_left -= max(made - taken, 0)
+        self._work_left -= made
+        return values
+
+
+def _from_shapes(node: Node, walk: Walk) -> list[Array] | None:
+    """Sizes that inference knows. The tensor that has them then need not be computed, so it must be plain."""
+    source = node.inputs[0].node
+    if not (node.op in _SHAPE_READERS or source.op in _SHAPE_READERS) or not walk.is_plain(node):
+        return None
+    values = [walk.inference.fact(Output(node, port)).value for port in range(len(node.signature.output_dtypes))]
+    known = [value for value in values if value is not None]
+    return known if known and len(known) == len(values) else None
+
+
+def _unpacks_weights(node: Node, inputs: Sequence[Array]) -> bool:
+    if node.op != "Cast" or inputs[0].size < _COMPACT_ELEMENTS:
+        return False
+    source, target = node.attrs["SrcT"], node.attrs["DstT"]
+    return target is not dtypes.string and bool(source.size < target.size)
+
+
+def _expected_bytes(node: Node, inputs: Sequence[Array]) -> int:
+    """Broadcasting small inputs can ask for any amount, so the size is worked out before the value."""
+    signature, shape_rule = node.signature, find_shape_rule(node.op)
+    if shape_rule is None:
+        return 0
+    facts = [Fact(array.shape, dtype=dtype, value=array) for array, dtype in zip(inputs, signature.input_dtypes)]
+    results = apply_shape_rule(shape_rule, signature, facts, node.graph.versions.producer)
+    return sum((element_count(fact.dims) or 0) * (fact.dtype.size or 8) for fact in results)
+
+
+def _bytes_of(array: Array) -> int:
+    return array.nbytes + (sum(map(len, array.flat)) if array.dtype == object else 0)

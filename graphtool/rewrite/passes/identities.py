@@ -1,0 +1,35 @@
+"""Dropping nodes that only hand on a value or an ordering."""
+
+from graphtool.graph.node import Node
+from graphtool.graph.routing import NEXT_ITERATIONS
+from graphtool.rewrite.driver import Walk
+from graphtool.rewrite.rules import Forward, Reroute, rule
+from graphtool.tensors import dtypes
+
+_GRADIENT_MARKS = ("StopGradient", "PreventGradient")
+
+
+@rule("dropped identities", {"Identity", "IdentityN", "Snapshot", *_GRADIENT_MARKS})
+def drop_identity(node: Node, walk: Walk) -> Forward | None:
+    """Not one that waits for something, reads a ref, marks a branch for a control edge, or shapes a gradient.
+
+    An IdentityN gives no output before it has every input, which matters unless those only compute.
+    """
+    if node.control_inputs or node in walk.draft.kept:
+        return None
+    for tensor, dtype in zip(node.inputs, node.signature.input_dtypes):
+        if tensor.dtype is not dtype or dtype is dtypes.invalid or tensor.node.op in NEXT_ITERATIONS:
+            return None
+    if len(node.inputs) > 1 and not all(walk.is_plain(tensor.node) for tensor in node.inputs):
+        return None
+    if (node.op in _GRADIENT_MARKS or "_gradient_op_type" in node.attrs) and walk.draft.is_trainable:
+        return None
+    return Forward(node.inputs)
+
+
+@rule("dropped idle control edges", {"Const", "NoOp"})
+def drop_idle_waits(node: Node, walk: Walk) -> Reroute | None:
+    """Waiting for a constant or a NoOp is waiting for what that waits for."""
+    if len(node.control_inputs) > 1 or not walk.is_awaited(node):
+        return None
+    return None if walk.is_effect(node) else Reroute({}, node.control_inputs)

@@ -1,0 +1,24 @@
+"""Storing weights in fewer bits."""
+
+import numpy as np
+
+from graphtool.graph.node import Node, Output
+from graphtool.rewrite.driver import Walk
+from graphtool.rewrite.rules import Become, rule
+from graphtool.tensors import dtypes
+
+MIN_WEIGHTS = 256  # A Cast takes about as many bytes as a smaller tensor would save.
+
+
+@rule("stored weights as float16", {"Const"})
+def store_as_float16(node: Node, walk: Walk) -> Become | None:
+    """The graph still computes in float32. Not a tensor with a value past float16's range, nor one repeated value."""
+    value = walk.value(Output(node)) if Output(node).dtype is dtypes.float32 else None
+    if value is None or value.size < MIN_WEIGHTS or node.attrs["value"].proto.ByteSize() < value.nbytes:
+        return None
+    with np.errstate(over="ignore"):
+        halved = value.astype(np.float16)
+    if (np.isfinite(value) != np.isfinite(halved)).any():
+        return None
+    stored = walk.constant(node, "float16", halved, dtypes.float16, node.control_inputs)
+    return Become("Cast", [stored], {"SrcT": dtypes.float16, "DstT": dtypes.float32})

@@ -1,0 +1,78 @@
+"""A rule looks at one node and proposes a change. It may add nodes, but only the driver changes or removes any."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from graphtool.graph.node import Node, Output
+from graphtool.graph.routing import PLACEHOLDERS, V1_CONTROL_FLOW
+from graphtool.opdefs.registry import find_op
+from graphtool.opdefs.spec import Signature
+
+if TYPE_CHECKING:
+    from graphtool.rewrite.driver import Walk
+
+
+class Forward(NamedTuple):
+    """The node's first outputs equal these tensors, once `waits` have run. Its other outputs must be unused."""
+
+    tensors: Sequence[Output]
+    waits: Sequence[Node] = ()
+
+
+class Become(NamedTuple):
+    """The node becomes another op, and keeps its name, its readers and what it waits for."""
+
+    op: str
+    inputs: Sequence[Output]
+    attrs: Mapping[str, Any]
+    waits: Sequence[Node] = ()
+
+
+class Reroute(NamedTuple):
+    """The readers of some outputs read others, and with `awaited` those that wait for the node wait for these."""
+
+    tensors: Mapping[Output, Output]
+    awaited: Sequence[Node] | None = None
+
+
+Proposal = Forward | Become | Reroute
+Propose = Callable[[Node, "Walk"], Proposal | None]
+
+
+class Rule(NamedTuple):
+    """`change` is what the report says. `propose` sees only well-formed nodes of these `ops`, or of any op."""
+
+    change: str
+    ops: Collection[str] | None
+    propose: Propose
+
+
+def rule(change: str, ops: Collection[str] | None = None) -> Callable[[Propose], Rule]:
+    return lambda propose: Rule(change, ops, propose)
+
+
+def declared_attrs(node: Node) -> dict[str, Any]:
+    """Return the attrs that the node's op declares, defaults included, for a proposal to vary."""
+    signature = node.signature
+    return {name: signature.attrs.entries[name] for name in signature.spec.attr_kinds}
+
+
+def as_op(node: Node, op: str, inputs: Sequence[Output] | None = None, **more: Any) -> Become:
+    """Propose a related op, with those of the node's attrs that it declares too."""
+    spec = find_op(op)
+    assert spec is not None
+    attrs = {name: value for name, value in declared_attrs(node).items() if name in spec.attr_kinds}
+    return Become(op, node.inputs if inputs is None else inputs, attrs | more)
+
+
+def is_pure(signature: Signature) -> bool:
+    """Whether such a node's outputs follow from its inputs' values alone, and running it does nothing else."""
+    spec = signature.spec
+    if spec.is_stateful or spec.name in PLACEHOLDERS or spec.name in V1_CONTROL_FLOW or spec.name.startswith("_"):
+        return False
+    if spec.name == "ControlTrigger" or any("func" in kind for kind in spec.attr_kinds.values()):
+        return False
+    types = {*signature.input_dtypes, *signature.output_dtypes}
+    return not any(dtype.is_ref or dtype.kind in ("resource", "variant") for dtype in types)
