@@ -1,0 +1,5 @@
+"""Pictures of graphs.
+
+A `Scene` holds one graph's nodes with their `Marks`. Its nodes are grouped into a tree, some groups are opened, and
+what is then visible becomes a `Sheet` of boxes and arrows, which each output format writes in its own way.
+"""

@@ -1,0 +1,40 @@
+"""One HTML file that holds the first sheet, a sheet for each folded group and function, and every node's details."""
+
+import base64
+import gzip
+import hashlib
+import html
+import json
+from importlib.resources import files
+from string import Template
+
+from graphtool.diagnostics import printable
+from graphtool.system.collector import collector_paused
+from graphtool.view.atlas import Atlas
+from graphtool.view.details import describe_nodes
+from graphtool.view.grouping import Group
+from graphtool.view.scene import Scene
+from graphtool.view.sheet import Sheet
+
+
+@collector_paused()
+def to_page(scene: Scene, root: Group, first: Sheet, *, horizontal: bool) -> str:
+    """The model's text travels as compressed data, and the page's policy lets it load nothing and run nothing else."""
+    origin = scene.marks.graph.origin
+    path = origin and origin.path
+    title = printable((path.parent if origin.format == "savedmodel" else path).name) if origin and path else "graph"
+    atlas = Atlas(scene, root, first, horizontal=horizontal)
+    data = {"title": title, **atlas.describe(), **describe_nodes(atlas)}
+    packed = gzip.compress(json.dumps(data, separators=(",", ":")).encode(), compresslevel=4, mtime=0)
+    script = _asset("viewport.js") + _asset("panel.js") + _asset("page.js")
+    return Template(_asset("page.html")).substitute(
+        title=html.escape(title),
+        style=_asset("page.css"),
+        data=base64.b64encode(packed).decode(),
+        script=script,
+        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+    )
+
+
+def _asset(name: str) -> str:
+    return (files("graphtool.view.assets") / name).read_text(encoding="utf-8")

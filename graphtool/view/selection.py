@@ -1,0 +1,57 @@
+"""The part of a scene that was asked for: a scope, or the neighbourhood of some nodes."""
+
+from collections.abc import Callable, Iterable
+from fnmatch import fnmatchcase
+
+from graphtool.diagnostics import GraphError, did_you_mean
+from graphtool.graph.library import all_graphs
+from graphtool.graph.names import split_name
+from graphtool.view.grouping import scopes_of
+from graphtool.view.scene import Item, Scene
+
+
+def find_item(scene: Scene, name: str) -> Item:
+    """Return the node, or the node of the tensor, of this name. It may be one that was removed."""
+    plain = split_name(name)[0]
+    for graph in filter(None, (scene.graph, scene.earlier)):
+        if (node := graph.get(name) or graph.get(plain)) in scene.items:
+            return scene.items[node]
+    if plain in _scope_names(scene):
+        hint: str | None = "that is a scope: draw it with --scope"
+    elif owner := next((body.function_name for body in all_graphs(scene.marks.graph) if plain in body), None):
+        hint = f"function {owner!r} has one: name it with --function"
+    else:
+        hint = did_you_mean(plain, scene.graph.names)
+    raise GraphError("unknown-name", f"no node is named {plain!r}", hint=hint)
+
+
+def neighbourhood(centres: list[Item], radius: int) -> set[Item]:
+    """Return what lies within `radius` edges upstream or downstream."""
+    upstream = _reach(centres, radius, lambda item: (link.source for link in item.inputs))
+    return upstream | _reach(centres, radius, lambda item: (link.target for link in item.readers))
+
+
+def _reach(centres: list[Item], radius: int, neighbours: Callable[[Item], Iterable[Item]]) -> set[Item]:
+    reached, frontier = set(centres), set(centres)
+    while frontier and radius:
+        frontier = {neighbour.host for item in frontier for neighbour in neighbours(item)} - reached
+        reached |= frontier
+        radius -= 1
+    return reached
+
+
+def in_scope(scene: Scene, pattern: str) -> set[Item]:
+    """Return the nodes of a scope, or of all the scopes and nodes that match a pattern such as `conv4_*`."""
+    name = pattern.rstrip("/")
+    found = {
+        item.host
+        for node, item in scene.items.items()
+        if f"{node.name}/".startswith(f"{name}/") or ("*" in name and fnmatchcase(f"{node.name}/", f"{name}/*"))
+    }
+    if not found:
+        raise GraphError("unknown-name", f"no scope is named {name!r}", hint=did_you_mean(name, _scope_names(scene)))
+    return found
+
+
+def _scope_names(scene: Scene) -> set[str]:
+    return {scope for node in scene.items for scope in scopes_of(node.name)}
