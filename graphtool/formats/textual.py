@@ -3,6 +3,7 @@
 import io
 import json
 import re
+from collections import Counter
 from functools import partial
 from itertools import count
 from typing import Any
@@ -42,13 +43,22 @@ def text_to_binary(text: str, kind: type[Message]) -> bytes:
 
 def parse_json(text: str) -> Any:
     try:
-        return json.loads(text)
+        return json.loads(text, object_pairs_hook=_without_repeats, parse_constant=str)  # Protobuf wants NaN in quotes.
     except json.JSONDecodeError as error:
         raise _syntax_error(f"bad JSON: {error.msg}", error.lineno) from None
     except RecursionError:
         raise too_deep() from None
     except ValueError as error:
         raise _syntax_error(f"bad JSON: {error}") from None
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    """Python's reader would silently keep only the last of two equal keys."""
+    members = dict(pairs)
+    if len(members) < len(pairs):
+        [(key, _)] = Counter(key for key, _ in pairs).most_common(1)
+        raise ValueError(f"an object has the key {key!r} more than once")
+    return members
 
 
 def json_to_binary(document: Any, kind: type[Message]) -> bytes:

@@ -73,6 +73,16 @@ def test_standard_input(cli, encoding):
     assert "standard input: the file is empty" in cli("inspect", "-", stdin=b"", status=2).stderr
 
 
+def test_json_as_pythons_own_module_writes_it(written):
+    document = {"node": [{"name": "a", "attr": {"limit": {"f": float("-inf")}}}]}
+    assert load(written(json.dumps(document).encode()))["a"].attrs["limit"] == float("-inf")
+
+
+def test_json_that_repeats_a_key_is_refused(written):
+    with pytest.raises(FileError, match="the key 'node' more than once"):
+        load(written(b'{"node": [{"name": "a"}], "node": [{"name": "b"}]}'))
+
+
 def tagged(*tag_sets):
     entries = [
         {"meta_info_def": {"tags": tags.split(",")}, "graph_def": {"node": [{"name": tags, "op": "NoOp"}]}}
