@@ -64,7 +64,7 @@ def flattened(result: Any, lengths: Sequence[int | None]) -> list[Any]:
 
 def conformed(value: Any, dtype: DType) -> Any:
     """Return a kernel's result as an array of the declared dtype. A Ref stays one."""
-    if isinstance(value, Ref):
+    if (type(value) is np.ndarray and value.dtype is dtype.numpy) or isinstance(value, Ref):
         return value
     if dtype.is_object and not isinstance(value, np.ndarray):
         return boxed(value)
@@ -81,7 +81,10 @@ def bind_kernel(
         results = flattened(bound(*grouped(inputs, signature.input_lengths)), signature.output_lengths)
         return list(map(conformed, results, signature.output_dtypes))
 
-    return run
+    if signature.output_lengths != (None,) or any(length is not None for length in signature.input_lengths):
+        return run
+    (dtype,) = signature.output_dtypes
+    return lambda *inputs: [conformed(bound(*inputs), dtype)]  # Most ops have no lists, and loops feel the difference.
 
 
 def apply_shape_rule(rule: Implementation, signature: Signature, inputs: Sequence[Fact], producer: int) -> list[Fact]:

@@ -14,7 +14,9 @@ from graphtool.runtime.lowering import lower
 from graphtool.runtime.program import Program
 from graphtool.runtime.pruning import Pruned
 from graphtool.runtime.steps import Step, Value
+from graphtool.runtime.warming import WarmingProgram
 from graphtool.system.collector import collector_paused
+from graphtool.tensors.arrays import Array
 
 Request = tuple[tuple[Output, ...], tuple[Output, ...], tuple[Node, ...]]  # Feeds, fetches and targets.
 _KEPT_PLANS = 256
@@ -23,9 +25,11 @@ _KEPT_PLANS = 256
 class Compiler:
     """Holds the plans of one state of a graph."""
 
-    def __init__(self, graph: Graph, environment: Environment) -> None:
+    def __init__(self, graph: Graph, environment: Environment, *, fast_paths: bool) -> None:
         self.kernels = Kernels(lambda node: NodeContext(node, environment, self._callee))
         self._graph = graph
+        self._fast_paths = fast_paths
+        self._blocks: dict[int, list[Array]] = {}  # The memory that all fast paths share.
         self._plans: dict[Request, Program] = {}
         self._instances: dict[Hashable, tuple[Function, Pruned]] = {}
         self._callees: dict[Function, Callee] = {}
@@ -50,6 +54,8 @@ class Compiler:
     def program(
         self, arguments: Sequence[Value], steps: Sequence[Step], results: Sequence[Value], activity: str = ""
     ) -> Program:
+        if self._fast_paths:
+            return WarmingProgram(arguments, steps, results, activity, self._blocks)
         return Program(arguments, steps, results, activity)
 
     def _instance(self, reference: FunctionRef) -> tuple[Function, Pruned]:

@@ -7,7 +7,7 @@ from typing import Any
 from graphtool.graph.node import Node
 from graphtool.graph.routing import MERGES, SWITCHES, V1_CONTROL_FLOW
 from graphtool.opdefs.attrs import Attrs
-from graphtool.ops.binding import bind_kernel, keywords_of, with_keywords
+from graphtool.ops.binding import bind_kernel, keywords_of
 from graphtool.ops.context import KernelContext
 from graphtool.ops.families.basic import identities, sources
 from graphtool.ops.registry import Implementation, find_kernel
@@ -65,7 +65,8 @@ class Kernels:
             types = (*signature.input_dtypes, *signature.output_dtypes)
             has_state = signature.spec.is_stateful or any(dtype.is_ref or dtype.kind == "resource" for dtype in types)
             is_pure = context is None and not has_state
-            operation = Operation(with_keywords(kernel, signature, context=context), signature, is_pure)
+            is_built_in = getattr(kernel, "__module__", "").startswith("graphtool.")
+            operation = Operation(signature, is_pure, is_built_in)
             bound = bind_kernel(kernel, signature, context), operation
             if context is None:
                 self._shared[node.op, node.attrs] = bound

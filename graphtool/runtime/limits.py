@@ -1,12 +1,14 @@
 """What one step may spend: time, loop iterations, calls and nesting."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextvars import ContextVar
+from itertools import count
 from math import inf
 from time import monotonic
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from graphtool.diagnostics import OpError
+from graphtool.runtime.steps import Step
 from graphtool.system.progress import current_listener
 
 if TYPE_CHECKING:
@@ -17,22 +19,29 @@ MAX_CALL_DEPTH = 128
 MAX_LOOP_DEPTH = 64
 _ITERATIONS_PER_REPORT = 64
 _LIFT_LIMIT = "if it does end, raise --max-iterations (0 lifts the limit) or give --timeout instead"
+_step_numbers = count()
 
 
 class RunningStep:
     """One call of `Session.run`, shared by all the loops and functions in it."""
 
-    __slots__ = ("_calls", "_deadline", "_iterations", "_limit", "_listener", "depth", "endings", "profile", "timeout")
-
     def __init__(self, timeout: float | None, max_iterations: int, profile: "Profile | None") -> None:
+        self.number = next(_step_numbers)
         self.timeout = timeout
         self.profile = profile
+        self.is_watched = timeout is not None or profile is not None
         self.depth = 0
         self.endings: list[Callable[[], None]] = []
         self._deadline = inf if timeout is None else monotonic() + timeout
         self._limit = max_iterations or inf
         self._iterations = self._calls = 0
         self._listener = current_listener()
+
+    def watch(self, step: Step, inputs: Sequence[Any]) -> Sequence[Any]:
+        """Call a step under the profile and the timeout."""
+        results = step.call(*inputs) if self.profile is None else self.profile.timed(step, inputs)
+        self.check_time()
+        return results
 
     def check_time(self) -> None:
         if monotonic() > self._deadline:

@@ -8,14 +8,13 @@ from typing import TYPE_CHECKING, Any
 from graphtool.diagnostics import GraphError, OpError
 from graphtool.graph.node import Node, Output
 from graphtool.graph.routing import ENTERS, EXITS, MERGES, NEXT_ITERATIONS, SWITCHES
-from graphtool.ops.context import Ref
 from graphtool.runtime.guards import Block, Guard, Tensor, condition
 from graphtool.runtime.kernels import is_constant, is_identity
 from graphtool.runtime.loops import LoopBuilder
 from graphtool.runtime.nesting import Scope, nest
 from graphtool.runtime.program import Program
 from graphtool.runtime.pruning import Pruned
-from graphtool.runtime.steps import Step, Value
+from graphtool.runtime.steps import Step, Value, read_ref
 from graphtool.tensors.shapes import element_count
 
 if TYPE_CHECKING:
@@ -112,7 +111,7 @@ class _Lowering:
         """Return a tensor's plain value. A ref is read here, just before its reader runs."""
         if not tensor.value.is_ref:
             return tensor.value
-        return self.block.emit(_read_ref, [tensor.value], 1, reader.location, guard)[0]
+        return self.block.emit(read_ref, [tensor.value], 1, reader.location, guard)[0]
 
     def _merge_input(self, merge: Node, tensor: Tensor) -> Tensor:
         return tensor if merge.op == "RefMerge" else Tensor(self._read(tensor, tensor.guard, merge), tensor.guard)
@@ -168,10 +167,6 @@ def _decoded(node: Node, call: Any, *, is_certain: bool) -> list[Value] | None:
         except GraphError:
             pass  # Its step raises this again, and names the node.
     return None
-
-
-def _read_ref(ref: Ref) -> tuple[Any]:
-    return (ref.read(),)
 
 
 def _require_live(is_live: bool | None) -> tuple[()]:

@@ -3,13 +3,14 @@
 import os
 import threading
 from collections.abc import Callable, Hashable, Mapping, Sequence
+from contextlib import ExitStack
 from typing import Any, Self
 
 import numpy as np
 
 from graphtool.diagnostics import Diagnostic, GraphError, UsageError
 from graphtool.formats.weights import CheckpointLike
-from graphtool.graph.default import active_graph
+from graphtool.graph.default import activated, active_session, get_default_graph
 from graphtool.graph.graph import Element, Graph
 from graphtool.graph.node import Node, Output
 from graphtool.runtime.compiler import Compiler, Request
@@ -38,11 +39,14 @@ class Session:
             session.run("init")
             scores = session.run("scores:0", {"images:0": batch})
 
-    `graph` defaults to that of the enclosing `with graph.as_default()`, and may grow or change between steps.
+    `graph` defaults to the default graph, and may grow or change between steps. Within `with session:` it is the
+    default graph, and `tensor.eval()` uses the session.
     Variables are restored when a step first needs them, from `checkpoint`, or else from a SavedModel's own or the one
     beside a .meta file. A SavedModel's assets are fed and its init op is run in the same way.
     File ops fail unless `allow_io` is set or `allow_reading` covers the file. A step is stopped after `timeout`
     seconds, or after `max_iterations` loop iterations: two million unless there is a timeout, and 0 for no limit.
+    Repeated steps and long loops are fused and compiled, which can change how floats round; `fast_paths=False` runs
+    every node on its own, every time.
     Sessions that are given one `resources` dict share their state. `log` gets what Print ops say, which otherwise
     goes to the "graphtool" logger at level INFO.
     """
@@ -55,15 +59,15 @@ class Session:
         allow_io: bool = False,
         timeout: float | None = None,
         max_iterations: int | None = None,
+        fast_paths: bool = True,
         resources: dict[Hashable, Any] | None = None,
         log: Callable[[str], None] | None = None,
     ) -> None:
-        graph = graph or active_graph()
-        if graph is None:
-            raise UsageError("no-graph", "there is no graph to run", hint="pass one, or use `with graph.as_default():`")
-        self.graph = graph
+        self.graph = graph = graph or get_default_graph()
+        self._entered = ExitStack()
         self.timeout = timeout
         self.max_iterations = max_iterations
+        self._fast_paths = fast_paths
         self._environment = Environment(
             {} if resources is None else resources, FileAccess(allow_all=allow_io), log or _log_info
         )
@@ -75,9 +79,12 @@ class Session:
         self._forget_plans()
 
     def __enter__(self) -> Self:
+        self._entered.enter_context(activated(self.graph))
+        self._entered.callback(active_session.reset, active_session.set(self))
         return self
 
     def __exit__(self, *_exception: object) -> None:
+        self._entered.close()
         self.close()
 
     @property
@@ -114,7 +121,7 @@ class Session:
             self._prepare(map_fetches(self.graph.element, fetches), feed_dict or {})
 
     def _forget_plans(self) -> None:
-        self._compiler = Compiler(self.graph, self._environment)
+        self._compiler = Compiler(self.graph, self._environment, fast_paths=self._fast_paths)
         self._shapes = StaticShapes(self.graph)
 
     def _prepare(self, elements: Any, feed_dict: Mapping[Any, Any]) -> tuple[Program, Request, list[Array]]:

@@ -2,11 +2,11 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 from graphtool.diagnostics import Location
 from graphtool.opdefs.spec import Signature
-from graphtool.ops.registry import Implementation
+from graphtool.ops.context import Ref
 
 
 class Value:
@@ -23,11 +23,11 @@ TRUE, FALSE = Value(True), Value(False)
 
 
 class Operation(NamedTuple):
-    """A kernel with one node's attrs. Nodes with the same op and attrs share it, unless it keeps state."""
+    """What is known of a step's kernel. Nodes with the same op and attrs share it, unless it keeps state."""
 
-    kernel: Implementation  # With its keywords bound.
     signature: Signature
     is_pure: bool
+    is_built_in: bool  # False for a kernel that the user registered, which no fast path may replace.
 
     @property
     def op(self) -> str:
@@ -49,6 +49,20 @@ class Step:
         return self.inputs if self.guard is None else (*self.inputs, self.guard)
 
 
+class Computation(Protocol):
+    """A step, or several that have been fused."""
+
+    @property
+    def outputs(self) -> tuple[Value, ...]: ...
+
+    def reads(self) -> tuple[Value, ...]: ...
+
+
+def read_ref(ref: Ref) -> tuple[Any]:
+    """The call of a step that takes a ref's present value."""
+    return (ref.read(),)
+
+
 def free_values(steps: Sequence[Step], arguments: Sequence[Value], results: Sequence[Value]) -> list[Value]:
     """Return what the steps or the results need from outside, constants aside."""
     defined = {*arguments, *(value for step in steps for value in step.outputs)}
@@ -56,7 +70,7 @@ def free_values(steps: Sequence[Step], arguments: Sequence[Value], results: Sequ
     return [value for value in used if value not in defined and value.constant is None]
 
 
-def last_uses(steps: Sequence[Step], results: Sequence[Value]) -> list[list[Value]]:
+def last_uses(steps: Sequence[Computation], results: Sequence[Value]) -> list[list[Value]]:
     """Return for each step the values that nothing needs after it."""
     needed = set(results)
     finished: list[list[Value]] = []

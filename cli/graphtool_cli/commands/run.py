@@ -39,7 +39,7 @@ _reporting = stacked(
     click.option("--profile", is_flag=True, help="Report the time by op and by node."),
 )
 # These are the Session's own arguments.
-_limiting = stacked(
+_running = stacked(
     click.option("--allow-io", is_flag=True, help="Let the graph read and write any file."),
     click.option(
         "--timeout",
@@ -53,12 +53,15 @@ _limiting = stacked(
         metavar="N",
         help="Stop a step whose loops go round more often; 0 for no limit.  [default: 2000000, or 0 with --timeout]",
     ),
+    click.option(
+        "--fast-paths/--no-fast-paths", default=True, help="Fuse and compile repeated steps and loops.  [default: on]"
+    ),
 )
 
 
 @click.command("run")
 @model_argument
-@stacked(_feeding, _choosing, _reporting, _limiting)
+@stacked(_feeding, _choosing, _reporting, _running)
 def command(
     source: Source,
     *,
@@ -77,7 +80,7 @@ def command(
     atol: float,
     repeat: int | None,
     profile: bool,
-    **limits: Any,
+    **session_options: Any,
 ) -> None:
     """Run a graph with the built-in NumPy executor.
 
@@ -104,7 +107,7 @@ def command(
         request.feed_the_rest_at_random(seed)
     if out is not None or expect is not None:
         run_steps.require_plain_results(request)
-    with Session(graph, checkpoint=checkpoint, log=print_note, **limits) as session:
+    with Session(graph, checkpoint=checkpoint, log=print_note, **session_options) as session:
         report = run_steps.run_steps(session, request, repeat, Profile() if profile else None)
     faults = (
         [] if expect is None else list(run_steps.differences(request, report, golden, expect, rtol=rtol, atol=atol))

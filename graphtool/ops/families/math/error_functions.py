@@ -11,7 +11,7 @@ from graphtool.tensors.arrays import Array
 
 # erf(x) = tanh(x * P(x * x)). These are P's coefficients, highest first, from a minimax fit of the relative error on
 # [0, 4]. In float32 that error stays below 3e-7 everywhere, since P only grows once tanh has reached 1.
-_ERF_POLYNOMIAL = (
+ERF_POLYNOMIAL = (
     1.41855268e-07,
     -5.66852171e-06,
     8.7637558e-05,
@@ -46,7 +46,7 @@ def _polynomial(coefficients: Sequence[float], x: Array, out: Array) -> None:
 
 
 def _erf(x: Array, out: Array) -> None:
-    _polynomial(_ERF_POLYNOMIAL, x * x, out)
+    _polynomial(ERF_POLYNOMIAL, x * x, out)
     out *= x
     np.tanh(out, out=out)
 

@@ -49,13 +49,13 @@ def _allocate(shape: tuple[int, ...], like: Array) -> Array:
     return np.empty(shape, like.dtype)
 
 
-def correlate(images: Array, filters: Array, window: Window) -> Array:
-    """Return a new array of the images correlated with filters shaped [*taps, channels / groups, outputs]."""
+def correlate(images: Array, filters: Array, window: Window, out: Array | None = None) -> Array:
+    """Correlate images with filters shaped [*taps, channels / groups, outputs], into a new or a contiguous array."""
     depth, count = filters.shape[-2:]
     groups = images.shape[-1] // depth
     if depth == 1 and groups > 1 and images.ndim == 4:
-        return correlate_depthwise(images, filters.reshape(*filters.shape[:2], groups, count // groups), window)
-    result = _allocate((len(images), *window.outputs, count), images)
+        return correlate_depthwise(images, filters.reshape(*filters.shape[:2], groups, count // groups), window, out)
+    result = _allocate((len(images), *window.outputs, count), images) if out is None else out
     if not result.size or not images.size:
         result.fill(0)
     elif groups == 1 and filters.size == depth * count and all(_is_pointwise(axis) for axis in window.axes):
@@ -85,10 +85,10 @@ def _is_pointwise(axis: Axis) -> bool:
     return axis.stride == 1 and axis.outputs == axis.size
 
 
-def correlate_depthwise(images: Array, filters: Array, window: Window) -> Array:
-    """Return a new array of each channel correlated with its own filters, [height, width, channels, multiplier]."""
+def correlate_depthwise(images: Array, filters: Array, window: Window, out: Array | None = None) -> Array:
+    """As `correlate`, but each channel has its own filters, shaped [height, width, channels, multiplier]."""
     height, width, channels, multiplier = filters.shape
-    result = _allocate((len(images), *window.outputs, channels * multiplier), images)
+    result = _allocate((len(images), *window.outputs, channels * multiplier), images) if out is None else out
     if not result.size or not images.size:
         result.fill(0)
         return result

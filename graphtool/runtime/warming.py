@@ -1,0 +1,60 @@
+"""When a program is worth making faster."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from graphtool.runtime.limits import running_step
+from graphtool.runtime.program import Program
+from graphtool.runtime.steps import Step, Value
+from graphtool.system.collector import collector_paused
+from graphtool.tensors.arrays import Array
+
+HOT_RUNS = 32  # How often a loop body or function runs within one session step before it counts as repeated.
+
+
+class WarmingProgram(Program):
+    """Runs plainly at first, so that a single run pays for no preparation, and takes the fast paths once repeated.
+
+    A profiled step always runs plainly, since fused nodes have no times of their own.
+    """
+
+    def __init__(
+        self,
+        arguments: Sequence[Value],
+        steps: Sequence[Step],
+        results: Sequence[Value],
+        activity: str,
+        blocks: dict[int, list[Array]],
+    ) -> None:
+        super().__init__(arguments, steps, results, activity)
+        self._parts = arguments, steps, results
+        self._blocks = blocks
+        self._fused: Program | None = None
+        self._function: Callable[..., Sequence[Any]] | None = None
+        self._first_step: int | None = None
+        self._runs = 0
+
+    def run(self, *arguments: Any) -> Sequence[Any]:
+        running = running_step.get()
+        if self._function is not None and not running.is_watched:
+            return self._function(*arguments)
+        if running.profile is not None or not self._is_repeated(running.number):
+            return super().run(*arguments)
+        return (self._fused or self._prepare()).run(*arguments)
+
+    def _is_repeated(self, step_number: int) -> bool:
+        if self._first_step is None:
+            self._first_step = step_number
+        self._runs += 1
+        return step_number != self._first_step or self._runs > HOT_RUNS
+
+    def _prepare(self) -> Program:
+        from graphtool.runtime.fast import grouping, source
+
+        arguments, steps, results = self._parts
+        with collector_paused():
+            steps = grouping.with_regions(steps, results, self._blocks)
+            self._fused = Program(arguments, steps, results, self._activity)
+            if not self._activity and len(steps) <= source.MAX_STEPS:
+                self._function = source.as_function(arguments, steps, results)
+        return self._fused
