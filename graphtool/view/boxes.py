@@ -49,6 +49,7 @@ def node_box(scene: Scene, item: Item, prefix: str) -> Box:
     about = [node.name, *(each.node.name for each in item.operands[:8]), *(f.message for f in item.findings[:8])]
     return Box(
         item,
+        node.name,
         _kind(node, lines),
         [Line(shortened(text), tone) for text, tone in lines],
         "\n".join(shortened(text, 300) for text in about),
@@ -70,7 +71,9 @@ def group_box(group: Group, prefix: str) -> Box:
         lines += [Line(f"{count:,} {change}", change) for change, count in sorted(group.changes.items())]
     lines += [Line(plural(group.severities[each], each), each) for each in Severity if each in group.severities]
     lines = [Line(shortened(text), tone) for text, tone in lines]
-    return Box(group, "folded", lines, shortened(group.name, 300), group.change, min(group.severities, default=""))
+    return Box(
+        group, group.name, "folded", lines, shortened(group.name, 300), group.change, min(group.severities, default="")
+    )
 
 
 def _kind(node: Node, lines: list[Line]) -> str:

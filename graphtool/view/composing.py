@@ -42,6 +42,8 @@ def compose(scene: Scene, root: Group, folding: Folding, *, outsiders: bool = Tr
             ends = (outside[item], box) if crossings is entering else (box, outside[item])
             bundles.setdefault(Bundle(*ends, link.change), []).append(link)
     sheet.arrows = [_arrow(scene, bundle, bundles[bundle]) for bundle in thinned(sheet, bundles)]
+    if sheet.is_tangled:
+        sheet.arrows = [arrow._replace(label="") for arrow in sheet.arrows]
     return sheet
 
 
@@ -74,7 +76,7 @@ def _outsider_boxes(sheet: Sheet, items: list[Item], insider: str) -> dict[Item,
         named[_MOST_OUTSIDERS - 1 :] = [(f"{len(rest):,} others", [item for _, found in rest for item in found])]
     boxes: dict[Item, Box] = {}
     for name, found in named:
-        box = Box(found[0], "outside", [Line(shortened(name) or "/", "faint")], shortened(name, 300))
+        box = Box(found[0], name, "outside", [Line(shortened(name) or "/", "faint")], shortened(name, 300))
         sheet.content.append(box)
         sheet.boxes.append(box)
         boxes.update(dict.fromkeys(found, box))

@@ -99,6 +99,6 @@ def _escaped(text: str) -> str:
 
 
 def _tooltip(text: str) -> str:
-    """Graphviz unescapes a tooltip twice, and lets what looks like an entity into the SVG."""
-    text = text.replace("&", "&amp;amp;").replace("\\", "\\\\\\\\")
+    """Graphviz decodes a tooltip's entities, and reads its backslashes twice."""
+    text = text.replace("&", "&amp;").replace("\\", "\\\\\\\\")
     return '"' + text.replace('"', "&quot;").replace("\n", "\\n") + '"'

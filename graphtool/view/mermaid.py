@@ -7,7 +7,7 @@ from graphtool.view import style
 from graphtool.view.sheet import Box, Frame, Sheet
 
 # Anything else could be Markdown, HTML, maths, an icon or a directive, and becomes a character code.
-_UNSAFE = re.compile(r"[^A-Za-z0-9 ,./?=_…→-]|(?<![A-Za-z0-9])_|_(?![A-Za-z0-9])")
+_UNSAFE = re.compile(r"[^A-Za-z0-9 ,./?=_…→-]|(?<![A-Za-z0-9])_|_(?![A-Za-z0-9])|(?<=direction) ")
 
 
 def to_mermaid(sheet: Sheet, *, horizontal: bool = False) -> str:

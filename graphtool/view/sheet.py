@@ -18,6 +18,7 @@ class Box:
     """A node, a folded group, or something beyond the sheet's edge."""
 
     subject: Member
+    name: str
     kind: str  # A key of `style.KINDS`.
     lines: list[Line]
     tooltip: str
@@ -53,7 +54,7 @@ class Sheet:
     arrows: list[Arrow] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     is_comparison: bool = False
-    is_tangled: bool = False  # Curves round the boxes would take too long to find.
+    is_tangled: bool = False  # Graphviz would take too long over curves and labels.
 
     def ids(self) -> dict[Box | Frame, str]:
         """Return identifiers that owe nothing to the model."""

@@ -14,7 +14,9 @@ _MOST_ARROWS_OF_A_HUB = 16
 _MOST_ARROWS = 1500
 # Graphviz routes an arrow through a hidden node in each row that it passes, and its time goes by their number.
 _MOST_ROWS_PASSED = 1500
+# Past either of these a sheet is tangled.
 _MOST_ROWS_PASSED_BY_CURVES = 700
+_MOST_SURPLUS_ARROWS = 200
 
 
 class Bundle(NamedTuple):
@@ -36,6 +38,8 @@ def thinned(sheet: Sheet, bundles: Iterable[Bundle]) -> list[Bundle]:
         box.lines.append(Line(f"{plural(count, 'arrow')} not drawn", "note"))
     if left_out:
         sheet.notes.append(f"{plural(len(left_out), 'arrow')} left out for legibility")
+    if sheet.is_tangled:
+        sheet.notes.append("too tangled for curves and types on the arrows")
     return kept
 
 
@@ -51,9 +55,7 @@ def _hubs(bundles: list[Bundle]) -> set[Box]:
         neighbours.setdefault(tail, set()).add(head)
         neighbours.setdefault(head, set()).add(tail)
     hubs = {
-        box
-        for box, others in neighbours.items()
-        if len(others) > _MOST_BOOKKEEPING_ARROWS and is_bookkeeping(box.tooltip.partition("\n")[0])
+        box for box, others in neighbours.items() if len(others) > _MOST_BOOKKEEPING_ARROWS and is_bookkeeping(box.name)
     }
     crowded = {box for box, others in neighbours.items() if len(others - hubs) > _MOST_ARROWS_OF_A_HUB}
     # A Split or a Concat is all that ties its neighbours to the rest, and so must keep its arrows.
@@ -73,7 +75,7 @@ def _shortest(bundles: list[Bundle], sheet: Sheet) -> list[Bundle]:
         if passed + rows_passed(bundle) <= _MOST_ROWS_PASSED:
             passed += rows_passed(bundle)
             kept.add(bundle)
-    sheet.is_tangled = passed > _MOST_ROWS_PASSED_BY_CURVES
+    sheet.is_tangled = passed > _MOST_ROWS_PASSED_BY_CURVES or len(kept) - len(sheet.boxes) > _MOST_SURPLUS_ARROWS
     return [bundle for bundle in bundles if bundle in kept]
 
 
