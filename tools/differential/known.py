@@ -1,0 +1,25 @@
+"""The differences that are deliberate, or TensorFlow's own faults. docs/differences.md lists each."""
+
+import re
+
+FOUND_EARLIER = "known: a shape conflict is refused at import, where TensorFlow fails when it runs"
+
+# The name under which it is counted, and patterns for the difference's kind and detail.
+KNOWN = [
+    (
+        "a malformed device or _class stays",
+        "(misplace|change_attr_kind), import: only TensorFlow",
+        "int\\(\\)|not iterable",
+    ),
+    ("a false recorded shape is seen through", "record_shapes, .*(only graphtool|finds an error)", r"^\[stale-shape"),
+    ("validate is stricter than a run", "validate finds an error", r"^\[(frame-mismatch|missing-function)"),
+    ("nothing inside a loop is fetched", "^run: only graphtool", r"^\[not-fetchable.*inside a loop"),
+    ("TensorFlow ties a renamed loop to its namesake", "^import.*only TensorFlow", "different frames.*/in_destination"),
+]
+
+
+def explanation(kind: str, detail: str) -> str | None:
+    for name, kind_pattern, detail_pattern in KNOWN:
+        if re.search(kind_pattern, kind) and re.search(detail_pattern, detail, re.DOTALL):
+            return f"known: {name}"
+    return None
