@@ -6,15 +6,17 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, BinaryIO
 
+from google.protobuf import text_format
+
 from graphtool import proto
 from graphtool.checkpoint.bundle import BUNDLE_VERSION, HEADER_KEY, SLICE_MARK, index_path, shard_path
 from graphtool.checkpoint.elements import encode_elements
 from graphtool.checkpoint.entries import Entry, Piece
-from graphtool.checkpoint.locating import without_suffix
+from graphtool.checkpoint.locating import STATE_FILE, without_suffix
 from graphtool.checkpoint.reader import Checkpoint
 from graphtool.checkpoint.table import write_table
 from graphtool.diagnostics import GraphError, Location, UsageError
-from graphtool.system.atomic import scratch_beside
+from graphtool.system.atomic import replacing_file, scratch_beside
 from graphtool.system.progress import tracked
 from graphtool.tensors.arrays import as_array, to_bytes
 from graphtool.tensors.dtypes import DType
@@ -46,6 +48,14 @@ def write_checkpoint(prefix: str | os.PathLike[str], tensors: Mapping[str, Any])
             write_table(index, records)
         _exchange([shard_path(draft, 0, 1), index_path(draft)], target, scratch / f"{target.name}.old")
     return target
+
+
+def write_state_file(prefix: str | os.PathLike[str]) -> None:
+    """Name this checkpoint as its folder's newest. The name is relative, so the folder can be moved."""
+    path = Path(prefix)
+    state = proto.CheckpointState(model_checkpoint_path=path.name, all_model_checkpoint_paths=[path.name])
+    with replacing_file(path.with_name(STATE_FILE)) as draft:
+        draft.write_text(text_format.MessageToString(state), encoding="utf-8")
 
 
 def bundle_files(prefix: Path) -> list[Path]:

@@ -1,0 +1,11 @@
+from .base import NoDependency as NoDependency
+from .base import Trackable as Trackable
+from .checkpoint import Checkpoint as Checkpoint
+from .dicts import DictWrapper as DictWrapper
+from .dicts import Mapping as Mapping
+from .lists import List as List
+from .lists import ListWrapper as ListWrapper
+from .module import AutoTrackable as AutoTrackable
+from .module import Module as Module
+from .status import LoadStatus as LoadStatus
+from .tuples import TupleWrapper as TupleWrapper

@@ -1,0 +1,90 @@
+"""What all trackable containers share: gathering weights, layers, losses and updates from their elements."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from graphtool.build.variables import Variable
+from graphtool.diagnostics import UsageError
+from graphtool.tracking.base import Trackable, is_trackable
+from graphtool.tracking.wrapping import wrap
+
+BYPASSED = "it was modified outside the wrapper, through the {} that was assigned"
+
+
+class Container(Trackable):
+    """A list, dict or tuple whose trackable elements are saved. Set `trainable` to False to freeze all in it."""
+
+    trainable = True
+
+    @property
+    def trainable_weights(self) -> list[Variable]:
+        return list(self._variables(trainable=True)) if self.trainable else []
+
+    @property
+    def non_trainable_weights(self) -> list[Variable]:
+        frozen = () if self.trainable else self._variables(trainable=True)
+        return [*frozen, *self._variables(trainable=False)]
+
+    @property
+    def weights(self) -> list[Variable]:
+        """All variables of the elements, the trainable ones first."""
+        return [*self._variables(trainable=True), *self._variables(trainable=False)]
+
+    variables = weights
+    trainable_variables = trainable_weights
+    non_trainable_variables = non_trainable_weights
+
+    @property
+    def layers(self) -> list[Any]:
+        """The modules among the elements and in nested containers, each once."""
+        layers: list[Any] = []
+        pending: list[Any] = [self]
+        seen = set()
+        while pending:
+            item = pending.pop()
+            if id(item) not in seen:
+                seen.add(id(item))
+                if isinstance(item, Container):
+                    pending += reversed(item._elements())
+                elif hasattr(item, "trainable_weights") and not isinstance(item, type):
+                    layers.append(item)
+        return layers
+
+    @property
+    def losses(self) -> list[Any]:
+        return [loss for layer in _get(self, "layers") for loss in getattr(layer, "losses", ())]
+
+    @property
+    def updates(self) -> list[Any]:
+        return [update for layer in _get(self, "layers") for update in getattr(layer, "updates", ())]
+
+    def _elements(self) -> list[Any]:
+        """Return the values in the order in which they are gathered."""
+        raise NotImplementedError
+
+    def _variables(self, *, trainable: bool) -> Iterator[Variable]:
+        for element in self._elements():
+            if isinstance(element, Variable):
+                yield from [element] if element.trainable == trainable else []
+            elif isinstance(element, Trackable):
+                yield from _get(element, "trainable_weights" if trainable else "non_trainable_weights")
+
+
+def variables_last(values: Iterable[Any]) -> list[Any]:
+    """TensorFlow lists a sequence's own variables after those of its modules and nested containers."""
+    return sorted(values, key=lambda value: isinstance(value, Variable))
+
+
+def strictly_wrapped(value: Any, container: Container) -> Any:
+    stored = wrap(value)
+    if not is_trackable(stored):
+        message = f"only trackable objects may be stored in a {type(container).__name__}, not {type(stored).__name__}"
+        raise UsageError("bad-argument", message, hint="a plain list or dict takes any value")
+    return stored
+
+
+def _get(item: Any, name: str) -> Any:
+    """A named tuple may have a field called `layers` or `trainable_weights`, which hides the property."""
+    if isinstance(item, tuple):
+        return getattr(Container, name).fget(item)
+    return getattr(item, name, ())

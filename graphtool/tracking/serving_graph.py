@@ -1,0 +1,92 @@
+"""A SavedModel's top-level graph: what servers and `graphtool run` use in place of the objects."""
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from graphtool import proto
+from graphtool.build.concrete import ConcreteFunction
+from graphtool.build.tensors import EagerTensor, Tensor
+from graphtool.checkpoint.objects import OBJECT_GRAPH_KEY
+from graphtool.formats.signatures import add_signature
+from graphtool.graph.graph import Graph
+from graphtool.graph.node import Node, Output
+from graphtool.tensors import dtypes
+from graphtool.tensors.arrays import Array, as_array
+from graphtool.tensors.codec import encode_tensor
+from graphtool.tensors.dtypes import DType
+from graphtool.tracking.object_graph import ObjectGraph
+from graphtool.tracking.values import plain_name
+
+
+class ServingGraph:
+    """A node for each variable and captured constant, a call for each signature, and a saver."""
+
+    def __init__(self, objects: ObjectGraph) -> None:
+        self.graph = Graph()
+        self.graph.meta = self.meta = proto.MetaGraphDef()
+        self._objects = objects
+        self._nodes: dict[int, Node] = {}  # By the id of the tensor that functions capture.
+        for _, variable in objects.variables():
+            name = self.graph.unique_name(plain_name(variable))
+            attrs = {"dtype": variable.dtype, "shape": variable.shape.dims, "shared_name": name}
+            self._nodes[id(variable.handle)] = self.graph.add_node(name, "VarHandleOp", attrs=attrs)
+
+    def node_for(self, captured: Tensor) -> Node:
+        """Return a variable's handle, or a constant."""
+        if id(captured) not in self._nodes:
+            assert isinstance(captured, EagerTensor)
+            self._nodes[id(captured)] = self._constant("Const", captured.array, captured.dtype).node
+        return self._nodes[id(captured)]
+
+    def add_signature(self, key: str, function: ConcreteFunction) -> None:
+        inputs = {
+            name: Output(self._add(f"{key}_{name}", "Placeholder", dtype=spec.dtype, shape=spec.shape.dims))
+            for name, spec in sorted(function.structured_input_signature[1].items())
+        }
+        arguments = [*inputs.values(), *(Output(self.node_for(tensor)) for tensor in function.captured_inputs)]
+        call = self._add(
+            "StatefulPartitionedCall",
+            "StatefulPartitionedCall",
+            arguments,
+            Tin=[argument.dtype for argument in arguments],
+            Tout=[tensor.dtype for tensor in function.outputs],
+            f=proto.AttrValue(func={"name": function.name}),
+            _output_shapes=proto.AttrValue(list={"shape": [tensor.shape.as_proto() for tensor in function.outputs]}),
+        )
+        add_signature(self.graph, inputs, dict(zip(sorted(function.structured_outputs), call.outputs)), key)
+
+    def add_saver(self) -> None:
+        """TensorFlow Serving and TensorFlow 1 restore through these ops, not through the object graph."""
+        variables = {self._objects.key(number): variable for number, variable in self._objects.variables()}
+        handles = [Output(self.node_for(variable.handle)) for variable in variables.values()]
+        types = [variable.dtype for variable in variables.values()]
+        prefix = Output(self._add("saver_filename", "Placeholder", dtype=dtypes.string, shape=()))
+        values = [Output(self._add("save/read", "ReadVariableOp", [x], dtype=t)) for x, t in zip(handles, types)]
+        values.append(self._constant("save/objects", as_array(self._objects.as_proto().SerializeToString())))
+        keys = self._keys([*variables, OBJECT_GRAPH_KEY])
+        save = self._add("save/SaveV2", "SaveV2", [prefix, *keys, *values], dtypes=[*types, dtypes.string])
+        saved = self._add("save/saved", "Identity", [prefix], [save], T=dtypes.string)
+        assignments = []
+        if variables:
+            restore = self._add("save/RestoreV2", "RestoreV2", [prefix, *self._keys(list(variables))], dtypes=types)
+            assignments = [
+                self._add("save/assign", "AssignVariableOp", [handle, Output(restore, port)], dtype=dtype)
+                for port, (handle, dtype) in enumerate(zip(handles, types))
+            ]
+        saver = self.meta.saver_def
+        saver.filename_tensor_name, saver.save_tensor_name = prefix.name, Output(saved).name
+        saver.restore_op_name, saver.version = self._add("save/restore_all", "NoOp", [], assignments).name, saver.V2
+
+    def _keys(self, keys: list[str]) -> list[Output]:
+        names, whole = as_array(keys), np.full(len(keys), b"", object)
+        return [self._constant("save/tensor_names", names), self._constant("save/shape_and_slices", whole)]
+
+    def _constant(self, name: str, value: Array, dtype: DType = dtypes.string) -> Output:
+        return Output(self._add(name, "Const", value=encode_tensor(value, dtype), dtype=dtype))
+
+    def _add(self, name: str, op: str, inputs: Sequence[Output] = (), after: Sequence[Node] = (), **attrs: Any) -> Node:
+        legal = re.sub(r"[^A-Za-z0-9_./-]", "_", name).lstrip("_/-") or op
+        return self.graph.add_node(self.graph.unique_name(legal), op, inputs, attrs, after)
