@@ -4,13 +4,9 @@ from collections.abc import Mapping
 
 from graphtool.diagnostics import GraphError
 from graphtool.edit.replacements import Replacements
-from graphtool.edit.variable_reads import direct_read
+from graphtool.edit.variable_reads import FORWARDERS, direct_read, needs_variable
 from graphtool.graph.node import Node, Output
-from graphtool.graph.routing import V1_CONTROL_FLOW
-from graphtool.tensors import dtypes
 from graphtool.tensors.dtypes import DType
-
-_FORWARDERS = V1_CONTROL_FLOW | {"Identity", "RefIdentity"}
 
 
 def read_swapped_variables(copies: Mapping[Node, Node], swaps: Replacements) -> list[Node]:
@@ -23,10 +19,10 @@ def read_swapped_variables(copies: Mapping[Node, Node], swaps: Replacements) -> 
     for original, clone in copies.items() if now_values else ():
         slots = [slot for slot, output in enumerate(original.inputs) if output in now_values]
         signature = original.find_signature()
-        if not slots or signature is None or not any(_needs_variable(signature.input_dtypes[slot]) for slot in slots):
+        if not slots or signature is None or not any(needs_variable(signature.input_dtypes[slot]) for slot in slots):
             continue
         dtype = now_values[original.inputs[slots[0]]]
-        if original.op in _FORWARDERS:
+        if original.op in FORWARDERS:
             clone.op, clone.attrs = clone.op.removeprefix("Ref"), clone.attrs.updated({"T": dtype})
             now_values |= {output: dtype for output in original.outputs if _is_variable(output)}
         else:
@@ -34,12 +30,8 @@ def read_swapped_variables(copies: Mapping[Node, Node], swaps: Replacements) -> 
     return constants
 
 
-def _needs_variable(dtype: DType) -> bool:
-    return dtype.is_ref or dtype is dtypes.resource
-
-
 def _is_variable(output: Output) -> bool:
-    return _needs_variable(output.dtype)
+    return needs_variable(output.dtype)
 
 
 def _read_directly(original: Node, clone: Node, dtype: DType) -> list[Node]:

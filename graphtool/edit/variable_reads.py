@@ -3,9 +3,17 @@
 from typing import NamedTuple
 
 from graphtool.graph.node import Node
+from graphtool.graph.routing import V1_CONTROL_FLOW
 from graphtool.opdefs.attrs import NO_ATTRS, Attrs
 from graphtool.tensors import dtypes
 from graphtool.tensors.dtypes import DType
+
+# The ops that hand a variable on as they got it.
+FORWARDERS = V1_CONTROL_FLOW | {"Identity", "RefIdentity", "Snapshot", "StopGradient"}
+
+
+def needs_variable(dtype: DType) -> bool:
+    return dtype.is_ref or dtype is dtypes.resource
 
 
 class DirectRead(NamedTuple):

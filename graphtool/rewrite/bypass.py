@@ -5,8 +5,9 @@ from graphtool.graph.node import Node, Output
 from graphtool.graph.routing import SWITCHES
 from graphtool.opdefs.attrs import NO_ATTRS
 from graphtool.rewrite.draft import Draft, label
-from graphtool.rewrite.driver import Walk, apply_rules
+from graphtool.rewrite.driver import apply_rules
 from graphtool.rewrite.rules import Forward, Rule
+from graphtool.rewrite.walk import Walk
 from graphtool.tensors import dtypes
 
 

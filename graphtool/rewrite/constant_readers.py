@@ -5,26 +5,23 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
-from graphtool import proto
 from graphtool.diagnostics import Diagnostic, GraphError
-from graphtool.edit.variable_reads import DirectRead, direct_read
+from graphtool.edit.variable_reads import FORWARDERS, DirectRead, direct_read, needs_variable
 from graphtool.graph.function import RESULT
 from graphtool.graph.function_wire import encode_function
 from graphtool.graph.graph import Graph
 from graphtool.graph.library import all_graphs
 from graphtool.graph.node import Node, Output
-from graphtool.graph.routing import CALLS, CASES, IFS, SWITCHES, V1_CONTROL_FLOW, WHILES
+from graphtool.graph.routing import CALLS, CASES, IFS, SWITCHES, WHILES
 from graphtool.graph.traversal import ancestors
 from graphtool.opdefs.attrs import NO_ATTRS, Attrs
-from graphtool.opdefs.spec import Arg
 from graphtool.opdefs.values import FunctionRef
 from graphtool.rewrite.constants import constant_behind
 from graphtool.rewrite.lost_updates import Access, Ledger, joined
+from graphtool.rewrite.retyping import ABOUT_HANDLES, Slots, Value, retype_arg, retype_lists, taking_values
 from graphtool.tensors import dtypes
 from graphtool.tensors.dtypes import DType
-from graphtool.tensors.shapes import Shape
 
-_FORWARDERS = V1_CONTROL_FLOW | {"Identity", "RefIdentity", "Snapshot", "StopGradient"}
 _COMPUTED_UPDATES = {"Assign": "Identity", "AssignAdd": "Add", "AssignSub": "Sub"}
 _DROPPED_UPDATES = ("Assign", "Apply", "SparseApply", "Scatter", "StridedSliceAssign", "DestroyResourceOp")
 # How many of a functional op's inputs come before its functions' first argument.
@@ -33,7 +30,6 @@ _ARGUMENT_OFFSETS = {
     **dict.fromkeys((*IFS, *CASES, "RemoteCall"), 1),
     "For": 2,
 }
-_ABOUT_HANDLES = ("_output_shapes", "_handle_dtypes", "_handle_shapes", "_read_only_resource_inputs")
 _MAX_NESTING = 100
 
 
@@ -55,11 +51,11 @@ def mend_readers(
     other update is dropped. `results` are the nodes whose values matter. Raises GraphError for ops that cannot do
     without a variable, and then leaves the graph half changed: work on a clone. Unless `strict`, those just stay.
     """
-    by_graph: dict[Graph, dict[Output, _Value]] = {}
+    by_graph: dict[Graph, dict[Output, Value]] = {}
     for node in constants:
         stored = constant_behind(Output(node), routed=True)
         assert stored is not None
-        value = _Value(node.name, stored.dtype, stored.shape)
+        value = Value(node.name, stored.dtype, stored.shape)
         by_graph.setdefault(node.graph, {}).update(dict.fromkeys(node.outputs, value))
     mender = _Mender()
     for body in list(all_graphs(graph))[1:] if by_graph.keys() - {graph} else ():
@@ -76,23 +72,10 @@ def constants_used_as_variables(graph: Graph) -> list[Node]:
     for node in graph:
         signature = node.find_signature()
         for tensor, dtype in zip(node.inputs, signature.input_dtypes if signature else ()):
-            if _needs_variable(dtype) and tensor.dtype is not dtypes.invalid and not _needs_variable(tensor.dtype):
+            if needs_variable(dtype) and tensor.dtype is not dtypes.invalid and not needs_variable(tensor.dtype):
                 stored = constant_behind(tensor, routed=True)
                 found.update({tensor.node: None} if stored is not None and stored.dtype is tensor.dtype else {})
     return list(found)
-
-
-class _Value(NamedTuple):
-    """A constant on an edge that carried its variable."""
-
-    name: str
-    dtype: DType
-    shape: Shape
-    is_conditional: bool = False  # It has gone into a v1 branch.
-    is_updated: bool = False  # It comes from an update that was computed, so reading it is not stale.
-
-
-Slots = Mapping[int, _Value]
 
 
 class _Specialized(NamedTuple):
@@ -106,11 +89,11 @@ class _Mender:
         self.mended: list[Node] = []
         self.updated: dict[str, None] = {}
         self.faults: list[Diagnostic] = []
-        self._values: dict[Output, _Value] = {}
-        self._specialized: dict[tuple[str, tuple[tuple[int, _Value], ...]], _Specialized] = {}
+        self._values: dict[Output, Value] = {}
+        self._specialized: dict[tuple[str, tuple[tuple[int, Value], ...]], _Specialized] = {}
         self._depth = 0
 
-    def mend(self, graph: Graph, values: Mapping[Output, _Value], results: Iterable[Node]) -> Access:
+    def mend(self, graph: Graph, values: Mapping[Output, Value], results: Iterable[Node]) -> Access:
         self._values.update(values)
         ledger = Ledger(results)
         for node in ancestors(graph) if values else ():
@@ -124,13 +107,13 @@ class _Mender:
         if node.op == RESULT and node.attrs["T"] is dtypes.resource:
             return Access()
         types = signature.input_dtypes if signature and len(signature.input_dtypes) == len(node.inputs) else ()
-        slots = {slot: value for slot, value in given.items() if types and _needs_variable(types[slot])}
+        slots = {slot: value for slot, value in given.items() if types and needs_variable(types[slot])}
         reading = Access(reads=frozenset(value.name for value in given.values() if not value.is_updated))
         if not slots:
             return reading
         self.mended.append(node)
         first = next(iter(slots.values()))
-        if node.op in _FORWARDERS or node.op == "IdentityN":
+        if node.op in FORWARDERS or node.op == "IdentityN":
             self._forward(node, slots, first)
             return Access()
         if node.op in _ARGUMENT_OFFSETS:
@@ -141,19 +124,19 @@ class _Mender:
             self._refuse(self.mended.pop(), first, "it needs a real variable")
         return reading
 
-    def _refuse(self, node: Node, value: _Value, problem: str) -> None:
+    def _refuse(self, node: Node, value: Value, problem: str) -> None:
         message = f"{value.name!r} cannot be a constant: {problem}"
         hint = "choose outputs that do not need this node, or keep the model unfrozen"
         self.faults.append(Diagnostic("needs-variable", message, node.location, hint))
 
-    def _forward(self, node: Node, slots: Slots, first: _Value) -> None:
+    def _forward(self, node: Node, slots: Slots, first: Value) -> None:
         if node.op == "IdentityN":
-            _retype_lists(node, slots, slots)
+            retype_lists(node, slots, slots)
             self._values.update((Output(node, port), value) for port, value in slots.items())
             return
         value = first._replace(is_conditional=True) if node.op in SWITCHES else first
-        self._values.update((output, value) for output in node.outputs if _needs_variable(output.dtype))
-        attrs = node.attrs.without(*_ABOUT_HANDLES).updated({"T": value.dtype})
+        self._values.update((output, value) for output in node.outputs if needs_variable(output.dtype))
+        attrs = node.attrs.without(*ABOUT_HANDLES).updated({"T": value.dtype})
         node.extra = b""  # It may record the handle's full type.
         node.graph.update_node(node, op=node.op.removeprefix("Ref"), attrs=attrs)
 
@@ -186,7 +169,7 @@ class _Mender:
         if any(_dtypes(version.results) != _dtypes(expected) for version in versions):
             self._refuse(node, next(iter(slots.values())), "a result is its handle only on some paths")
         node.graph.update_node(node, attrs=node.attrs.updated(references))
-        _retype_lists(node, slots, expected)
+        retype_lists(node, slots, expected)
         self._values.update((Output(node, port), value) for port, value in expected.items())
         access = joined(version.access for version in versions)
         if node.op in IFS or node.op in CASES:
@@ -207,7 +190,7 @@ class _Mender:
         while name in library:
             name = f"{name}_{len(library)}"
         self._specialized[key] = _Specialized(name, {})  # For a recursive call to find.
-        library.put(_taking_values(definition, name, arguments))
+        library.put(taking_values(definition, name, arguments))
         function = library[name]
         self._depth += 1
         values = {Output(function.arguments[index]): value for index, value in arguments.items()}
@@ -219,21 +202,17 @@ class _Mender:
             if result.attrs["T"] is dtypes.resource and result.inputs and result.inputs[0] in self._values
         }
         for index, value in results.items():
-            _retype_arg(function.header.signature.output_arg[index], value.dtype)
+            retype_arg(function.header.signature.output_arg[index], value.dtype)
         library.put(encode_function(function))
         self._specialized[key] = _Specialized(name, results, access)
         return self._specialized[key]
-
-
-def _needs_variable(dtype: DType) -> bool:
-    return dtype.is_ref or dtype is dtypes.resource
 
 
 def _dtypes(slots: Slots) -> dict[int, DType]:
     return {slot: value.dtype for slot, value in slots.items()}
 
 
-def _read_value(node: Node, value: _Value) -> bool:
+def _read_value(node: Node, value: Value) -> bool:
     """Turn a node that only looks at a variable into one that looks at the value. Return whether it is such a node."""
     if node.op in ("IsVariableInitialized", "VarIsInitializedOp"):
         _replace(
@@ -268,39 +247,3 @@ def _replace(node: Node, op: str, attrs: Attrs, *, inputs: Iterable[Output]) -> 
     waits = node.control_inputs if inputs else (*node.control_inputs, *_placing(node))
     hints = {name: entry for name, entry in node.attrs.entries.items() if name == "_output_shapes"}
     node.graph.update_node(node, op=op, inputs=inputs, control_inputs=waits, attrs=attrs.updated(hints))
-
-
-def _retype_lists(node: Node, slots: Slots, ports: Slots) -> None:
-    """Change the type-list attrs, and the recorded shapes, for these inputs and outputs."""
-    signature = node.signature
-    lists: dict[str, list[Any]] = {}
-
-    def retype(args: tuple[Arg, ...], labels: list[tuple[str, int]], values: Slots) -> None:
-        attr_names = {arg.name: arg.type_list_attr for arg in args}
-        for position, value in values.items():
-            arg, index = labels[position]
-            lists.setdefault(attr_names[arg], list(signature.attrs[attr_names[arg]]))[index] = value.dtype
-
-    retype(signature.spec.inputs, signature.input_labels(), slots)
-    retype(signature.spec.outputs, signature.output_labels(), ports)
-    if shapes := node.attrs.get("output_shapes"):
-        carried = {port: value.shape if node.op in WHILES else None for port, value in ports.items()}
-        lists["output_shapes"] = [carried.get(port, shape) for port, shape in enumerate(shapes)]
-    node.extra = b""  # It may record the handles' full types.
-    node.graph.update_node(node, attrs=node.attrs.without(*_ABOUT_HANDLES).updated(lists, signature.spec.attr_kinds))
-
-
-def _taking_values(original: proto.FunctionDef, name: str, arguments: Slots) -> proto.FunctionDef:
-    definition = proto.FunctionDef()
-    definition.CopyFrom(original)
-    definition.signature.name = name
-    definition.attr.pop("_input_shapes", None)
-    for index, value in arguments.items():
-        _retype_arg(definition.signature.input_arg[index], value.dtype)
-        definition.arg_attr.pop(index, None)
-        definition.resource_arg_unique_id.pop(index, None)
-    return definition
-
-
-def _retype_arg(arg: proto.OpDef.ArgDef, dtype: DType) -> None:
-    arg.CopyFrom(proto.OpDef.ArgDef(name=arg.name, type=dtype.enum))

@@ -8,6 +8,7 @@ from graphtool.diagnostics import Diagnostic, Severity, listing
 from graphtool.graph.colocation import colocated_names, with_colocation_renamed
 from graphtool.graph.function import BOUNDARY_OPS
 from graphtool.graph.graph import Graph
+from graphtool.graph.library import called_functions
 from graphtool.graph.mentions import mentioned_nodes, rename_mentions
 from graphtool.graph.node import Node, Output
 from graphtool.graph.routing import VARIABLES
@@ -87,6 +88,14 @@ class Draft:
         # A custom gradient is found by a registered name, not by a call.
         names.update(entry.gradient_func for entry in self.graph.header.library.registered_gradients if objects.nodes)
         return [name for name in library if name in names]
+
+    def callers_by_function(self, names: Collection[str]) -> dict[str, set[str]]:
+        """Return, for each of these functions, those among them that name it."""
+        callers: dict[str, set[str]] = {name: set() for name in names}
+        for name in names:
+            for callee in (each for node in self.graph.library[name].body for each in called_functions(node)):
+                callers.get(callee.name, set()).add(name)
+        return callers
 
     def drop_functions(self, suspects: Iterable[str]) -> list[str]:
         """Remove and return those of these functions that nothing calls."""

@@ -20,9 +20,8 @@ from graphtool.rewrite.older_ops import fit_consumer
 from graphtool.rewrite.outcome import Rewritten
 from graphtool.rewrite.recorded_shapes import forget_shapes_in_functions, refresh_shapes
 from graphtool.rewrite.renaming import NodeFinder, rename_nodes
-from graphtool.runtime.feeds import StaticShapes
+from graphtool.runtime.feeds import StaticShapes, checked_feed
 from graphtool.system.collector import collector_paused
-from graphtool.tensors.arrays import as_array
 from graphtool.tensors.shapes import Shape, compatible, format_shape
 
 
@@ -132,10 +131,7 @@ def _fix(draft: Draft, node: Node, value: Any) -> Node:
     if dtype is None or (node.op not in PLACEHOLDERS and node.op != "Const"):
         hint = "`graphtool extract --input` makes any tensor a placeholder"
         raise GraphError("bad-argument", "only a placeholder or a constant can be fixed", node.location, hint)
-    try:
-        array = as_array(value, dtype)
-    except GraphError as error:
-        raise error.at(node.location) from None
+    array = checked_feed(Output(node), value, None)
     if node.op in PLACEHOLDERS:
         if not compatible(shape := StaticShapes(node.graph).of(Output(node)), array.shape):
             message = f"the value has shape {format_shape(array.shape)}, but it takes {format_shape(shape)}"
@@ -161,8 +157,11 @@ def _follow_changes(draft: Draft, changed: list[Node], *, has_new_inputs: bool) 
     if roots:
         draft.drop_object_graph()
     if functions := {name for node in changed if (name := node.graph.function_name)}:
-        callers = (node for node in graph if called_functions(node))
-        roots += [node for node in callers if not functions.isdisjoint(graph.library.used_by([node]))]
+        callers, pending = draft.callers_by_function(list(graph.library)), list(functions)
+        while pending:
+            pending += (further := callers[pending.pop()] - functions)
+            functions |= further
+        roots += [node for node in graph if any(each.name in functions for each in called_functions(node))]
     downstream = descendants(roots)
     if functions or has_new_inputs:
         forget_shapes_in_functions(graph, downstream, functions)

@@ -12,12 +12,12 @@ from graphtool.graph.frames import Frames
 from graphtool.graph.graph import Graph
 from graphtool.graph.names import split_name
 from graphtool.graph.node import Node, Output
-from graphtool.graph.routing import ENTERS, PLACEHOLDERS
+from graphtool.graph.routing import ENTERS, PLACEHOLDERS, VARIABLES
 from graphtool.graph.traversal import ancestors
 from graphtool.inference.engine import Inference
 from graphtool.opdefs.attrs import NO_ATTRS, Attrs
 from graphtool.rewrite.constants import constant_attrs
-from graphtool.rewrite.draft import Draft
+from graphtool.rewrite.draft import Draft, label
 from graphtool.rewrite.inline import inline_calls
 from graphtool.rewrite.keeping import Elements, keep_outputs, keep_setup, names_of, table_setup
 from graphtool.rewrite.outcome import Rewritten
@@ -44,9 +44,9 @@ def extract(graph: Graph, outputs: Elements, inputs: Elements = ()) -> Graph:
 def extract_with_report(graph: Graph, outputs: Elements, inputs: Elements = (), *, bare: bool = False) -> Rewritten:
     """Do as `extract` does, and also tell what was cut. A `bare` result is for a GraphDef, and gets no setup ops."""
     output_names, input_names = names_of(graph, outputs), names_of(graph, inputs)
-    if graph.library and not all(split_name(name)[0] in graph for name in (*output_names, *input_names)):
-        graph = _with_calls_opened(graph)
     draft = Draft(graph)
+    if graph.library and not all(split_name(name)[0] in graph for name in (*output_names, *input_names)):
+        draft = _with_calls_opened(draft)
     ends = [_output_end(draft.graph, name) for name in output_names]
     cuts = dict.fromkeys(_input_tensor(draft.graph, name) for name in input_names)
     needed = _needed(ends, cuts)
@@ -63,18 +63,23 @@ def extract_with_report(graph: Graph, outputs: Elements, inputs: Elements = (), 
     draft.note("pruned", *(node.name for node in draft.sweep(draft.graph)))
     if not bare and draft.graph.meta is not None:
         _describe(draft, needed, ends)
-    if bare:
+    if bare and draft.graph.meta is not None:
         draft.graph.meta = None
+        if variables := [node.name for node in needed if node.op in VARIABLES]:
+            hint = "write a SavedModel (a name without a suffix), or `graphtool freeze` the model first"
+            draft.warn("not-saved", f"a GraphDef cannot hold the values of {listing(variables, 3)}", hint)
     draft.drop_functions(list(draft.graph.library))
     return draft.finish()
 
 
-def _with_calls_opened(graph: Graph) -> Graph:
-    """A tensor inside a function is named `call/node`, as after inlining."""
-    draft = Draft(graph)
+def _with_calls_opened(draft: Draft) -> Draft:
+    """A tensor inside a function is named `call/node`, as after inlining. A check must find it on both sides."""
+    graph = draft.graph
     loading = ancestors(filter(None, (draft.graph.get(name) for name in _saver_nodes(graph))))
-    inline_calls(draft.graph, loading.__contains__, pinned=draft.pinned_functions())
-    return draft.graph
+    calls = inline_calls(graph, loading.__contains__, pinned=draft.pinned_functions())
+    opened = Draft(graph)
+    opened.note("first inlined calls", *map(label, calls))
+    return opened
 
 
 def _saver_nodes(graph: Graph) -> list[str]:
@@ -92,8 +97,10 @@ def _input_tensor(graph: Graph, name: str) -> Output:
     node_name, port = split_name(name)
     if name.startswith("^"):
         raise GraphError("bad-mapping", f"{name!r} is a control edge, and an input must be a tensor")
-    if node_name not in graph and any(node.name == node_name for node in graph.missing_nodes()):
-        return Output(graph.stand_in(node_name), port or 0)
+    if node_name not in graph:
+        missing = Output(graph.stand_in(node_name), port or 0)
+        if any(missing in reader.inputs for reader in graph.readers(missing.node)):
+            return missing
     return graph.output(name)
 
 
@@ -170,6 +177,11 @@ def _add_placeholder(graph: Graph, node: Node, port: int, attrs: Attrs) -> Outpu
     return Output(graph.add_node(graph.unique_name(f"{node.name}_{port}"), "Placeholder", attrs=attrs))
 
 
+def _add_filler(node: Node) -> Output:
+    empty = constant_attrs(np.zeros(0, np.float32), dtypes.float32)
+    return Output(node.graph.add_node(node.graph.unique_name(f"{node.name}/unused"), "Const", attrs=empty))
+
+
 def _cut_whole(draft: Draft, node: Node, ports: dict[int, Attrs]) -> list[Node]:
     """A placeholder has one output. For any other port an IdentityN keeps the name, so `node:1` can still be fed."""
     graph = draft.graph
@@ -180,9 +192,7 @@ def _cut_whole(draft: Draft, node: Node, ports: dict[int, Attrs]) -> list[Node]:
         graph.update_node(node, op="Placeholder", inputs=[], control_inputs=[], attrs=ports[0])
         return [node]
     inputs = {port: _add_placeholder(graph, node, port, attrs) for port, attrs in sorted(ports.items())}
-    empty = constant_attrs(np.zeros(0, np.float32), dtypes.float32)
-    gap = Output(graph.add_node(graph.unique_name(f"{node.name}/unused"), "Const", attrs=empty))
-    tensors = [inputs.get(port, gap) for port in range(max(ports) + 1)]
+    tensors = [inputs.get(port) or _add_filler(node) for port in range(max(ports) + 1)]
     types = NO_ATTRS.updated({"T": [tensor.dtype for tensor in tensors]})
     graph.update_node(node, op="IdentityN", inputs=tensors, control_inputs=[], attrs=types)
     return [tensor.node for tensor in inputs.values()]

@@ -5,8 +5,9 @@ from collections.abc import Callable
 from graphtool.graph.node import Node, Output
 from graphtool.graph.routing import V1_CONTROL_FLOW
 from graphtool.rewrite.draft import Draft
-from graphtool.rewrite.driver import Walk, apply_rules
+from graphtool.rewrite.driver import apply_rules
 from graphtool.rewrite.rules import Become, Rule, as_op
+from graphtool.rewrite.walk import Walk
 from graphtool.tensors import dtypes
 
 _UNBATCHED = """

@@ -1,7 +1,6 @@
 """Replacing the ops that a consumer lacks with older ones that give exactly the same."""
 
 from collections.abc import Callable, Sequence
-from typing import Any
 
 from graphtool import proto
 from graphtool.checks.consumer import Consumer
@@ -9,10 +8,11 @@ from graphtool.edit.default_attrs import require_consumer_loads, strip_for_consu
 from graphtool.graph.node import Node, Output
 from graphtool.graph.routing import CALLS
 from graphtool.rewrite.draft import Draft, label
-from graphtool.rewrite.driver import Walk, apply_rules
+from graphtool.rewrite.driver import apply_rules
 from graphtool.rewrite.elementwise import BINARY, UNARY
 from graphtool.rewrite.inline import inline_calls
 from graphtool.rewrite.rules import Become, Rule, as_op
+from graphtool.rewrite.walk import Walk
 from graphtool.tensors import dtypes
 from graphtool.tensors.shapes import element_count
 
@@ -46,9 +46,19 @@ def fit_consumer(draft: Draft, consumer_ops: proto.OpList) -> None:
     ops = [op for op in (*_SAME, *_OLDER) if not has(op)]
     apply_rules(draft, [Rule(f"replaced {op} with older ops", [op], lambda n, w: _older(n, w, has)) for op in ops])
     before = {node: node.attrs for body in draft.bodies() for node in body}
+    for node in before:
+        if inert := [name for name in consumer.unknown_attrs(node) if _is_inert(node, name)]:
+            node.graph.update_node(node, attrs=node.attrs.without(*inert))
     strip_for_consumer(draft.graph, consumer_ops)
     draft.note("adapted default attrs", *(label(node) for node, attrs in before.items() if node.attrs is not attrs))
     require_consumer_loads(draft.graph, consumer_ops)
+
+
+def _is_inert(node: Node, attr: str) -> bool:
+    """Whether an attr changes no result, whatever its value."""
+    if attr == "exponential_avg_factor":
+        return node.attrs.get("is_training") is False
+    return attr == "debug_name" or (attr in ("grad_a", "grad_b", "grad_x", "grad_y") and "MatMul" in node.op)
 
 
 def _older(node: Node, walk: Walk, has: Has) -> Become | None:
@@ -59,11 +69,10 @@ def _older(node: Node, walk: Walk, has: Has) -> Become | None:
 
 def _batch_norm(node: Node, walk: Walk, _has: Has) -> Become | None:
     attrs = node.signature.attrs
-    ignored: dict[str, Any] = {} if attrs["is_training"] else {"exponential_avg_factor": 1.0}
     if node.op == "FusedBatchNormV2":
-        return as_op(node, "FusedBatchNorm", **ignored) if attrs["T"] is dtypes.float32 else None
+        return as_op(node, "FusedBatchNorm") if attrs["T"] is dtypes.float32 else None
     fits = attrs["data_format"] in ("NHWC", "NCHW") and not walk.is_used(Output(node, 5))
-    return as_op(node, "FusedBatchNormV2", **ignored) if fits else None
+    return as_op(node, "FusedBatchNormV2") if fits else None
 
 
 def _batch_product(node: Node, walk: Walk, has: Has) -> Become | None:
@@ -160,6 +169,15 @@ def _leaky_relu(node: Node, walk: Walk, has: Has) -> Become | None:
     return as_op(node, "Maximum", [walk.add(node, "mul", "Mul", [slope, node.inputs[0]], {"T": dtype}), node.inputs[0]])
 
 
+def _diagonals(node: Node, walk: Walk, _has: Has) -> Become | None:
+    """The older ops know only one way to align diagonals of different lengths. For one diagonal there is no other."""
+    band = walk.value(node.inputs[2 if node.op == "MatrixSetDiagV3" else 1])
+    is_single = band is not None and len(set(band.flat)) == 1
+    return (
+        as_op(node, node.op.replace("V3", "V2")) if is_single or node.signature.attrs["align"] == "LEFT_LEFT" else None
+    )
+
+
 def _no_op(node: Node, walk: Walk, _has: Has) -> Become:
     return Become("NoOp", [], {}, [walk.anchor(node.inputs[0])])
 
@@ -173,6 +191,7 @@ _OLDER: dict[str, Callable[[Node, Walk, Has], Become | None]] = {
     "FusedBatchNormV3": _batch_norm,
     "GatherV2": _without_neutral_input("Gather"),
     "LeakyRelu": _leaky_relu,
+    **dict.fromkeys(("MatrixDiagV3", "MatrixDiagPartV3", "MatrixSetDiagV3"), _diagonals),
     "MaxPoolV2": _max_pool,
     "PadV2": _without_neutral_input("Pad"),
     "SelectV2": _select,

@@ -5,15 +5,13 @@ from typing import NamedTuple
 
 from graphtool.diagnostics import UsageError, did_you_mean, listing
 from graphtool.graph.graph import Graph
-from graphtool.graph.library import called_functions
 from graphtool.rewrite.constants import SMALL_BYTES
 from graphtool.rewrite.draft import Draft, label
 from graphtool.rewrite.driver import apply_rules
-from graphtool.rewrite.inline import inline_calls
 from graphtool.rewrite.interface import retire_input
 from graphtool.rewrite.keeping import Elements, keep_everything, keep_outputs, keep_setup, keep_table_setup, names_of
 from graphtool.rewrite.outcome import Rewritten
-from graphtool.rewrite.passes import batch_norms, branches, duplicates, identities, layout, storage, training
+from graphtool.rewrite.passes import batch_norms, branches, calls, duplicates, identities, layout, storage, training
 from graphtool.rewrite.passes.folding import fold_constants
 from graphtool.rewrite.rules import Rule
 from graphtool.system.collector import collector_paused
@@ -105,7 +103,7 @@ def optimize_with_report(
     draft = Draft(graph)
     _protect(draft, names_of(graph, outputs), names_of(graph, inputs), prunes="prune" in chosen)
     for _ in range(_MAX_ROUNDS):
-        changed = "inline-calls" in chosen and _inline(draft)
+        changed = "inline-calls" in chosen and calls.inline_needed_calls(draft)
         if "prune" in chosen:
             _prune(draft)
         if not sum([changed, *(_run_stage(draft, chosen, stage) for stage in (_EARLY, _LOCAL, _LAYERS, _LAYOUT))]):
@@ -148,20 +146,6 @@ def _prune(draft: Draft) -> None:
         draft.note("pruned", *map(label, draft.sweep(body)))
     if draft.graph.library:
         draft.note("removed unused functions", *draft.drop_functions(list(draft.graph.library)))
-
-
-def _inline(draft: Draft) -> bool:
-    """An object graph calls a signature's function itself, so that one stays, and what it calls goes into it."""
-    graph, pinned = draft.graph, draft.pinned_functions()
-    if not graph.library:
-        return False
-    needed = draft.needed()
-    served = [function.name for node in needed if node not in draft.spared for function in called_functions(node)]
-    staying = set(graph) if pinned else {*draft.spared, *draft.fed, *(node for node in graph if node not in needed)}
-    calls = inline_calls(graph, staying.__contains__, within=served if pinned else (), pinned=pinned)
-    draft.note("inlined calls", *map(label, calls))
-    draft.is_unordered |= bool(calls)
-    return bool(calls)
 
 
 def _drop_unread_inputs(draft: Draft) -> None:

@@ -5,19 +5,20 @@ from graphtool.graph.colocation import colocated_names, with_colocation_renamed
 from graphtool.graph.graph import Graph
 from graphtool.graph.mentions import mentioned_nodes, rename_mentions, tensor_names
 from graphtool.graph.names import split_name
-from graphtool.graph.node import Node
-from graphtool.graph.routing import ENTERS, EXITS, MERGES
+from graphtool.graph.node import Node, Output
+from graphtool.graph.routing import ENTERS, EXITS, MERGES, SWITCHES
 from graphtool.graph.traversal import ancestors, descendants
 from graphtool.inference.engine import Inference
 from graphtool.inference.hints import HINTS
 from graphtool.rewrite.constant_readers import constants_used_as_variables, mend_readers
 from graphtool.rewrite.draft import Draft, label
-from graphtool.rewrite.driver import Walk
 from graphtool.rewrite.heirs import replace_removed_ops
 from graphtool.rewrite.keeping import keep_everything, signature_tensors
 from graphtool.rewrite.outcome import Rewritten
 from graphtool.rewrite.recorded_shapes import refresh_shapes
+from graphtool.rewrite.walk import Walk
 from graphtool.system.collector import collector_paused
+from graphtool.validate.signatures import find_output
 from graphtool.validate.survey import results_of
 
 # What is left over when a script turns AssignSub into Sub, or ReadVariableOp into Identity, by changing only the op.
@@ -45,6 +46,7 @@ def repair_with_report(graph: Graph) -> Rewritten:
     draft = Draft(graph)
     keep_everything(draft)
     for body in draft.bodies():
+        _restore_pivots(draft, body)
         _mend_nodes(draft, body)
         _anchor_constants(draft, body)
     replace_removed_ops(draft)
@@ -52,6 +54,32 @@ def repair_with_report(graph: Graph) -> Rewritten:
     _refresh_stale_shapes(draft)
     _drop_stale_mentions(draft)
     return draft.finish()
+
+
+def _restore_pivots(draft: Draft, body: Graph) -> None:
+    """Removing "useless" identities takes those that mark a branch or a loop's body for its constants to wait for."""
+    walk, pivots = Walk(draft, body), {}
+    for missing in body.missing_nodes():
+        if (taken := _marked_output(body, missing.name)) is not None:
+            pivots[missing] = walk.anchor(taken)
+            draft.note("restored the pivots of branches and loops", label(missing))
+    if pivots:
+        body.redirect(
+            {Output(old): Output(new) for old, new in pivots.items()}, {old: [new] for old, new in pivots.items()}
+        )
+
+
+def _marked_output(body: Graph, missing: str) -> Output | None:
+    """The name is either a tensor's, spliced into a control input, or that which TensorFlow gives a pivot."""
+    name, port = split_name(missing)
+    if port is not None:
+        return find_output(body, missing)
+    scope, _, pivot = name.rpartition("/")
+    switch = body.get(f"{scope}/Switch")
+    if switch is None or switch.op not in SWITCHES or len(switch.inputs) != 2:
+        return None
+    ports = {"Identity": 1} if switch.inputs[1].node.op == "LoopCond" else {"switch_f": 0, "switch_t": 1}
+    return Output(switch, ports[pivot]) if pivot in ports else None
 
 
 def _mend_nodes(draft: Draft, body: Graph) -> None:

@@ -11,7 +11,7 @@ from graphtool.opdefs.registry import find_op
 from graphtool.opdefs.spec import Signature
 
 if TYPE_CHECKING:
-    from graphtool.rewrite.driver import Walk
+    from graphtool.rewrite.walk import Walk
 
 
 class Forward(NamedTuple):

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from graphtool.graph.node import Node, Output
-from graphtool.rewrite.driver import Walk
 from graphtool.rewrite.rules import Become, declared_attrs, rule
+from graphtool.rewrite.walk import Walk
 from graphtool.tensors import dtypes
 from graphtool.tensors.arrays import Array
 

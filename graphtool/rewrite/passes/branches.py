@@ -2,8 +2,8 @@
 
 from graphtool.graph.node import Node, Output
 from graphtool.graph.routing import CASES, IFS, MERGES, NEXT_ITERATIONS, SWITCHES
-from graphtool.rewrite.driver import Walk
 from graphtool.rewrite.rules import Become, Forward, Proposal, Reroute, rule
+from graphtool.rewrite.walk import Walk
 from graphtool.tensors import dtypes
 
 

@@ -6,8 +6,8 @@ from collections.abc import Hashable
 from graphtool.graph.node import Node, Output
 from graphtool.inference.hints import HINTS
 from graphtool.opdefs.attrs import Attrs
-from graphtool.rewrite.driver import Walk
 from graphtool.rewrite.rules import Reroute, rule
+from graphtool.rewrite.walk import Walk
 
 
 class _Seen:

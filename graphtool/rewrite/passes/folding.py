@@ -10,8 +10,8 @@ from graphtool.ops.facts import Fact
 from graphtool.ops.families.basic.identities import IDENTITIES
 from graphtool.ops.registry import find_kernel, find_shape_rule
 from graphtool.rewrite.constants import SMALL_BYTES, constant_attrs, constant_behind, elements_of
-from graphtool.rewrite.driver import Walk
 from graphtool.rewrite.rules import Become, Forward, Rule
+from graphtool.rewrite.walk import Walk
 from graphtool.tensors import dtypes
 from graphtool.tensors.arrays import Array
 from graphtool.tensors.limits import current_tensor_limit, tensor_limit

@@ -2,8 +2,8 @@
 
 from graphtool.graph.node import Node
 from graphtool.graph.routing import NEXT_ITERATIONS
-from graphtool.rewrite.driver import Walk
 from graphtool.rewrite.rules import Forward, Reroute, rule
+from graphtool.rewrite.walk import Walk
 from graphtool.tensors import dtypes
 
 _GRADIENT_MARKS = ("StopGradient", "PreventGradient")

@@ -8,10 +8,10 @@ from collections.abc import Sequence
 from typing import Any
 
 from graphtool.graph.node import Node, Output
-from graphtool.rewrite.driver import Walk
 from graphtool.rewrite.elementwise import BINARY, UNARY
 from graphtool.rewrite.passes.batch_norms import FUSED_BATCH_NORMS
 from graphtool.rewrite.rules import Become, Forward, declared_attrs, rule
+from graphtool.rewrite.walk import Walk
 from graphtool.tensors import dtypes
 
 _LAST = {"NCHW": "NHWC", "NCDHW": "NDHWC"}

@@ -3,8 +3,8 @@
 import numpy as np
 
 from graphtool.graph.node import Node, Output
-from graphtool.rewrite.driver import Walk
 from graphtool.rewrite.rules import Become, rule
+from graphtool.rewrite.walk import Walk
 from graphtool.tensors import dtypes
 
 MIN_WEIGHTS = 256  # A Cast takes about as many bytes as a smaller tensor would save.

@@ -6,10 +6,10 @@ import re
 from graphtool.graph.node import Node, Output
 from graphtool.graph.routing import IFS, PLACEHOLDERS, SWITCHES
 from graphtool.rewrite.constants import constant_attrs
-from graphtool.rewrite.driver import Walk
 from graphtool.rewrite.interface import retire_input
 from graphtool.rewrite.passes.batch_norms import FUSED_BATCH_NORMS
 from graphtool.rewrite.rules import Become, Forward, declared_attrs, rule
+from graphtool.rewrite.walk import Walk
 from graphtool.tensors import dtypes
 from graphtool.tensors.arrays import as_array
 from graphtool.validate.training import is_uniform

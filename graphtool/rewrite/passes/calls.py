@@ -1,0 +1,58 @@
+"""Inlining the calls that are better gone."""
+
+from graphtool.diagnostics import GraphError
+from graphtool.graph.library import called_functions
+from graphtool.graph.node import Node
+from graphtool.rewrite.draft import Draft, label
+from graphtool.rewrite.inline import inline_calls
+
+_KEPT_WHOLE = ("_noinline", "_XlaMustCompile")
+
+
+def inline_needed_calls(draft: Draft) -> bool:
+    """Not a call of a function that asks to stay whole, or that is recursive and would unroll without end.
+
+    Nor one that the object graph has: it must stay, so a copy of it in each caller would only add to the model.
+    """
+    graph, pinned = draft.graph, set(draft.pinned_functions())
+    if not graph.library:
+        return False
+    used = {node for node in draft.needed() if node not in draft.spared and node not in draft.fed}
+    names = graph.library.used_by(used)
+    whole = {name for name in names for attr in _KEPT_WHOLE if _is_marked(draft, name, attr)}
+    whole |= pinned
+    staying = whole | _recursive(draft, names)
+    unused = {node for node in graph if node not in used}
+
+    def stays(call: Node) -> bool:
+        return call in unused or called_functions(call)[0].name in staying
+
+    try:
+        calls = inline_calls(graph, stays, within=[name for name in names if name in whole], pinned=pinned)
+    except GraphError as error:
+        if not any(warning.code == error.code for warning in draft.warnings):
+            draft.warn(error.code, f"the calls stay: {error.diagnostics[0].message}")
+        return False
+    draft.note("inlined calls", *map(label, calls))
+    draft.is_unordered |= bool(calls)
+    return bool(calls)
+
+
+def _is_marked(draft: Draft, function: str, attr: str) -> bool:
+    attrs = draft.graph.library[function].header.attr
+    return attr in attrs and attrs[attr].b
+
+
+def _recursive(draft: Draft, names: list[str]) -> set[str]:
+    """Return the functions that lead to a recursion, through branches too."""
+    callers = draft.callers_by_function(names)
+    waiting = dict.fromkeys(names, 0)
+    for name in names:
+        for caller in callers[name]:
+            waiting[caller] += 1
+    ending = [name for name in names if not waiting[name]]
+    for name in ending:  # It grows while it is read.
+        for caller in callers[name]:
+            waiting[caller] -= 1
+            ending += [] if waiting[caller] else [caller]
+    return set(names) - set(ending)
