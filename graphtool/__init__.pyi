@@ -1,3 +1,4 @@
+from . import saved_model as saved_model
 from .build.applying import apply_op as apply_op
 from .build.applying import raw_ops as raw_ops
 from .build.basics import cast as cast
@@ -34,8 +35,8 @@ from .build.specs import TensorShape as TensorShape
 from .build.specs import TensorSpec as TensorSpec
 from .build.splicing import copy as copy
 from .build.splicing import import_graph_def as import_graph_def
+from .build.symbolic import Operation as Operation
 from .build.tensor_array import TensorArray as TensorArray
-from .build.tensors import Operation as Operation
 from .build.tensors import Tensor as Tensor
 from .build.variables import Variable as Variable
 from .build.variables import global_variables_initializer as global_variables_initializer
@@ -92,4 +93,10 @@ from .tensors.dtypes import uint32 as uint32
 from .tensors.dtypes import uint64 as uint64
 from .tensors.dtypes import variant as variant
 from .tensors.limits import tensor_limit as tensor_limit
+from .tracking.base import NoDependency as NoDependency
+from .tracking.checkpoint import Checkpoint as Checkpoint
+from .tracking.dicts import Mapping as Mapping
+from .tracking.lists import List as List
+from .tracking.module import Module as Module
+from .tracking.optimizer import Optimizer as Optimizer
 from .view.picture import draw as draw
