@@ -1,19 +1,29 @@
-"""The cost of one whole `graphtool` process."""
+"""The cost of one whole process."""
 
 import os
 import subprocess
 import sys
+import time
+from pathlib import Path
 from typing import NamedTuple
+
+GRAPHTOOL = (sys.executable, "-m", "graphtool_cli")
 
 
 class Cost(NamedTuple):
-    seconds: float  # Of CPU time, which other work on the machine disturbs less than wall time.
+    seconds: float
+    cpu_seconds: float  # Other work on the machine disturbs these less.
     megabytes: float
+    printed: bytes
 
 
-def measure(arguments: list[str], expected_status: int = 0) -> Cost:
-    process = subprocess.Popen([sys.executable, "-m", "graphtool_cli", *arguments], stdout=subprocess.DEVNULL)
+def measure(*command: str | Path, folder: Path | None = None) -> Cost:
+    start = time.perf_counter()
+    process = subprocess.Popen(command, cwd=folder, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL)
+    printed = process.stdout.read()
     _, status, usage = os.wait4(process.pid, 0)
-    if os.waitstatus_to_exitcode(status) != expected_status:
-        raise SystemExit(f"graphtool {' '.join(arguments)} failed")
-    return Cost(usage.ru_utime + usage.ru_stime, usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10))
+    seconds = time.perf_counter() - start
+    if status:
+        raise SystemExit(f"this failed: {' '.join(map(str, command))}")
+    megabytes = usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
+    return Cost(seconds, usage.ru_utime + usage.ru_stime, megabytes, printed)

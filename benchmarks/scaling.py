@@ -7,11 +7,11 @@ its cost at the size before, with start-up taken off: 1 is linear.
 """
 
 import argparse
-import multiprocessing
 import tempfile
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
-from benchmarks.measure import measure
+from benchmarks.measure import GRAPHTOOL, measure
 from benchmarks.workloads import SHAPES, write_graph, write_loop
 
 COMMANDS = {
@@ -34,12 +34,16 @@ ITERATIONS = (100, 1_000, 10_000)
 
 def report(label: str, command: str, graphs: dict[int, Path], out: Path) -> None:
     """The first graph is tiny, and gives the start-up cost."""
-    costs = {size: measure(command.format(graph=path, out=out).split()) for size, path in graphs.items()}
+    costs = {size: measure(*GRAPHTOOL, *command.format(graph=path, out=out).split()) for size, path in graphs.items()}
     (_, start), *measured = costs.items()
     (before, cost_before), (last, cost_last) = measured[-2:]
-    extra_before = cost_before.seconds - start.seconds
-    growth = f"{(cost_last.seconds - start.seconds) / extra_before * before / last:.1f}" if extra_before > 0.1 else "-"
-    cells = [f"{cost.seconds:.1f} s, {cost.megabytes:.0f} MB" for _, cost in measured]
+    extra_before = cost_before.cpu_seconds - start.cpu_seconds
+    growth = (
+        f"{(cost_last.cpu_seconds - start.cpu_seconds) / extra_before * before / last:.1f}"
+        if extra_before > 0.1
+        else "-"
+    )
+    cells = [f"{cost.cpu_seconds:.1f} s, {cost.megabytes:.0f} MB" for _, cost in measured]
     print(f"| {' | '.join([label, *cells, growth])} |", flush=True)
 
 
@@ -54,18 +58,18 @@ def main() -> None:
     options = parser.parse_args()
     sizes = tuple(map(int, options.sizes.split(",")))
     # A child's peak memory starts at its parent's, so another process writes the graphs.
-    with tempfile.TemporaryDirectory() as scratch, multiprocessing.Pool(1, maxtasksperchild=1) as writer:
+    with tempfile.TemporaryDirectory() as scratch, ProcessPoolExecutor(1) as writer:
         folder, out = Path(scratch), Path(scratch, "out.pb")
         print_header("nodes", sizes)
         for shape in SHAPES:
             if jobs := {label: line for name, line in COMMANDS.items() if options.k in (label := f"{name}, {shape}")}:
-                graphs = {size: writer.apply(write_graph, (folder, shape, size)) for size in (10, *sizes)}
+                graphs = {size: writer.submit(write_graph, folder, shape, size).result() for size in (10, *sizes)}
                 for label, command in jobs.items():
                     report(label, command, graphs, out)
         if options.k in "run, loop":
             print_header("iterations", ITERATIONS)
             for holder in ("TensorArray", "tensor list"):
-                loops = {count: writer.apply(write_loop, (folder, holder, count)) for count in (1, *ITERATIONS)}
+                loops = {n: writer.submit(write_loop, folder, holder, n).result() for n in (1, *ITERATIONS)}
                 report(f"run, loop that fills a {holder}", "run {graph} --fetch y:0", loops, out)
 
 

@@ -1,0 +1,72 @@
+"""Time whole processes of graphtool beside TensorFlow's and OpenVINO's, and print Markdown tables.
+
+Usage: python -m benchmarks.versus FOLDER PEER_PYTHON [--rounds 3]
+
+FOLDER holds what `benchmarks/models.py` wrote, and PEER_PYTHON has tensorflow-cpu and openvino installed. Every run
+of graphtool is checked against TensorFlow's result.
+"""
+
+import argparse
+import json
+from collections.abc import Callable
+from pathlib import Path
+
+from benchmarks.measure import GRAPHTOOL, Cost, measure
+
+PEERS = Path(__file__).resolve().with_name("peers.py")
+FILE_JOBS = (
+    "inspect lstm.pb",
+    "inspect resnet50.pb",
+    "validate training.pb",
+    "import training.pb -o out.pb",
+    "convert training.pbtxt -o out.pb",
+)
+MODELS = ("resnet50", "mobilenet_v2", "encoder", "lstm")
+STEPS = 30
+
+
+def whole_process(costs: list[Cost]) -> str:
+    return f"{min(cost.seconds for cost in costs):.2f} s, {min(cost.megabytes for cost in costs):.0f} MB"
+
+
+def median_step(costs: list[Cost]) -> str:
+    return f"{min(json.loads(cost.printed)['timing']['median_ms'] for cost in costs):.1f} ms"
+
+
+def print_row(*cells: str) -> None:
+    print(f"| {' | '.join(cells)} |", flush=True)
+
+
+def print_header(*cells: str) -> None:
+    print()
+    print_row(*cells)
+    print_row(*["---"] * len(cells))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("peer_python", type=Path)
+    parser.add_argument("--rounds", type=int, default=3, help="the best of them is shown")
+    options = parser.parse_args()
+
+    def compare(label: str, ours: str, theirs: list[str], cell: Callable[[list[Cost]], str]) -> None:
+        peer = (options.peer_python.absolute(), PEERS)
+        commands = [(*GRAPHTOOL, *ours.split()), *((*peer, *line.split()) for line in theirs)]
+        rounds = [[measure(*command, folder=options.folder) for command in commands] for _ in range(options.rounds)]
+        print_row(label, *(cell(list(costs)) for costs in zip(*rounds)))
+
+    print_header("job", "graphtool", "TensorFlow")
+    for job in FILE_JOBS:
+        label = job.partition(" -o")[0]
+        compare(f"`{label}`", job, [label], whole_process)
+    for title, steps, cell in (("first result", 1, whole_process), ("steady step", STEPS, median_step)):
+        print_header(title, "graphtool", "TensorFlow", "OpenVINO")
+        for name in MODELS:
+            run = f"run {name}.pb --feed x={name}.npy --fetch y:0 --expect {name}.npz --rtol 1e-3 --atol 1e-3"
+            theirs = [f"{peer} {name}.pb {steps}" for peer in ("tensorflow", "openvino")]
+            compare(name, f"{run} --repeat {steps} --json" if steps > 1 else run, theirs, cell)
+
+
+if __name__ == "__main__":
+    main()
