@@ -11,7 +11,7 @@ from functools import cache
 from typing import Any
 
 from graphtool.build import eager
-from graphtool.build.arguments import Arguments
+from graphtool.build.arguments import PYTHON_NAMES, Arguments
 from graphtool.build.emitting import Emitted, building_in, emit, graph_for
 from graphtool.build.errors import BuildError, RemovedOpError
 from graphtool.diagnostics import GraphError, did_you_mean
@@ -21,6 +21,12 @@ from graphtool.graph.scopes import current_scope, scoped, scoped_name
 from graphtool.opdefs.registry import GRAPH_VERSION, find_op, op_names
 from graphtool.opdefs.spec import OpSpec, Signature
 from graphtool.ops.binding import grouped
+
+# Where the functions in TensorFlow's `raw_ops` have another default than the OpDef.
+_PYTHON_DEFAULTS: dict[str, dict[str, Any]] = {
+    "SdcaOptimizer": {"adaptative": True},
+    "SdcaOptimizerV2": {"adaptive": True},
+}
 
 
 def apply_op(op_type_name: str, /, name: str | None = None, **keywords: Any) -> Any:
@@ -38,8 +44,6 @@ def apply_op(op_type_name: str, /, name: str | None = None, **keywords: Any) -> 
     if graph is None and op_type_name.startswith("Placeholder"):
         graph = get_default_graph()
     spec = _available_spec(op_type_name, graph)
-    if not isinstance(name, str | None):
-        raise BuildError("bad-argument", f"the name of an op must be a string, not a {type(name).__name__}")
     with building_in(graph):
         full_name = scoped_name(graph, name or op_type_name.lstrip("_"))
         with scoped(graph, name=full_name):
@@ -59,7 +63,7 @@ def _available_spec(op: str, graph: Graph | None) -> OpSpec:
     if spec.removed_in is not None and producer >= spec.removed_in:
         since = f"it has been removed in version {spec.removed_in}"
         message = f"Op {op} is not available in GraphDef version {producer}: {since}"
-        raise RemovedOpError("removed-op", message, hint=spec.definition.deprecation.explanation or None)
+        raise RemovedOpError("removed-op", message)
     return spec
 
 
@@ -112,7 +116,7 @@ def _op_function(spec: OpSpec) -> Callable[..., Any]:
             example = ", ".join(f"{name}=..." for name in _parameters(spec).parameters)
             hint = f"write {spec.name}({example})"
             raise BuildError("bad-argument", f"op {spec.name} takes only keyword arguments", hint=hint)
-        return apply_op(spec.name, **keywords)
+        return apply_op(spec.name, **_PYTHON_DEFAULTS.get(spec.name, {}) | keywords)
 
     build.__name__ = build.__qualname__ = spec.name
     build.__doc__ = f"Build or run {spec.name}, giving {', '.join(arg.name for arg in spec.outputs) or 'no tensor'}."
@@ -124,8 +128,12 @@ def _parameters(spec: OpSpec) -> inspect.Signature:
     """Return what `help` shows: the inputs, and the attrs that they do not fix."""
     inferred = {attr for arg in spec.inputs for attr in (arg.type_attr, arg.number_attr, arg.type_list_attr)}
     names = [*(arg.name for arg in spec.inputs), *(name for name in spec.attr_kinds if name not in inferred)]
+    renamed = PYTHON_NAMES.get(spec.name, {})
+    given = {**spec.defaults, **_PYTHON_DEFAULTS.get(spec.name, {})}
     defaults = {
-        name + "_" * (keyword.iskeyword(name) or name == "name"): spec.defaults.get(name, inspect.Parameter.empty)
+        renamed.get(name, name) + "_" * (keyword.iskeyword(name) or name == "name"): given.get(
+            name, inspect.Parameter.empty
+        )
         for name in names
         if name.isidentifier()
     }

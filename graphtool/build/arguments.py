@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from functools import lru_cache
 from typing import Any
 
+import numpy as np
 from google.protobuf import text_format
 
 from graphtool import proto
@@ -22,6 +23,18 @@ from graphtool.opdefs.spec import Arg, OpSpec, Signature
 from graphtool.opdefs.values import FunctionRef, encode_value
 from graphtool.tensors.dtypes import DType
 
+# The declared names that TensorFlow's `raw_ops` spell otherwise. Both spellings are taken.
+PYTHON_NAMES = {
+    **{
+        op: {"reduction_indices": "axis"} for op in ("All", "Any", "EuclideanNorm", "Max", "Mean", "Min", "Prod", "Sum")
+    },
+    "ExpandDims": {"dim": "axis"},
+    "Select": {"t": "x", "e": "y"},
+    "Split": {"split_dim": "axis"},
+    "SplitV": {"split_dim": "axis"},
+    "Squeeze": {"squeeze_dims": "axis"},
+    "Where": {"input": "condition"},
+}
 _SHAREABLE = frozenset({DType, int, bool, str})
 
 
@@ -67,9 +80,10 @@ class Arguments:
 
     def _by_declared_name(self, keywords: Mapping[str, Any]) -> dict[str, Any]:
         declared = [*(arg.name for arg in self.spec.inputs), *self.spec.attr_kinds]
+        renamed = {python: name for name, python in PYTHON_NAMES.get(self.spec.name, {}).items()}
         given: dict[str, Any] = {}
         for keyword, value in keywords.items():
-            name = keyword if keyword in declared else keyword.removesuffix("_")
+            name = keyword if keyword in declared else renamed.get(keyword) or keyword.removesuffix("_")
             if name not in declared or name in given:
                 hint = did_you_mean(keyword, declared) or f"it takes {listing(declared) or 'none'}"
                 message = f"op {self.spec.name} got an unexpected keyword argument {keyword!r}"
@@ -128,8 +142,8 @@ class Arguments:
             raise self._refusal(arg, f"is no tensor: {error.diagnostics[0].message}", "bad-value") from None
         default: DType | None = self.spec.defaults.get(arg.type_attr)
         allowed = _allowed_values(self.spec, arg.type_attr)
-        says_nothing = isinstance(value, list | tuple) and not natural.array.size and not allowed
-        if default is not None and (says_nothing or (allowed and natural.dtype not in allowed)):
+        # As in TensorFlow, the default comes first in a list, and where the op lists no allowed dtypes.
+        if default is not None and (arg.is_list or natural.dtype not in allowed):
             try:
                 return literal(value, default).dtype
             except GraphError:
@@ -143,6 +157,8 @@ class Arguments:
         wanted = f"type {dtype}" + (f" of input {source!r}" if source not in (None, arg.name) else "")
         if found not in (None, dtype):
             raise self._refusal(arg, f"has type {found} that does not match {wanted}", hint="use graphtool.cast")
+        if dtype.is_quantized and found is None and not isinstance(value, np.ndarray | np.generic):
+            raise self._refusal(arg, f"must have {wanted}", "bad-value", "give graphtool.constant(value, dtype)")
         try:
             tensor = as_tensor(value, dtype, name)
         except GraphError as error:

@@ -48,6 +48,8 @@ def apply_operator(name: str, *operands: Any) -> Tensor:
             inputs = {key: cast(x, dtypes.float32 if dtype.size <= 2 else dtypes.float64) for key, x in inputs.items()}
         elif name == "matmul" and inputs["x"].ndim == inputs["y"].ndim == 2:
             op, inputs = "MatMul", {"a": inputs["x"], "b": inputs["y"]}
+        elif name in ("Equal", "NotEqual"):
+            attrs["incompatible_shape_error"] = False
         elif op == "ComplexAbs":
             attrs["Tout"] = dtypes.float32 if dtype is dtypes.complex64 else dtypes.float64
         result: Tensor = apply_op(op, scope, **inputs, **attrs)

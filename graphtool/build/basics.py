@@ -12,7 +12,8 @@ from graphtool.build.emitting import building_in, constant_node, graph_for
 from graphtool.build.errors import BuildError
 from graphtool.build.specs import TensorShape
 from graphtool.build.structure import flatten
-from graphtool.build.tensors import EagerTensor, Operation, SymbolicTensor, Tensor
+from graphtool.build.symbolic import Operation, SymbolicTensor
+from graphtool.build.tensors import EagerTensor, Tensor
 from graphtool.graph.default import active_graph
 from graphtool.tensors.dtypes import as_dtype
 from graphtool.tensors.limits import check_allocation

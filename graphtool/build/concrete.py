@@ -15,7 +15,8 @@ from graphtool.build.errors import BuildError
 from graphtool.build.func_graph import FuncGraph
 from graphtool.build.specs import TensorSpec
 from graphtool.build.structure import flatten, map_structure, pack_as
-from graphtool.build.tensors import EagerTensor, Operation, SymbolicTensor, Tensor
+from graphtool.build.symbolic import Operation, SymbolicTensor
+from graphtool.build.tensors import EagerTensor, Tensor
 from graphtool.build.tracing import closure_of, fitted, fitted_leaves, trace
 from graphtool.graph.default import active_graph
 from graphtool.runtime.session import Session

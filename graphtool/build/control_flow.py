@@ -18,7 +18,8 @@ from graphtool.build.func_graph import FuncGraph
 from graphtool.build.scoping import control_dependencies
 from graphtool.build.specs import TensorShape, TensorSpec
 from graphtool.build.structure import Composite, flatten, form_of, map_structure, pack_as, values_for
-from graphtool.build.tensors import Operation, SymbolicTensor, Tensor
+from graphtool.build.symbolic import Operation, SymbolicTensor
+from graphtool.build.tensors import Tensor
 from graphtool.build.tracing import closure_of, fitted, trace
 from graphtool.diagnostics import GraphError
 from graphtool.graph.scopes import named

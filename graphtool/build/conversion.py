@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import reprlib
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,8 @@ from graphtool.build.emitting import building_in, constant_node, graph_for
 from graphtool.build.errors import BuildError
 from graphtool.build.operators import TensorLike
 from graphtool.build.specs import TensorShape
-from graphtool.build.tensors import EagerTensor, SymbolicTensor, Tensor
+from graphtool.build.symbolic import SymbolicTensor
+from graphtool.build.tensors import EagerTensor, Tensor
 from graphtool.diagnostics import GraphError
 from graphtool.graph.default import active_graph
 from graphtool.graph.node import Output
@@ -34,10 +36,14 @@ def literal(value: Any, dtype: DType | None = None) -> EagerTensor:
     """Return a Python or NumPy value as a tensor that shares no memory with it."""
     if isinstance(value, TensorShape):
         value, dtype = value.as_list(), dtype or dtypes.int32
+    is_guessed = dtype is None
     try:
         dtype = dtype or natural_dtype(value)
         array = np.array(as_array(value, dtype))
     except GraphError as error:
+        if is_guessed and dtype is dtypes.string:  # NumPy calls whatever it cannot hold an object.
+            problem = "a tensor holds only strings, or only numbers of up to 64 bits"
+            raise BuildError("bad-value", f"cannot convert {reprlib.repr(value)} to a tensor: {problem}") from None
         raise BuildError.of(error.diagnostics) from None
     if dtype.kind in ("resource", "variant"):
         raise BuildError("bad-value", f"cannot convert a {type(value).__name__} to {dtype}")

@@ -10,7 +10,7 @@ from collections.abc import Iterable, Sequence
 from graphtool import proto
 from graphtool.build.effects import is_stateful, needed_nodes
 from graphtool.build.func_graph import FuncGraph
-from graphtool.build.tensors import SymbolicTensor
+from graphtool.build.symbolic import SymbolicTensor
 from graphtool.diagnostics import GraphError
 from graphtool.graph.cloning import clone_nodes
 from graphtool.graph.colocation import colocated_names, with_colocation_renamed

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Hashable
 
 from graphtool.build.func_graph import FuncGraph
-from graphtool.build.tensors import Operation
+from graphtool.build.symbolic import Operation
 from graphtool.graph.library import called_functions
 from graphtool.graph.node import Node, Output
 from graphtool.graph.routing import V1_CONTROL_FLOW

@@ -11,7 +11,8 @@ from graphtool import proto
 from graphtool.build import eager
 from graphtool.build.errors import BuildError
 from graphtool.build.func_graph import FuncGraph, out_of_scope
-from graphtool.build.tensors import Built, EagerTensor, Operation, SymbolicTensor, Tensor
+from graphtool.build.symbolic import Built, Operation, SymbolicTensor
+from graphtool.build.tensors import EagerTensor, Tensor
 from graphtool.diagnostics import GraphError
 from graphtool.graph.colocation import colocation_attr
 from graphtool.graph.default import activated, active_graph
@@ -20,6 +21,7 @@ from graphtool.graph.node import Node
 from graphtool.graph.scopes import current_scope, scoped_name
 from graphtool.opdefs.registry import find_op
 from graphtool.opdefs.spec import OpSpec, Signature
+from graphtool.ops.binding import grouped
 from graphtool.tensors.codec import encode_tensor
 
 OpCallback = Callable[..., Sequence[Tensor] | None]
@@ -44,6 +46,7 @@ def add_op_callback(callback_fn: OpCallback) -> None:
 
 
 def remove_op_callback(callback_fn: OpCallback) -> None:
+    """Stop calling a callback that this thread has added."""
     if callback_fn not in _callbacks.get():
         raise BuildError("bad-argument", f"{callback_fn!r} has not been added as an op callback")
     _callbacks.set(tuple(callback for callback in _callbacks.get() if callback != callback_fn))
@@ -127,9 +130,10 @@ def _add_node(
     functions: Sequence[proto.FunctionDef],
 ) -> Node:
     scope, attrs = current_scope(graph), signature.attrs
-    for tensor, dtype in zip(inputs, signature.input_dtypes):
-        if dtype.is_ref:
-            scope = scope.colocated_with(tensor.node)
+    for arg, given in zip(signature.spec.inputs, grouped(inputs, signature.input_lengths)):
+        if arg.is_ref:
+            for tensor in given[:1] if isinstance(given, list) else [given]:
+                scope = scope.colocated_with(tensor.node)
     if scope.partners:
         attrs = attrs.updated({"_class": colocation_attr(scope.colocation_group())})
     for definition in functions:

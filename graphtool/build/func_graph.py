@@ -10,12 +10,13 @@ from graphtool.build import eager
 from graphtool.build.errors import BuildError
 from graphtool.build.specs import TensorSpec
 from graphtool.build.structure import flatten, map_structure
-from graphtool.build.tensors import Built, EagerTensor, Operation, SymbolicTensor, Tensor
+from graphtool.build.symbolic import Built, Operation, SymbolicTensor
+from graphtool.build.tensors import EagerTensor, Tensor
 from graphtool.graph.default import activated, active_graph
 from graphtool.graph.graph import Graph
 from graphtool.graph.meta_collections import VARIABLE_KEYS
 from graphtool.graph.node import Node, Output
-from graphtool.graph.scopes import TakenNames, scoped
+from graphtool.graph.scopes import TakenNames, current_scope, scoped
 from graphtool.ops.facts import Fact
 
 if TYPE_CHECKING:
@@ -187,7 +188,8 @@ def out_of_scope(tensor: SymbolicTensor, here: Graph | None) -> BuildError:
 def init_scope() -> Iterator[None]:
     """Leave the functions being traced and all control dependencies: ops run at once, or go in the enclosing graph."""
     graph = active_graph()
+    name = current_scope(graph).name
     while isinstance(graph, FuncGraph):
         graph = graph.outer_graph
-    with activated(graph), scoped(graph, controllers=()):
+    with activated(graph), scoped(graph, controllers=(), name=name or current_scope(graph).name):
         yield

@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import inspect
 from collections.abc import Callable, Hashable, Sequence
+from contextvars import ContextVar
 from typing import Any, overload
 
 import numpy as np
@@ -23,6 +24,8 @@ from graphtool.diagnostics import GraphError
 from graphtool.graph.default import active_graph
 from graphtool.graph.node import Output
 from graphtool.ops.facts import Fact
+
+_being_traced: ContextVar[tuple[Hashable, ...]] = ContextVar("being_traced", default=())
 
 
 class TracedFunction:
@@ -102,17 +105,24 @@ class TracedFunction:
             outermost = caller
         traced = self._traces.get((caller, key)) or self._traces.get((outermost, key))
         if traced is None:
-            traced = self._trace(bound)
+            traced = self._trace(bound, key)
             is_tied = any(isinstance(getattr(tensor, "graph", None), FuncGraph) for tensor in traced.captured_inputs)
             self._traces[caller if is_tied else outermost, key] = traced
         return traced
 
-    def _trace(self, bound: inspect.BoundArguments) -> ConcreteFunction:
+    def _trace(self, bound: inspect.BoundArguments, key: Hashable) -> ConcreteFunction:
         """A trace that makes variables is not like the calls after it, which must find them made."""
-        for _attempt in range(2):
-            traced = ConcreteFunction(self.name, self.python_function, bound, **self._options)
-            if not traced.graph.created_variables:
-                return traced
+        if (self, key) in _being_traced.get():
+            message = f"function {self.name!r} calls itself with the same kind of arguments, so its trace cannot end"
+            raise GraphError("recursive-function", message, hint="loop with graphtool.while_loop")
+        token = _being_traced.set((*_being_traced.get(), (self, key)))
+        try:
+            for _attempt in range(2):
+                traced = ConcreteFunction(self.name, self.python_function, bound, **self._options)
+                if not traced.graph.created_variables:
+                    return traced
+        finally:
+            _being_traced.reset(token)
         hint = "make them outside it, or only on the first call, as in `if self.w is None: self.w = Variable(...)`"
         raise GraphError("repeated-variable", f"function {self.name!r} makes new variables on every call", hint=hint)
 

@@ -6,6 +6,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from graphtool.build.errors import BuildError
 from graphtool.build.specs import TensorShape
 from graphtool.tensors.dtypes import DType
@@ -81,17 +83,22 @@ class TensorLike(ABC):
     __abs__ = _operator("Abs")
     __invert__ = _operator("invert")
 
-    def _compares_elements(self) -> bool:
+    def _compares_elements(self, other: object) -> bool:
         """As in TensorFlow, `==` is an op eagerly and in traced functions, and identity in a plain graph."""
         return False
 
     def __eq__(self, other: object) -> Any:
-        return _applied("Equal", self, other) if other is not None and self._compares_elements() else self is other
+        if isinstance(other, _COMPARABLE) and self._compares_elements(other):
+            return _applied("Equal", self, other)
+        return self is other
 
     def __ne__(self, other: object) -> Any:
-        if other is not None and self._compares_elements():
+        if isinstance(other, _COMPARABLE) and self._compares_elements(other):
             return _applied("NotEqual", self, other)
         return not self == other
 
     def __hash__(self) -> int:
         return object.__hash__(self)
+
+
+_COMPARABLE = (TensorLike, np.ndarray, np.generic, int, float, complex, str, bytes, list, tuple)

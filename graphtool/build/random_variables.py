@@ -15,7 +15,8 @@ from graphtool.build.emitting import building_in, graph_for
 from graphtool.build.errors import BuildError
 from graphtool.build.operators import TensorLike
 from graphtool.build.specs import TensorShape
-from graphtool.build.tensors import SymbolicTensor, Tensor
+from graphtool.build.symbolic import SymbolicTensor
+from graphtool.build.tensors import Tensor
 from graphtool.diagnostics import GraphError
 from graphtool.graph.default import get_default_graph
 from graphtool.graph.graph import Graph
@@ -185,8 +186,8 @@ class Categorical(RandomVariable):
         chosen = ops.OneHot(
             indices=cast(x, dtypes.int64), depth=ops.Shape(input=masses)[-1], on_value=one, off_value=zero
         )
-        impossible = ops.Log(x=ops.Sum(input=chosen, reduction_indices=-1))  # Minus infinity for an index out of range.
-        return identity(ops.Sum(input=ops.MulNoNan(x=masses, y=chosen), reduction_indices=-1) + impossible)
+        impossible = ops.Log(x=ops.Sum(input=chosen, axis=-1))  # Minus infinity for an index out of range.
+        return identity(ops.Sum(input=ops.MulNoNan(x=masses, y=chosen), axis=-1) + impossible)
 
 
 def random_variables(graph: Graph | None = None) -> list[RandomVariable]:

@@ -11,11 +11,13 @@ from graphtool.build.emitting import building_in, reached
 from graphtool.build.func_graph import FuncGraph
 from graphtool.build.operators import TensorLike
 from graphtool.build.random_variables import COLLECTION, RandomVariable
-from graphtool.build.tensors import Operation, SymbolicTensor
+from graphtool.build.symbolic import Operation, SymbolicTensor
 from graphtool.build.variables import Variable
 from graphtool.diagnostics import UsageError
 from graphtool.edit.copying import CopyOptions, copy_nodes
 from graphtool.edit.importing import ImportOptions, import_graph
+from graphtool.edit.naming import require_legal_scope
+from graphtool.edit.replacements import resolve_replacements
 from graphtool.graph.default import active_graph, get_default_graph
 from graphtool.graph.graph import Element, Graph
 from graphtool.graph.names import in_scope
@@ -135,8 +137,10 @@ def copy(
     targets, pairs = list(org_instance) if is_many else [org_instance], dict_swap or {}
     graph = graph or _graph_of([*targets, *pairs, *pairs.values()])
     with building_in(graph):
+        require_legal_scope(scope)
+        swaps = _swaps(graph, pairs, scope)
         options = CopyOptions(
-            swaps=_swaps(graph, pairs), scope=scope, replace_itself=replace_itself, copy_swapped=copy_q, minimal=minimal
+            swaps=swaps, scope=scope, replace_itself=replace_itself, copy_swapped=copy_q, minimal=minimal
         )
         starts = [reached(target.handle) if isinstance(target, Variable) else target for target in targets]
         copied = copy_nodes(graph, starts, options)
@@ -157,7 +161,8 @@ def _element_of(graph: Graph, item: Variable | RandomVariable) -> Output | None:
     return getattr(next(captured, tensor), "output", None)
 
 
-def _swaps(graph: Graph, pairs: Mapping[Any, Any]) -> dict[Any, Any]:
+def _swaps(graph: Graph, pairs: Mapping[Any, Any], scope: str) -> dict[Any, Any]:
+    """Return the swaps with constants and reads made, so that all the passes of one copy share them."""
     swaps: dict[Any, Any] = {}
     for key, value in pairs.items():
         old = _replacement(key) if isinstance(key, Variable) or isinstance(graph, FuncGraph) else key
@@ -165,9 +170,12 @@ def _swaps(graph: Graph, pairs: Mapping[Any, Any]) -> dict[Any, Any]:
             # A captured handle is a placeholder, which does not say what it holds; its reads do.
             reads = [Output(reader) for reader in graph.readers(old.node) if reader.op == "ReadVariableOp"]
             swaps |= dict.fromkeys(reads, _replacement(value))
+        elif isinstance(value, Variable) and value.graph is graph and graph.output(old).dtype.kind != "resource":
+            swaps[old] = value  # Its standing read, which lets a later copy reuse this one's nodes.
         else:
             swaps[old] = _replacement(value)
-    return swaps
+    tensors, controls = resolve_replacements(swaps, graph, graph, scope)
+    return {**tensors, **{f"^{old.name}": f"^{new.name}" for old, new in controls.items()}}
 
 
 def _copy_random_variables(

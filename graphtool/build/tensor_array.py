@@ -16,7 +16,8 @@ from graphtool.build.emitting import building_in, graph_for
 from graphtool.build.errors import BuildError
 from graphtool.build.specs import TensorShape, as_shape
 from graphtool.build.structure import Composite
-from graphtool.build.tensors import EagerTensor, Operation, Tensor
+from graphtool.build.symbolic import Operation
+from graphtool.build.tensors import EagerTensor, Tensor
 from graphtool.graph.default import active_graph
 from graphtool.ops.families.state import tensor_array as stored
 from graphtool.ops.families.state.elements import with_leading, without_leading

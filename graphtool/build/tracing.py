@@ -15,7 +15,8 @@ from graphtool.build.func_graph import FuncGraph, spec_fact
 from graphtool.build.operators import TensorLike
 from graphtool.build.specs import TensorSpec
 from graphtool.build.structure import flatten, form_of, map_structure, values_for
-from graphtool.build.tensors import Operation, SymbolicTensor, Tensor
+from graphtool.build.symbolic import Operation, SymbolicTensor
+from graphtool.build.tensors import Tensor
 from graphtool.diagnostics import GraphError
 from graphtool.graph.default import active_graph
 from graphtool.ops.facts import Fact

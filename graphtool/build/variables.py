@@ -11,19 +11,20 @@ from graphtool.build import eager
 from graphtool.build.applying import apply_op, raw_ops
 from graphtool.build.basics import group
 from graphtool.build.conversion import as_tensor
-from graphtool.build.emitting import building_in, emit, graph_for
+from graphtool.build.emitting import building_in, graph_for
 from graphtool.build.errors import BuildError
 from graphtool.build.func_graph import FuncGraph, init_scope
+from graphtool.build.initial_values import guarded, lifted
 from graphtool.build.operators import TensorLike
 from graphtool.build.specs import TensorShape
-from graphtool.build.tensors import EagerTensor, Operation, SymbolicTensor, Tensor
+from graphtool.build.symbolic import Operation, SymbolicTensor
+from graphtool.build.tensors import EagerTensor, Tensor
 from graphtool.diagnostics import GraphError
 from graphtool.graph.default import active_graph, get_default_graph
 from graphtool.graph.graph import Graph
 from graphtool.graph.node import Output
 from graphtool.graph.routing import VARIABLES
-from graphtool.graph.scopes import NewNodes, current_scope, named, scoped_name
-from graphtool.graph.traversal import ancestors
+from graphtool.graph.scopes import NewNodes, current_scope, named
 from graphtool.ops.facts import Content
 from graphtool.ops.families.state import variables as cells
 from graphtool.ops.families.state.handles import DEFAULT_CONTAINER
@@ -69,8 +70,8 @@ class Variable(TensorLike):
             self.graph = graph = graph_for([initial_value])  # None for one that holds its own value.
             with building_in(graph), named(graph, name or "Variable") as scope:
                 self.name = f"{scope[:-1]}:0"
-                value = _lifted(initial_value() if callable(initial_value) else initial_value)
-                self.initial_value = as_tensor(value, dtype and dtypes.as_dtype(dtype).base, "initial_value")
+                value = lifted(initial_value() if callable(initial_value) else initial_value)
+                self.initial_value = guarded(as_tensor(value, dtype and dtypes.as_dtype(dtype).base, "initial_value"))
                 self.dtype = self.initial_value.dtype.base
                 own_shape = self.initial_value.shape if validate_shape else TensorShape(None)
                 self._shape = own_shape if shape is None else TensorShape(shape)
@@ -199,8 +200,9 @@ class Variable(TensorLike):
             raise BuildError("out-of-scope", message, hint="its value is `variable.numpy()`")
         return self._snapshot.output
 
-    def _compares_elements(self) -> bool:
-        return self.graph is None
+    def _compares_elements(self, other: object) -> bool:
+        """Two variables are equal only if they are one, so that lists of them can be searched and compared."""
+        return self.graph is None and not isinstance(other, Variable)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
         return self.read_value().__array__(dtype)
@@ -245,21 +247,3 @@ class _Identities:
 def _clash(container: str, shared_name: str | None) -> GraphError:
     message = f"a variable with shared name {shared_name!r} exists already in container {container!r}"
     return GraphError("duplicate-name", message, hint="use that variable, or choose another name or container")
-
-
-def _lifted(value: Any) -> Any:
-    """Return an initial value that was built in a traced function, built again outside it."""
-    if not isinstance(value, SymbolicTensor) or not isinstance(graph := value.graph, FuncGraph):
-        return value
-    outside: dict[Output, Tensor] = {inside.output: _lifted(tensor) for tensor, inside in graph.captures}
-    functions = [graph.library.definition(name) for name in graph.library]
-    for node in ancestors([value.node], lambda reader: [output.node for output in reader.inputs]):
-        if Output(node) in outside:
-            continue
-        if node.op == "Placeholder":
-            message = f"a variable's initial value depends on {node.name!r}, an argument of function {graph.name!r}"
-            raise BuildError("out-of-scope", message, hint="start from a constant, and assign the value")
-        name = scoped_name(active_graph(), node.name)
-        emitted = emit(node.signature, [outside[output] for output in node.inputs], name, functions)
-        outside.update(zip(node.outputs, emitted.outputs))
-    return outside[value.output]

@@ -73,7 +73,7 @@ def _as_tensor(value: Any, old: Output, graph: Graph, scope: str) -> Output:
         with graph.as_default():
             new = graph.output(value)
         if dtype is not None and new.dtype is dtypes.resource:  # A variable in place of a value stands for its read.
-            held = new.node.attrs.of_kind("dtype", "type", dtype)
+            held = new.node.attrs.of_kind("dtype", "type", dtype) if new.node.op == "VarHandleOp" else dtype
             return Output(graph.add_node(graph.unique_name(name), "ReadVariableOp", [new], {"dtype": held}))
         return new
     if old.node.op == "VarHandleOp":

@@ -12,7 +12,7 @@ from graphtool.graph.names import split_name
 from graphtool.graph.scopes import Controller, current_scope, merged_device, named, scoped
 
 if TYPE_CHECKING:
-    from graphtool.build.tensors import Operation, SymbolicTensor
+    from graphtool.build.symbolic import Operation, SymbolicTensor
     from graphtool.graph.graph import ElementLike, Graph
 
 
@@ -83,13 +83,13 @@ class FamiliarMethods:
     # These three hand out the builder's objects, so they alone reach up the layers, and only when called.
 
     def get_operations(self) -> list[Operation]:
-        from graphtool.build.tensors import Operation
+        from graphtool.build.symbolic import Operation
 
         return list(map(Operation.of, self._graph))
 
     def get_operation_by_name(self, name: str) -> Operation:
         """Raises GraphError, with the nearest names, if there is none."""
-        from graphtool.build.tensors import Operation
+        from graphtool.build.symbolic import Operation
 
         node, port = split_name(name)
         if port is not None:
@@ -98,7 +98,7 @@ class FamiliarMethods:
 
     def get_tensor_by_name(self, name: str) -> SymbolicTensor:
         """Raises GraphError, with the nearest names, if there is none."""
-        from graphtool.build.tensors import SymbolicTensor
+        from graphtool.build.symbolic import SymbolicTensor
 
         output = self._graph.output(name)
         if split_name(name)[1] != output.port:

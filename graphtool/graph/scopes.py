@@ -64,8 +64,10 @@ def scoped(graph: Graph | None, **changes: Any) -> Iterator[None]:
 
 def scoped_name(graph: Graph | None, name: str) -> str:
     """Return a name under the current scope, unique if there is a graph. One that ends in "/" is taken as it is."""
+    if not isinstance(name, str):
+        raise GraphError("bad-argument", f"a name must be a string, not {name!r}")
     full = name[:-1] if name.endswith("/") else in_scope(current_scope(graph).name, name)
-    if not is_legal(full):
+    if graph is not None and not is_legal(full):
         raise GraphError("illegal-name", f"{name!r} is not a legal name", hint=LEGAL_NAMES)
     return full if graph is None or name.endswith("/") else graph.attachment(TakenNames).claim(full)
 

@@ -49,6 +49,16 @@ class DType:
             return 2 if self.base is bfloat16 else 1
         return 0 if self.is_object or self._storage is None else self.numpy.itemsize
 
+    @property
+    def base_dtype(self) -> "DType":
+        """TensorFlow's name for `base`: the type without `_ref`."""
+        return self.base
+
+    @property
+    def as_numpy_dtype(self) -> Any:
+        """The NumPy scalar type, as TensorFlow gives it."""
+        return self.numpy.type
+
     def __reduce__(self) -> tuple[Any, ...]:
         return from_enum, (self.enum,)
 
@@ -118,6 +128,8 @@ def as_dtype(value: Any) -> DType:
     """Return the type meant by a DType, its number, a name ("float32", "DT_FLOAT"), or a NumPy or Python type."""
     if isinstance(value, DType):
         return value
+    if value is None:  # NumPy would take it for float64.
+        raise GraphError("bad-dtype", "None is not a dtype")
     if isinstance(value, int):
         return from_enum(value)
     if isinstance(value, str):
