@@ -17,7 +17,7 @@ from graphtool.view.scene import Item, Scene
 from graphtool.view.sheet import Line, Sheet
 
 MOST_NODES = 200_000
-MOST_LAID_OUT = 16_000  # Boxes and arrows, over all layouts.
+MOST_LAID_OUT = 12_000  # Boxes and arrows, over all layouts.
 
 _DIGITS_TO_ZERO = str.maketrans("123456789", "0" * 9)
 _UNUSED_MARKUP = re.compile(r"<!--.*?-->|<title>.*?</title>|<a xlink[^>]*>|</a>|\n", re.DOTALL)
