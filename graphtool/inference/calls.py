@@ -17,6 +17,12 @@ FUNCTIONAL_OPS = CALLS | IFS | CASES | WHILES
 Call = Callable[[FunctionRef, Sequence[Fact]], Sequence[Fact] | None]
 
 
+def is_followed_at_import(node: Node) -> bool:
+    """TensorFlow's import infers the body of a plain call, and refuses the graph for a fault there."""
+    is_plain = node.op in ("PartitionedCall", "StatefulPartitionedCall") or node.op in node.graph.library
+    return is_plain and not node.attrs.of_kind("_disable_call_shape_inference", "bool", False)
+
+
 def call_facts(node: Node, signature: Signature, inputs: Sequence[Fact], call: Call) -> Sequence[Fact]:
     """Return the outputs of a functional op or of a function used as an op."""
     attrs = signature.attrs

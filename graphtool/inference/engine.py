@@ -8,7 +8,7 @@ from typing import Self
 
 import numpy as np
 
-from graphtool.diagnostics import Diagnostic
+from graphtool.diagnostics import Diagnostic, GraphError
 from graphtool.graph.function import Function
 from graphtool.graph.graph import Graph
 from graphtool.graph.node import Node, Output
@@ -32,9 +32,9 @@ _MAX_VISITS_PER_FUNCTION = 200
 class Inference:
     """The facts of a graph's tensors, worked out on demand. It stays valid while nodes are only added.
 
-    With `precise=False` it sees what TensorFlow's import sees: it neither looks into functions nor solves loops. Only
-    those faults are grounds for refusing a graph. `given` says what readers see in place of certain tensors, and
-    `use_hints=False` ignores `_output_shapes`.
+    With `precise=False` it sees what TensorFlow's import sees: it follows plain calls, but neither looks into branches
+    nor solves loops. Only those faults are grounds for refusing a graph. `given` says what readers see in place of
+    certain tensors, and `use_hints=False` ignores `_output_shapes`.
     """
 
     def __init__(
@@ -52,9 +52,10 @@ class Inference:
         self._given = given
         self._facts: dict[Node, Sequence[Fact]] = {}
         if transfer is None:
-            bodies = _Bodies(graph, use_hints=use_hints)
-            call = bodies.results if precise else lambda _function, _arguments: None
-            transfer = bodies.transfer = Transfer(graph.versions.producer, call, use_hints=use_hints)
+            bodies = _Bodies(graph, precise=precise, use_hints=use_hints and precise)
+            transfer = bodies.transfer
+            if not precise:  # TensorFlow reads recorded shapes only outside functions.
+                transfer = Transfer(graph.versions.producer, bodies.results, precise=False, use_hints=use_hints)
         self._transfer = transfer
 
     def fact(self, output: Output) -> Fact:
@@ -131,11 +132,11 @@ def _closes_loop(node: Node) -> bool:
 
 
 class _Bodies:
-    """Infers function bodies for the arguments of each call. A fault in a body only makes its results unknown."""
+    """Infers function bodies for the arguments of each call. A fault in one is raised, unless `precise`."""
 
-    transfer: Transfer
-
-    def __init__(self, graph: Graph, *, use_hints: bool) -> None:
+    def __init__(self, graph: Graph, *, precise: bool, use_hints: bool) -> None:
+        self.transfer = Transfer(graph.versions.producer, self.results, precise=precise, use_hints=use_hints)
+        self._precise = precise
         self._library = graph.library
         self._use_hints = use_hints
         self._results: dict[Hashable, Sequence[Fact] | None] = {}
@@ -164,5 +165,7 @@ class _Bodies:
         for index, extra in function.header.arg_attr.items() if self._use_hints else ():
             if index < len(arguments) and (shapes := recorded_shapes(NO_ATTRS.updated(extra.attr))):
                 given[Output(function.arguments[index])] = self.transfer.interned(refined(arguments[index], shapes[0]))
-        inference = Inference(function.body, given=given, transfer=self.transfer).cover(function.results)
+        inference = Inference(function.body, precise=self._precise, given=given, transfer=self.transfer)
+        if inference.cover(function.results if self._precise else function.body).faults and not self._precise:
+            raise GraphError.of(inference.faults.values())
         return [inference.fact(result.inputs[0]) for result in function.results]

@@ -18,6 +18,11 @@ def refined(fact: Fact, shape: Shape) -> Fact:
     return Fact(dims, dtype=fact.dtype, handle=fact.handle)
 
 
+def has_hints(attrs: Attrs) -> bool:
+    """As in TensorFlow, an attr of another kind is ignored, but an empty one counts."""
+    return HINTS in attrs.entries and attrs.entries[HINTS].kind in ("list(shape)", "list", "")
+
+
 def recorded_shapes(attrs: Attrs) -> Sequence[Shape]:
     """Return the recorded shapes, or none if they are absent or malformed."""
     shapes: Sequence[Shape] = attrs.of_kind(HINTS, "list(shape)", ())

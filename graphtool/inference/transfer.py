@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 from graphtool.diagnostics import Diagnostic, GraphError, GraphToolError
 from graphtool.graph.node import Node
-from graphtool.inference.calls import FUNCTIONAL_OPS, Call, call_facts
+from graphtool.inference.calls import FUNCTIONAL_OPS, Call, call_facts, is_followed_at_import
 from graphtool.inference.folding import folded
-from graphtool.inference.hints import HINTS, recorded_shapes, with_hints
+from graphtool.inference.hints import has_hints, recorded_shapes, with_hints
 from graphtool.opdefs.spec import Signature
 from graphtool.ops.binding import KERNEL_FAILURES, apply_shape_rule
 from graphtool.ops.facts import Fact
@@ -27,7 +27,8 @@ class Outcome(NamedTuple):
 class Transfer:
     """Applies shape rules. Equal facts are made one object, so that nodes alike in attrs and inputs share the work."""
 
-    def __init__(self, producer: int, call: Call, *, use_hints: bool) -> None:
+    def __init__(self, producer: int, call: Call, *, precise: bool, use_hints: bool) -> None:
+        self._precise = precise
         self._producer = producer
         self._call = call
         self._use_hints = use_hints
@@ -54,7 +55,7 @@ class Transfer:
         if signature is None:
             return Outcome([Fact(shape) for shape in recorded_shapes(node.attrs)] if self._use_hints else [])
         facts, fault = self._inferred(node, signature, inputs)
-        if self._use_hints and HINTS in node.attrs.entries:
+        if self._use_hints and has_hints(node.attrs):
             try:
                 facts = with_hints(facts, node.attrs)
             except GraphError as error:
@@ -69,10 +70,13 @@ class Transfer:
         ):
             return Outcome(_unknown(signature))  # The structural checks report it.
         inputs = [Fact(f.dims, dtype=d.base) if f.dtype is dtypes.invalid else f for f, d in zip(inputs, declared)]
-        if node.op in FUNCTIONAL_OPS or node.op in node.graph.library:
-            return Outcome(call_facts(node, signature, inputs, self._call))
-        rule = find_shape_rule(node.op)
+        if not self._precise and node.op == "Enter" and not signature.attrs["is_constant"]:
+            return Outcome(_unknown(signature))  # TensorFlow allows for a loop that changes the shape.
         try:
+            if node.op in FUNCTIONAL_OPS or node.op in node.graph.library:
+                call = self._call if self._precise or is_followed_at_import(node) else lambda _function, _inputs: None
+                return Outcome(call_facts(node, signature, inputs, call))
+            rule = find_shape_rule(node.op)
             facts = _unknown(signature) if rule is None else apply_shape_rule(rule, signature, inputs, self._producer)
         except KERNEL_FAILURES as error:
             return Outcome(_unknown(signature), _fault(error, inputs))

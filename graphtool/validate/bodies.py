@@ -33,7 +33,7 @@ def graph_faults(graph: Graph, inference: Inference) -> list[Diagnostic]:
 
 
 def function_faults(function: Function) -> list[Diagnostic]:
-    """TensorFlow checks no shapes in a function, and a node at fault may never run, so those are warnings."""
+    """TensorFlow checks a function's shapes only at a plain call, so here a fault in them is a warning."""
     order = list(ancestors(function.body))
     findings = _shapeless_faults(function.body, order)
     inference = Inference(function.body, precise=False, use_hints=False, given=_declared_arguments(function))

@@ -87,7 +87,7 @@ def test_calls_are_inferred_for_their_arguments():
         add(graph, f"while_{body}", "While", "x", T=["float32"], cond="keep", body=body)
     names = ("twice", "either", "while_grow", "while_keep")
     assert [shape_of(graph, name) for name in names] == [(8, 3), (None, 3), (None, 3), (2, 3)]
-    assert shape_of(graph, "twice", precise=False) is None
+    assert shape_of(graph, "twice", precise=False) == (8, 3)
 
 
 def test_recursive_and_exponential_calls_end():

@@ -8,7 +8,15 @@ import numpy as np
 
 from graphtool.diagnostics import OpError
 from graphtool.ops.facts import Fact
-from graphtool.ops.families.array._partial import carried, divided, replaced, total, unknown_sizes, vector_entries
+from graphtool.ops.families.array._partial import (
+    carried,
+    divided,
+    replaced,
+    scalar_entry,
+    total,
+    unknown_sizes,
+    vector_entries,
+)
 from graphtool.ops.families.array.strided_slice import Index
 from graphtool.ops.operands import single_of, vector_of
 from graphtool.ops.registry import kernel, shape_rule
@@ -79,7 +87,9 @@ def split(split_dim: Array, x: Array, *, num_split: int) -> list[Array]:
 
 @shape_rule("Split")
 def split_shape(split_dim: Fact, x: Fact, *, num_split: int) -> list[Fact]:
-    axis = 0 if x.rank == 1 and split_dim.value is None else split_dim.integer()
+    axis = scalar_entry(split_dim, "split_dim")
+    if axis is None and x.rank == 1:
+        axis = 0
     if x.dims is None or axis is None:
         return [Fact(unknown_sizes(x.rank))] * num_split
     axis = normalize_axis(axis, len(x.dims))
@@ -105,7 +115,7 @@ def split_v(x: Array, size_splits: Array, split_dim: Array, *, num_split: int) -
 
 @shape_rule("SplitV")
 def split_v_shape(x: Fact, size_splits: Fact, split_dim: Fact, *, num_split: int) -> list[Fact]:
-    axis = split_dim.integer()
+    axis = scalar_entry(split_dim, "split_dim")
     if x.dims == ():
         raise OpError("can't split scalars")
     if x.dims is None or axis is None:

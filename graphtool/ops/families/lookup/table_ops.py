@@ -9,7 +9,7 @@ from graphtool.ops.families.state.handles import PAIR, Handle, held, no_outputs,
 from graphtool.ops.registry import kernel, shape_rule
 from graphtool.tensors.arrays import Array, boxed
 from graphtool.tensors.dtypes import DType
-from graphtool.tensors.shapes import Shape, merge, with_rank
+from graphtool.tensors.shapes import Shape, merge, merge_dim, with_rank, with_rank_at_least
 
 _REF_TABLES = ("HashTable", "MutableHashTable", "MutableHashTableOfTensors", "MutableDenseHashTable")
 _TABLES = (*_REF_TABLES, *(f"{op}V2" for op in _REF_TABLES), *(f"Anonymous{op}" for op in _REF_TABLES))
@@ -89,6 +89,13 @@ def initialize_shape(_handle: Fact, keys: Fact, values: Fact) -> None:
     merge(with_rank(keys.dims, 1, "the keys"), values.dims, "the shapes of the keys and values")
 
 
+@shape_rule("LookupTableImportV2")
+def import_shape(_handle: Fact, keys: Fact, values: Fact) -> None:
+    count = with_rank(keys.dims, 1, "the keys")[0]
+    if dims := with_rank_at_least(values.dims, 1, "the values"):
+        merge_dim(count, dims[0], "the numbers of keys and values")
+
+
 @kernel("LookupTableExport", "LookupTableExportV2")
 def export(handle: Handle) -> tuple[Array, Array]:
     return held(handle, Table).export()
@@ -107,4 +114,4 @@ def size(handle: Handle) -> int:
 
 shape_rule("LookupTableSize", "LookupTableSizeV2")(scalar)
 shape_rule("LookupTableInsert", "LookupTableInsertV2", "LookupTableRemoveV2")(no_outputs)
-shape_rule("LookupTableImport", "LookupTableImportV2")(no_outputs)
+shape_rule("LookupTableImport")(no_outputs)

@@ -86,6 +86,7 @@ def seeded(
 def seeded_shape(shape: Fact, *bounds: Fact) -> Shape:
     for bound in bounds:
         with_rank(bound.dims, 0, "each of minval and maxval")
+    with_rank(shape.dims, 1, "the shape")
     return shape.as_shape()
 
 
