@@ -126,6 +126,10 @@ class TracedFunction:
         hint = "make them outside it, or only on the first call, as in `if self.w is None: self.w = Variable(...)`"
         raise GraphError("repeated-variable", f"function {self.name!r} makes new variables on every call", hint=hint)
 
+    def __getstate__(self) -> dict[str, Any]:
+        """A copy starts without traces, which hold the original's variables."""
+        return vars(self) | {"_traces": {}}
+
     def __repr__(self) -> str:
         return f"<TracedFunction {self.name}>"
 

@@ -305,3 +305,11 @@ def test_a_call_in_a_graph_has_shapes_and_survives_saving(tmp_path):
     assert y.shape == [None, 2] and y.op.inputs[0].op.type == "PartitionedCall" and len(graph.library) == 2
     gt.save(graph, tmp_path / "model.pbtxt")
     assert gt.Session(gt.load(tmp_path / "model.pbtxt")).run("y:0", {"x": [1, 2]}).tolist() == [[2, 3]]
+
+
+def test_a_function_that_has_run_can_be_deep_copied():
+    double = gt.function(lambda x: 2 * x)
+    double(np.float32(1))
+    copied = copy.deepcopy(double)
+    assert copied.concrete_functions == []
+    assert copied(np.float32(4)).numpy() == 8
