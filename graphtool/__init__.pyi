@@ -1,4 +1,6 @@
+from . import diff as diff
 from . import saved_model as saved_model
+from . import validate as validate
 from .build.applying import apply_op as apply_op
 from .build.applying import raw_ops as raw_ops
 from .build.basics import cast as cast
