@@ -16,13 +16,15 @@ _UNKNOWN_SIZES = ("?", "-1", "none", "null")
 
 
 def shape_value(text: str) -> Shape:
-    """Take "1,?,3" with or without brackets, "[]" for a scalar, and a bare "?" or "unknown" for an unknown rank."""
+    """Take "1,?,3" with or without brackets, "[]" for a scalar, and "unknown" for an unknown rank."""
     text = text.strip().lower()
-    if text in ("?", "unknown"):
+    if text == "unknown":
         return None
     sizes = _items(text.replace("x", ","))
     if not all(size in _UNKNOWN_SIZES or (size.isdecimal() and len(size) < 19) for size in sizes):
-        raise GraphError("bad-value", f"{text!r} is not a shape", hint="write it as in 1,224,224,3 or ?,10 or []")
+        raise GraphError(
+            "bad-value", f"{text!r} is not a shape", hint="write it as in 1,224,224,3 or ?,10, [] or unknown"
+        )
     return tuple(None if size in _UNKNOWN_SIZES else int(size) for size in sizes)
 
 

@@ -145,11 +145,13 @@ class NodeChecker:
         for source in node.sources():
             if source.is_missing and self._is_news("missing-input", source.name):
                 hint = self._guess(source.name) or "restore that node, or cut here with `graphtool extract`"
+                if source in node.control_inputs:
+                    hint += "; if an optimizer removed it, `graphtool repair` mends the control edge"
                 yield Diagnostic("missing-input", f"unknown input node {source.name!r}", node.location, hint)
         is_control = [text.startswith("^") for text in node.spelling or ()]
         if is_control != sorted(is_control):
             message = "control dependencies must come after regular dependencies"
-            yield Diagnostic("control-before-data", message, node.location, "move the inputs with '^' to the end")
+            yield Diagnostic("control-before-data", message, node.location, "`graphtool repair` moves them to the end")
 
     def _input_faults(self, node: Node, signature: Signature) -> Iterator[Diagnostic]:
         if len(node.inputs) != len(signature.input_dtypes):

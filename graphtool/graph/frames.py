@@ -53,6 +53,8 @@ class Frames:
             if self.of[source] is not self.of[placed[0]]:
                 first, other = (f"{end.name!r} is in {self.of[end]}" for end in (placed[0], source))
                 hint = "a value enters a loop through an Enter node, and leaves it through an Exit"
+                if "Const" in (placed[0].op, source.op):
+                    hint = "`graphtool repair` puts a constant that has lost its control edge back in its loop"
                 message = f"it has inputs from different frames: {first}, but {other}"
                 self.faults.append(Diagnostic("frame-mismatch", message, node.location, hint))
                 return None

@@ -103,6 +103,9 @@ def _add_import(draft: Graph, table: Node, values: list[Array]) -> Node:
         table = draft.add_node(draft.unique_name(table.name), table.op, attrs=shared)
     key_type, value_type = table.attrs["key_dtype"], table.attrs["value_dtype"]
     contents = table_contents(table, {"keys": (values[0], key_type), "values": (values[1], value_type)})
+    if values[0].ndim > 1:  # A dense table's keys are a matrix, which TensorFlow's import refuses if it can see that.
+        hidden, attrs = draft.unique_name(f"{table.name}/buckets"), {"dtype": key_type, "shape": None}
+        contents[0] = Output(draft.add_node(hidden, "PlaceholderWithDefault", contents[:1], attrs))
     op = "LookupTableImport" if Output(table).dtype.is_ref else "LookupTableImportV2"
     name = draft.unique_name(f"{table.name}/import")
     return draft.add_node(name, op, [Output(table), *contents], {"Tin": key_type, "Tout": value_type})

@@ -9,7 +9,15 @@ from graphtool.rewrite.constants import SMALL_BYTES
 from graphtool.rewrite.draft import Draft, label
 from graphtool.rewrite.driver import apply_rules
 from graphtool.rewrite.interface import retire_input
-from graphtool.rewrite.keeping import Elements, keep_everything, keep_outputs, keep_setup, keep_table_setup, names_of
+from graphtool.rewrite.keeping import (
+    Elements,
+    keep_everything,
+    keep_outputs,
+    keep_setup,
+    keep_table_setup,
+    names_of,
+    signature_tensors,
+)
 from graphtool.rewrite.outcome import Rewritten
 from graphtool.rewrite.passes import batch_norms, branches, calls, duplicates, identities, layout, storage, training
 from graphtool.rewrite.passes.folding import fold_constants
@@ -37,8 +45,8 @@ PASSES = {
         "Keep only the live branch of a constant condition.", (branches.resolve_routing, branches.call_chosen_branch)
     ),
     "drop-identities": Pass(
-        "Bypass identities, and drop control edges that order nothing.",
-        (identities.drop_identity, identities.drop_idle_waits),
+        "Drop identities, dropout at rate 0, and control edges that order nothing.",
+        (identities.drop_identity, identities.drop_idle_waits, training.drop_idle_dropout),
     ),
     "fold-constants": Pass("Compute what depends on no feed, within the size limit."),
     "merge-duplicates": Pass("Share the nodes that compute the same.", (duplicates.merge_duplicate,)),
@@ -95,13 +103,14 @@ def optimize_with_report(
     passes: Iterable[str] = (DEFAULT,),
     inputs: Elements = (),
     max_constant_bytes: int = SMALL_BYTES,
+    bare: bool = False,
 ) -> Rewritten:
-    """Do as `optimize` does, and also tell what each pass did."""
+    """Do as `optimize` does, and also tell what each pass did. A `bare` result is for a GraphDef."""
     chosen = _chosen([passes] if isinstance(passes, str) else passes)
     if "fold-constants" in chosen:
         chosen["fold-constants"] = chosen["fold-constants"]._replace(rules=(fold_constants(max_constant_bytes),))
     draft = Draft(graph)
-    _protect(draft, names_of(graph, outputs), names_of(graph, inputs), prunes="prune" in chosen)
+    _protect(draft, names_of(graph, outputs), names_of(graph, inputs), prunes="prune" in chosen, bare=bare)
     for _ in range(_MAX_ROUNDS):
         changed = "inline-calls" in chosen and calls.inline_needed_calls(draft)
         if "prune" in chosen:
@@ -122,12 +131,14 @@ def _chosen(names: Iterable[str]) -> dict[str, Pass]:
     return {name: each for name, each in PASSES.items() if name in wanted or (each.is_default and DEFAULT in wanted)}
 
 
-def _protect(draft: Draft, outputs: list[str], inputs: list[str], *, prunes: bool) -> None:
+def _protect(draft: Draft, outputs: list[str], inputs: list[str], *, prunes: bool, bare: bool) -> None:
     fed = [draft.graph.output(name) for name in inputs]
     draft.fed.update(tensor.node for tensor in fed)
     draft.kept.update(draft.fed)
     draft.cuts = [tensor.name for tensor in fed]
     needed = keep_outputs(draft, outputs)
+    if bare or (prunes and any(tensor.node not in needed for tensor in signature_tensors(draft.graph, "outputs"))):
+        draft.drop_object_graph()  # Now, so that its functions are free to go.
     keep_setup(draft, needed)
     keep_table_setup(draft, needed)
     if not prunes:

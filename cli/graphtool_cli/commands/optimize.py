@@ -44,7 +44,13 @@ def command(
     """
     from graphtool.rewrite.optimize import DEFAULT, optimize_with_report
 
+    model = source.load()
     outcome = optimize_with_report(
-        source.load(), outputs, passes=passes or [DEFAULT], inputs=inputs, max_constant_bytes=max_constant_size
+        model,
+        outputs,
+        passes=passes or [DEFAULT],
+        inputs=inputs,
+        max_constant_bytes=max_constant_size,
+        bare=delivery.is_bare(model),
     )
     delivery.deliver(outcome)

@@ -5,6 +5,7 @@ so only those at the ends of a run of layers stay.
 """
 
 from collections.abc import Sequence
+from itertools import dropwhile
 from typing import Any
 
 from graphtool.graph.node import Node, Output
@@ -67,7 +68,9 @@ def follow_layout(node: Node, walk: Walk) -> Become | Forward | None:
         if (value := walk.value(tensor)) is None or value.ndim > rank:
             return None
         if slot < len(data):
-            constants[slot] = value.reshape((1,) * (rank - value.ndim) + value.shape).transpose(order)
+            moved = value.reshape((1,) * (rank - value.ndim) + value.shape).transpose(order)
+            # Grappler takes an addend of full rank after a BiasAdd for an image, and swaps the two.
+            constants[slot] = moved.reshape([*dropwhile((1).__eq__, moved.shape)]) if node.op in BINARY else moved
         elif node.op == "Pad" and value.shape == (rank, 2):
             constants[slot] = value[order]
         elif node.op == "ConcatV2" and value.shape == () and -rank <= value < rank:

@@ -2,9 +2,12 @@
 
 import math
 import re
+from itertools import permutations
+from typing import NamedTuple
 
 from graphtool.graph.node import Node, Output
 from graphtool.graph.routing import IFS, PLACEHOLDERS, SWITCHES
+from graphtool.graph.traversal import ancestors
 from graphtool.rewrite.constants import constant_attrs
 from graphtool.rewrite.interface import retire_input
 from graphtool.rewrite.passes.batch_norms import FUSED_BATCH_NORMS
@@ -27,23 +30,60 @@ def drop_dropout(node: Node, walk: Walk) -> Forward | None:
         threshold, scaling = _threshold(mask.node), scaled.node
         if threshold is None or scaling.op not in ("Mul", *_DIVISIONS) or len(scaling.inputs) != 2:
             continue
-        if _makes_good(scaling, *threshold, walk):
-            for source in _nearby(threshold[0]):
+        if _makes_good(scaling, threshold.tensor, threshold.is_rate, walk):
+            for source in _nearby(threshold.tensor):
                 if source.op in PLACEHOLDERS:
                     walk.draft.optional_inputs.add(source)
             return Forward(scaling.inputs[:1], scaling.control_inputs)
     return None
 
 
-def _threshold(mask: Node) -> tuple[Output, bool] | None:
-    """Return the rate of `uniform >= rate` or the keep_prob of `floor(keep_prob + uniform)`, and if it is a rate."""
+@rule("dropped dropout at rate 0", {"Mul", "SelectV2"})
+def drop_idle_dropout(node: Node, walk: Walk) -> Forward | None:
+    """This keeps the results, so the mask must be seen to be all ones, and to have the tensor's own shape."""
+    mask, scaling = (tensor.node for tensor in (node.inputs[::-1] if node.op == "Mul" else node.inputs[:2]))
+    threshold = _threshold(mask)
+    if threshold is None or scaling.op not in ("Mul", *_DIVISIONS) or len(scaling.inputs) != 2:
+        return None
+    data, factor = scaling.inputs
+    if not (_holds(factor, 1, walk) and _holds(threshold.tensor, 0 if threshold.is_rate else 1, walk)):
+        return None
+    draw = threshold.draw
+    for op, neutral in (("Add", 0), ("Mul", 1)):  # tf.random.uniform scales and shifts its draw.
+        if draw.op.removesuffix("V2") == op and _holds(draw.inputs[-1], neutral, walk):
+            draw = draw.inputs[0].node
+    if draw.op != "RandomUniform" or not draw.inputs:
+        return None
+    size, value = draw.inputs[0].node, walk.value(draw.inputs[0])
+    fits = (size.op, size.inputs) == ("Shape", (data,)) or (value is not None and tuple(value.flat) == walk.shape(data))
+    if not fits:
+        return None
+    skipped = ancestors([mask, scaling], lambda each: (tensor.node for tensor in each.inputs), done={data.node})
+    return Forward([data], [source for each in skipped for source in each.control_inputs])
+
+
+def _holds(tensor: Output, number: int, walk: Walk) -> bool:
+    value = walk.value(tensor)
+    return value is not None and value.shape == () and bool(value == number)
+
+
+class _Threshold(NamedTuple):
+    """A mask is `draw >= rate`, or `floor(keep_prob + draw)`."""
+
+    draw: Node
+    tensor: Output
+    is_rate: bool
+
+
+def _threshold(mask: Node) -> _Threshold | None:
     if mask.op == "Cast" and mask.inputs:
         mask = mask.inputs[0].node
     if mask.op == "GreaterEqual" and len(mask.inputs) == 2 and is_uniform(mask.inputs[0].node):
-        return mask.inputs[1], True
+        return _Threshold(mask.inputs[0].node, mask.inputs[1], is_rate=True)
     if mask.op == "Floor" and mask.inputs and (total := mask.inputs[0].node).op in ("Add", "AddV2"):
-        others = [tensor for tensor in total.inputs if not is_uniform(tensor.node)]
-        return (others[0], False) if len(others) == 1 and len(total.inputs) == 2 else None
+        for keep, draw in permutations(total.inputs[:2], 2):
+            if is_uniform(draw.node):
+                return _Threshold(draw.node, keep, is_rate=False)
     return None
 
 

@@ -1,6 +1,6 @@
 import pytest
 
-from graphtool import optimize
+from graphtool import edited, optimize
 from tests.builders import add, constant, placeholder
 from tests.rewriting import inputs_of, ops, run, starting
 
@@ -18,6 +18,8 @@ def test_old_dropout_goes_with_its_placeholder():
     add(graph, "y", "Mul", add(graph, "scaled", "RealDiv", "x", "keep_prob").name, "mask")
     assert list(optimize(graph, "y", passes=["drop-dropout"]).names) == ["x", "y"]
     assert "noise" in optimize(graph, "y")
+    assert "noise" in optimize(edited(graph, fix={"keep_prob": 0.5}), "y")
+    assert list(optimize(edited(graph, fix={"keep_prob": 1}), "y").names) == ["x", "y"]
 
 
 @pytest.mark.parametrize(("scale", "is_dropout"), [(1.25, True), (3.0, False)])
