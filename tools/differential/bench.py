@@ -38,6 +38,7 @@ class Bench:
     def __init__(self, sample: Sample, folder: Path) -> None:
         self.sample, self.folder = sample, folder
         self.graph_def, self.feeds, self.tensors = sample.graph_def, sample.feeds, sample.tensors
+        self._parts: dict[tuple[str, ...], bytes] = {}
         # Only a new session starts a random stream afresh.
         self._is_random = any(Trait.RANDOM in tensor.traits for tensor in self.tensors)
 
@@ -53,7 +54,10 @@ class Bench:
 
     def part(self, outputs: Sequence[str]) -> v1.GraphDef:
         """Return what some outputs need, with SETUP."""
-        return v1.graph_util.extract_sub_graph(self.graph_def, [SETUP, *(name.partition(":")[0] for name in outputs)])
+        names = (SETUP, *(name.partition(":")[0] for name in outputs))
+        if names not in self._parts:
+            self._parts[names] = v1.graph_util.extract_sub_graph(self.graph_def, list(names)).SerializeToString()
+        return v1.GraphDef.FromString(self._parts[names])
 
     def fresh_graph(self) -> graphtool.Graph:
         return graphtool.Graph.from_graph_def(self.graph_def)

@@ -181,7 +181,7 @@ def damage_job(bench: Bench, choices: Choices) -> str:
     harm, node = choices.choice(DAMAGES), choices.one(graph_def.node)
     op = node.op
     harm(choices, graph_def, node)
-    (bench.folder / "damaged.pb").write_bytes(graph_def.SerializeToString())
+    (bench.folder / "damaged.pb").write_bytes(graph_def.SerializeToString())  # For whoever looks into a difference.
     graph = graphtool.Graph.from_graph_def(graph_def)
     imported = theirs(tf_graph, graph_def)
     accepted = ours(graphtool.import_graph_def, graph, graph=graphtool.Graph())

@@ -89,7 +89,9 @@ def looked_up(d: Draw, x):
     values = d.array([3], "float32")
     if tf.executing_eagerly():
         return tf.gather(np.append(values, np.float32(-1)), tf.where((x >= 0) & (x < 3), x, 3))
-    return tf.lookup.StaticHashTable(tf.lookup.KeyValueTensorInitializer(np.arange(3, dtype=d.dtype), values), -1)[x]
+    with tf.control_dependencies(None):  # Or filling the table would run other steps.
+        table = tf.lookup.StaticHashTable(tf.lookup.KeyValueTensorInitializer(np.arange(3, dtype=d.dtype), values), -1)
+    return table[x]
 
 
 def updated(d: Draw, x):

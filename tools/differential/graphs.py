@@ -46,7 +46,8 @@ class _Unbuildable(Exception):
 
 @tf.autograph.experimental.do_not_convert
 def make_sample(seed: int, steps: Iterable[int] = ALL_STEPS) -> Sample:
-    steps = list(steps)
+    count = _SOURCES + Choices(f"{seed}/size").among(3, 4, 5, 6, 6, 8, 12)
+    steps = [step for step in steps if step < count]
     while True:
         try:
             return _Builder(seed).build(steps)

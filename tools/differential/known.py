@@ -9,7 +9,7 @@ KNOWN = [
     (
         "a malformed device or _class stays",
         "(misplace|change_attr_kind), import: only TensorFlow",
-        "int\\(\\)|not iterable",
+        "int\\(\\)|not iterable|Expected binary",
     ),
     ("a false recorded shape is seen through", "record_shapes, .*(only graphtool|finds an error)", r"^\[stale-shape"),
     ("validate is stricter than a run", "validate finds an error", r"^\[(frame-mismatch|missing-function)"),

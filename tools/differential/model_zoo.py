@@ -110,6 +110,8 @@ def export_text_tables(folder: Path, rng: np.random.Generator) -> Feeds:
     module.labels = tf.lookup.StaticHashTable(labels, "?")
     module.bonus = tf.lookup.experimental.MutableHashTable(tf.string, tf.float32, 0.0)
     module.bonus.insert(["cat", "here"], [1.5, -2.0])
+    module.lengths = tf.lookup.experimental.DenseHashTable(tf.int64, tf.float32, 0.0, -1, -2, initial_num_buckets=8)
+    module.lengths.insert([5, 6], [0.5, 2.0])
     module.embeddings = tf.Variable(rng.normal(size=(7, 3)).astype(np.float32))
 
     @tf.function(input_signature=[tf.TensorSpec([None], tf.string, name="text")])
@@ -117,6 +119,7 @@ def export_text_tables(folder: Path, rng: np.random.Generator) -> Feeds:
         tokens = tf.strings.split(tf.strings.regex_replace(tf.strings.lower(text), "[[:punct:]]", ""))
         scores = tf.reduce_sum(tf.gather(module.embeddings, tf.ragged.map_flat_values(module.ids.lookup, tokens)), 1)
         scores += tf.reduce_sum(tf.ragged.map_flat_values(module.bonus.lookup, tokens), 1)[:, None]
+        scores += module.lengths.lookup(tokens.row_lengths())[:, None]
         return {"scores": scores, "label": module.labels.lookup(tf.argmax(scores, 1))}
 
     tf.saved_model.save(module, str(folder), classify)

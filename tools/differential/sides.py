@@ -21,7 +21,7 @@ class Difference(Exception):
     """`kind` is the same for a difference and its shrunken form; `detail` says what was seen."""
 
     def __init__(self, kind: str, detail: str) -> None:
-        super().__init__(kind, detail)
+        super().__init__(f"{kind}\n    {detail}")
         self.kind, self.detail = kind, detail
 
 
@@ -78,9 +78,9 @@ def tf_graph(graph_def: v1.GraphDef) -> tf.Graph:
     return graph
 
 
-def tf_session(graph: tf.Graph, *, timeout_ms: int = 2000) -> v1.Session:
+def tf_session(graph: tf.Graph) -> v1.Session:
     """Return a session that runs the graph as it is written, on one thread."""
-    config = v1.ConfigProto(allow_soft_placement=True, operation_timeout_in_ms=timeout_ms)
+    config = v1.ConfigProto(allow_soft_placement=True, operation_timeout_in_ms=2000)
     config.intra_op_parallelism_threads = config.inter_op_parallelism_threads = 1
     config.graph_options.place_pruned_graph = True
     config.graph_options.rewrite_options.disable_meta_optimizer = True

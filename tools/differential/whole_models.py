@@ -17,7 +17,7 @@ import graphtool
 from graphtool.tensors.npz import read_npz
 from graphtool_cli.main import main as graphtool_command
 from tools.differential.model_zoo import SERVED, export_served
-from tools.differential.sides import Difference, read_graph_def, require_same, tf_graph, tf_session, v1
+from tools.differential.sides import Difference, read_graph_def, require_same, tf_graph, v1
 from tools.differential.training_zoo import STEPS, TRAINED, export_trained
 
 MODELS = [*SERVED, *TRAINED]
@@ -59,8 +59,8 @@ class Model:
         self.require_expected(f"graphtool on {path.name}", dict(read_npz(out)))
 
     def check_with_tensorflow(self, path: Path) -> None:
-        """Load a SavedModel as TensorFlow Serving does."""
-        with tf_session(tf.Graph(), timeout_ms=0) as session:
+        """Load a SavedModel as TensorFlow Serving does, with Grappler on."""
+        with v1.Session(graph=tf.Graph()) as session:
             signature = v1.saved_model.load(session, ["serve"], str(path)).signature_def[_KEY]
             feeds = {signature.inputs[key].name: value for key, value in self.feeds.items()}
             results = session.run({key: info.name for key, info in signature.outputs.items()}, feeds)
@@ -74,7 +74,7 @@ class Model:
     def check_graph_def(self, path: Path) -> None:
         """Run a GraphDef whose inputs and outputs are named after the signature's keys."""
         graph_def = read_graph_def(path)
-        with tf_session(tf_graph(graph_def), timeout_ms=0) as session:
+        with v1.Session(graph=tf_graph(graph_def)) as session:
             session.run([node.name for node in graph_def.node if node.name == "init_all_tables"])
             feeds = {f"{key}:0": value for key, value in self.feeds.items()}
             results = session.run({key: f"{key}:0" for key in self.expected}, feeds)
@@ -119,8 +119,8 @@ def main(root: str, *names: str) -> bool:
     for name in names or MODELS:
         try:
             check_model(name, Path(root))
-        except Difference as difference:
-            print(f"{name}: {difference.kind}\n    {difference.detail}", flush=True)
+        except (Difference, tf.errors.OpError) as difference:
+            print(f"{name} differs: {difference}", flush=True)
             has_failed = True
         else:
             print(f"{name}: agrees", flush=True)
