@@ -10,6 +10,14 @@ import click
 import graphtool
 from graphtool_cli.main import main
 
+# Members of public classes that only serve the package's own modules.
+INTERNAL_MEMBERS = frozenset(
+    """
+    add_input adding adopt allow_reading as_graph_element at attachment call_flat capture components extra fact
+    find_signature nesting nodes_from note_call of rebuilt resources spec spelling stand_in static_part with_components
+    """.split()  # noqa: SIM905
+)
+
 
 def commands(command: click.Command = main, parent: click.Context | None = None) -> Iterator[click.Context]:
     """Yield a context for each command that is no group."""
@@ -34,7 +42,8 @@ def members(value: Any) -> dict[str, Any]:
     """Return a class's public methods and properties, apart from those of Python's own base classes."""
     bases = reversed(value.__mro__) if inspect.isclass(value) else ()
     own = [base for base in bases if base.__module__.startswith("graphtool")]
-    return {name: getattr(value, name) for base in own for name in vars(base) if not name.startswith("_")}
+    names = (name for base in own for name in vars(base) if not name.startswith("_"))
+    return {name: getattr(value, name) for name in names if name not in INTERNAL_MEMBERS}
 
 
 def parameters(value: Any) -> inspect.Signature | None:
