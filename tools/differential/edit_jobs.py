@@ -39,7 +39,8 @@ def _input_map(bench: Bench, choices: Choices) -> dict[str, str]:
     if choices.chance(0.2):
         awaited = {text for node in bench.graph_def.node for text in node.input if text.startswith("^")}
         steady = {f"^{tensor.name.partition(':')[0]}" for tensor in bench.tensors if not tensor.traits}
-        pairs |= dict(zip(choices.some(awaited & steady, 1), choices.some(steady, 1)))
+        # TensorFlow would lose a new edge whose source has the name of one that is imported.
+        pairs |= dict(zip(choices.some(awaited & steady, 1), choices.some(steady - awaited, 1)))
     if choices.chance(0.04):
         name = choices.one(bench.tensors).name
         pairs[choices.among("absent:0", name + "9", "^absent")] = name
