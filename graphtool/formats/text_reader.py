@@ -9,6 +9,9 @@ from __future__ import annotations
 import re
 from typing import Any, NamedTuple
 
+from google.protobuf.message import DecodeError
+from google.protobuf.message_factory import GetMessageClass
+
 from graphtool import proto
 from graphtool.diagnostics import FileError, Location, did_you_mean
 from graphtool.formats.fields import DELIMITED, delimited, varint
@@ -25,7 +28,7 @@ _STATEMENT = re.compile(
     rf"{BLANK}([}}>]|{_NAME}{BLANK}(?:[{{<\[]|:{BLANK}(?:[{{<\[]|{_VALUE}))"
     rf"|{_TYPE_URL}{BLANK}:?{BLANK}[{{<]|{_VALUE}|\S|\Z)"
 )
-_PARTS = re.compile(rf"({_NAME}|{_TYPE_URL}){BLANK}:?{BLANK}(.*)", re.DOTALL)
+_PARTS = re.compile(rf"({_NAME}|{_TYPE_URL}){BLANK}(?::{BLANK}|(?=[{{<\[]))(.*)", re.DOTALL)
 _IS_VALUE = re.compile(_VALUE).match
 _CLOSERS = {"{": "}", "<": ">", "[": "]"}
 _SHORT_SIZES = [varint(size) for size in range(0x80)]
@@ -50,13 +53,14 @@ class _Step(NamedTuple):
 class _Context(dict[str, _Step]):
     """A kind of message, or the list of one field's values, with the statements that have been seen in it."""
 
-    def __init__(self, message: Any, listed: Any = None) -> None:
+    def __init__(self, message: Any, listed: Any = None, *, is_in_any: bool = False) -> None:
         self.message = message
         self.listed = listed
+        self.is_in_any = is_in_any
 
 
-def encode_text(text: str, descriptor: Any) -> bytearray:
-    """Return the binary form of a text message, with its fields in the text's order. Raises FileError with the line."""
+def encode_text(text: str, descriptor: Any) -> bytes:
+    """Return the bytes that protobuf writes for a text's message. Raises FileError, with the line."""
     reader = _Reader(text)
     context, out, taken, closer = reader.context(descriptor), bytearray(), 0, ""
     stack: list[tuple[_Context, bytearray, int, str]] = []
@@ -68,7 +72,8 @@ def encode_text(text: str, descriptor: Any) -> bytearray:
                 raise reader.unexpected(match)
             if not stack:
                 break
-            body, is_message = out, closer != "]"
+            body = _in_usual_order(out, context.message) if context.is_in_any else out
+            is_message = closer != "]"
             context, out, taken, closer = stack.pop()
             if is_message:
                 size = len(body)
@@ -85,7 +90,15 @@ def encode_text(text: str, descriptor: Any) -> bytearray:
             if len(stack) > 2 * MAX_NESTING:  # Each message may be in a list.
                 raise too_deep().at(reader.location(match))
             context, out, taken, closer = inner, bytearray(), 0, inner_closer
-    return out
+    return _in_usual_order(out, descriptor)
+
+
+def _in_usual_order(encoded: bytearray, descriptor: Any) -> bytes:
+    """Sort the fields and pack the lists. That does not reach into an Any, whose content needs its own call."""
+    try:
+        return GetMessageClass(descriptor).FromString(bytes(encoded)).SerializeToString(deterministic=True)
+    except DecodeError:
+        raise too_deep() from None
 
 
 class _Reader:
@@ -162,7 +175,7 @@ class _Reader:
             hint = "use the binary form, which keeps messages of any type"
             raise self._error(f"the message type {_shown(url)} is unknown here", match, hint) from None
         type_url, value_tag = b"".join(delimited(1, [url.encode()])), varint(2 << 3 | DELIMITED)
-        return _Step(type_url + value_tag, inner=self.context(content), closer=_CLOSERS[opener])
+        return _Step(type_url + value_tag, inner=_Context(content, is_in_any=True), closer=_CLOSERS[opener])
 
     def repeated(self, context: _Context, match: re.Match[str]) -> FileError:
         field = context.message.fields_by_name[re.split(r"\W", match[1], maxsplit=1)[0]]

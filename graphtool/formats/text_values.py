@@ -52,7 +52,7 @@ def encode_value(field: Any, literal: str) -> tuple[bytes, bool]:
     word = "".join(literal.split())  # A minus sign may stand apart.
     if field.type in _FLOATS:
         wire_type, code = _FLOATS[field.type]
-        content = array(code, [text_format.ParseFloat(word)]).tobytes()
+        content = array(code, [text_format.ParseFloat(word.lower())]).tobytes()
         return tag(field, wire_type) + content, not any(content)
     number = _integer(field, word)
     if field.type in _FIXED_INTEGERS:

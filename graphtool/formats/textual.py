@@ -8,7 +8,7 @@ from functools import partial
 from itertools import count
 from typing import Any
 
-from google.protobuf.message import DecodeError, Message
+from google.protobuf.message import Message
 
 from graphtool import proto
 from graphtool.diagnostics import FileError, Location
@@ -34,11 +34,7 @@ def text_to_binary(text: str, kind: type[Message]) -> bytes:
     """Return the bytes that protobuf writes for this text's message. Raises FileError, with the line."""
     from graphtool.formats.text_reader import encode_text
 
-    try:
-        message = kind.FromString(bytes(encode_text(text, kind.DESCRIPTOR)))
-    except DecodeError:
-        raise too_deep() from None
-    return message.SerializeToString(deterministic=True)
+    return encode_text(text, kind.DESCRIPTOR)
 
 
 def parse_json(text: str) -> Any:

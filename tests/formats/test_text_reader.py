@@ -16,13 +16,14 @@ from tests.stored_models import MODELS
 
 EVERYTHING = r"""
 # A comment with { and "
-meta_info_def < tags: ['a', "b"] tags: [] any_info { [type.googleapis.com/tensorflow.AssetFileDef] { filename: "f" } }
+meta_info_def < tags: ['a', "b"] tags: []
+  any_info { [type.googleapis.com/tensorflow.AssetFileDef] { filename: "f" tensor_info {} } }
   stripped_default_attrs: t >;
 graph_def: {
   node: [{ name: "a#" 'b' # between
-           "c"; op: "}", input: ["x:1", '^y'] }, < name: "caf\303\251 é \u00e9 \U0001F600" >]
+           "c"; op: "}", input: ["x:1", '^y'] }, < name: "caf\303\251 é" >]
   node{name:"n"attr{key:"k"value{list{i:[0x1F,-017,0,-9223372036854775808]b:[true,False,1,f]
-    f:[1,-0.0,.5,1e-3f,1.5F,-inf,Infinity,nan,1e40,0.1]type:[DT_FLOAT,3,999]s:"\0\1x\377\x4\x41\a\b\f\v\\x1\'\""}}}
+    f:[1,-0.0,.5,1e-3f,-inf,Infinity,nan,1e40,0.1]type:[DT_FLOAT,3,999]s:"\0\1x\377\x4\x41\a\b\f\v\\x1\'\""}}}
     attr # here too
     { value { i: 0 } key: "zero" } attr { key: "twice" value { s: "" } } attr { key: "twice" value { b: false } }
     attr { key: "t" value { tensor { uint64_val: 18446744073709551615 double_val: 0.1 int_val: -1 tensor_shape {} } } }
@@ -89,8 +90,16 @@ def test_any_bytes_survive_their_escapes(content):
     assert proto.AttrValue.FromString(text_to_binary(text, proto.AttrValue)).s == content
 
 
-@pytest.mark.parametrize(("text", "value"), [(r's: "\?"', {"s": b"?"}), ("i: - 5", {"i": -5})])
-def test_what_only_the_parser_in_tensorflows_runtime_reads(text, value):
+@pytest.mark.parametrize(
+    ("text", "value"),
+    [
+        (r's: "\?"', {"s": b"?"}),
+        ("i: - 5", {"i": -5}),
+        ("f: 1.5F", {"f": 1.5}),
+        (r's: "\u00e9\U0001F600"', {"s": "é😀".encode()}),
+    ],
+)
+def test_syntax_that_protobufs_python_parser_does_not_always_read(text, value):
     assert text_to_binary(text, proto.AttrValue) == proto.AttrValue(**value).SerializeToString()
 
 
@@ -124,6 +133,7 @@ def test_mutated_text_is_read_or_refused_as_protobuf_does():
         ("attr { value { type: DT_FLOAT32 } } }", "did you mean 'DT_FLOAT'"),
         ("attr { value { i: 9223372036854775808 } } }", "takes a 64-bit integer"),
         ("attr { value { i: 1.5 } } }", "takes a 64-bit integer"),
+        ("attr { value { i-1 } } }", "unexpected 'i-1"),
         ("name: x }", "takes a quoted string"),
         (r'name: "\377" }', "UTF-8"),
         ("name: “x” }", 'written as name: "text"'),
