@@ -3,7 +3,7 @@
 import json
 from typing import Any
 
-from graphtool.diagnostics import GraphError
+from graphtool.diagnostics import UsageError
 from graphtool.graph.node import Node
 from graphtool.rewrite.edits import attr_kind
 from graphtool.tensors import dtypes
@@ -22,7 +22,7 @@ def shape_value(text: str) -> Shape:
         return None
     sizes = _items(text.replace("x", ","))
     if not all(size in _UNKNOWN_SIZES or (size.isdecimal() and len(size) < 19) for size in sizes):
-        raise GraphError(
+        raise UsageError(
             "bad-value", f"{text!r} is not a shape", hint="write it as in 1,224,224,3 or ?,10, [] or unknown"
         )
     return tuple(None if size in _UNKNOWN_SIZES else int(size) for size in sizes)

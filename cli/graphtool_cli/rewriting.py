@@ -127,4 +127,5 @@ def _verdict(checked: "Checked") -> str:
         return (
             f"Checked: the new graph gives {plural(checked.run, 'result')}; the original is invalid and does not run."
         )
-    return f"Checked: both graphs give the same {plural(checked.agreed, 'result')}."
+    skipped = f" Not checked, for want of --feeds that suit: {listing(checked.skipped, 10)}." if checked.skipped else ""
+    return f"Checked: both graphs give the same {plural(checked.agreed, 'result')}.{skipped}"

@@ -28,6 +28,7 @@ class Checked(NamedTuple):
 
     agreed: int
     run: int
+    skipped: tuple[str, ...] = ()  # The signatures that reject the feeds in the original too.
 
 
 class Check(NamedTuple):
@@ -43,16 +44,25 @@ class Check(NamedTuple):
     def require_same_results(self, outcome: Rewritten) -> Checked:
         """Compare the requested outputs, or else every signature, or else the likely outputs.
 
-        Raises GraphError with each result that differs, and if either graph does not run.
+        Raises GraphError with each result that differs, if the new graph does not run, and if no signature of
+        a valid original does.
         """
         agreed = run = 0
         faults: list[Diagnostic] = []
+        skipped: dict[str | None, GraphError] = {}
         unused = set(self.feeds)
         for workload in _workloads(outcome):
-            feeds = self._feeds(outcome, workload, unused)
-            before, after = self._results(outcome, workload, feeds)
+            feeds, names = self._feeds(outcome, workload, unused), list(workload.outputs.values())
+            try:
+                before = self._run(outcome.original, "the original", names, feeds)
+            except GraphError as error:
+                if not errors_in(outcome.original):
+                    skipped[workload.signature] = error
+                    continue
+                before = []
+            after = self._new_results(outcome, names, feeds)
             run += len(after)
-            for name, old, new in zip(workload.outputs.values(), before, after):
+            for name, old, new in zip(names, before, after):
                 if mismatch := compare_arrays(new, old, rtol=self.rtol, atol=self.atol):
                     faults.append(Diagnostic("results-differ", f"{name!r} has changed: {mismatch.description}"))
                 agreed += 1
@@ -62,9 +72,11 @@ class Check(NamedTuple):
         if faults:
             hint = "nothing was written; random ops always differ, and rounding may need a wider --rtol or --atol"
             raise GraphError.of([*faults[:-1], faults[-1]._replace(hint=hint)])
+        if skipped and (not run or None in skipped):
+            raise skipped.get(None) or next(iter(skipped.values()))
         if not run:
             raise GraphError("nothing-to-compare", "the two graphs have no output in common to check")
-        return Checked(agreed, run)
+        return Checked(agreed, run, tuple(filter(None, skipped)))
 
     def _feeds(self, outcome: Rewritten, workload: Workload, unused: set[str]) -> dict[str, Array]:
         """Return the original's feeds. A seeded one fits both graphs, where any can."""
@@ -86,20 +98,11 @@ class Check(NamedTuple):
         plan = workload._replace(inputs=dict(zip(inputs, inputs)), shapes=shapes)
         return feeds | seeded_feeds(old, plan, seed=self.seed, fed=feeds)
 
-    def _results(
-        self, outcome: Rewritten, workload: Workload, feeds: dict[str, Array]
-    ) -> tuple[list[Array], list[Array]]:
-        new, names = outcome.graph, list(workload.outputs.values())
-        fetches = [_followed(name, outcome.renamed) for name in names]
+    def _new_results(self, outcome: Rewritten, names: list[str], feeds: dict[str, Array]) -> list[Array]:
+        new, fetches = outcome.graph, [_followed(name, outcome.renamed) for name in names]
         moved = {_followed(name, outcome.renamed): value for name, value in feeds.items() if name not in outcome.fixed}
         new_feeds = {name: value for name, value in moved.items() if find_output(new, name)}
-        after = self._run(new, "the new graph", fetches, new_feeds)
-        try:
-            return self._run(outcome.original, "the original", names, feeds), after
-        except GraphError:
-            if errors_in(outcome.original):
-                return [], after
-            raise
+        return self._run(new, "the new graph", fetches, new_feeds)
 
     def _run(self, graph: Graph, which: str, fetches: list[str], feeds: dict[str, Array]) -> list[Array]:
         tensors = list(map(graph.output, fetches))

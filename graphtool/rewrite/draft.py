@@ -153,9 +153,9 @@ class Draft:
 
 def _list_init_op(meta: proto.MetaGraphDef) -> None:
     """Without an object graph, TensorFlow takes the init op's signature for a real one, whose assets lack a feed."""
-    if INIT_SIGNATURE in meta.signature_def and asset_files(meta) and MAIN_OP_KEY not in meta.collection_def:
+    if INIT_SIGNATURE in meta.signature_def and asset_files(meta):
         names = [info.name for info in meta.signature_def[INIT_SIGNATURE].outputs.values()]
-        meta.collection_def[MAIN_OP_KEY].node_list.value.extend(names)
+        meta.collection_def[MAIN_OP_KEY].node_list.value[:] = names
         del meta.signature_def[INIT_SIGNATURE]
 
 

@@ -75,7 +75,7 @@ class Initializers:
         if frozen.meta is not None and frozen.origin is not None and frozen.origin.path is not None:
             folder = frozen.origin.path.parent.resolve() / "assets"
             for node, path in assets.items():
-                name = os.path.relpath(path, folder)
+                name = Path(os.path.relpath(path, folder)).as_posix()
                 frozen.meta.asset_file_def.add(filename=name, tensor_info={"name": Output(node).name})
         return list(dict.fromkeys(assets.values()))
 

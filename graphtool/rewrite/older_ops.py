@@ -5,8 +5,11 @@ from collections.abc import Callable, Sequence
 from graphtool import proto
 from graphtool.checks.consumer import Consumer
 from graphtool.edit.default_attrs import require_consumer_loads, strip_for_consumer
+from graphtool.graph.function import ARGUMENT
 from graphtool.graph.node import Node, Output
 from graphtool.graph.routing import CALLS
+from graphtool.inference.hints import recorded_shapes
+from graphtool.opdefs.attrs import NO_ATTRS
 from graphtool.rewrite.draft import Draft, label
 from graphtool.rewrite.driver import apply_rules
 from graphtool.rewrite.elementwise import BINARY, UNARY
@@ -14,7 +17,7 @@ from graphtool.rewrite.inline import inline_calls
 from graphtool.rewrite.rules import Become, Rule, as_op
 from graphtool.rewrite.walk import Walk
 from graphtool.tensors import dtypes
-from graphtool.tensors.shapes import element_count
+from graphtool.tensors.shapes import Shape, element_count
 
 Has = Callable[..., bool]  # Whether the consumer has all of these ops.
 
@@ -178,6 +181,28 @@ def _diagonals(node: Node, walk: Walk, _has: Has) -> Become | None:
     )
 
 
+def _parse_example(node: Node, walk: Walk, has: Has) -> Become | None:
+    """The older op takes each key as an input of its own, and only a batch of examples."""
+    serialized, names, *_ = node.inputs
+    sparse, dense, ragged = map(walk.value, node.inputs[2:5])
+    if sparse is None or dense is None or ragged is None or ragged.size or not has("ParseExample"):
+        return None
+    if len(walk.shape(serialized) or _traced_shape(serialized) or ()) != 1:
+        return None
+    keys = [walk.constant(node, "key", key, dtypes.string) for key in (*sparse.flat, *dense.flat)]
+    inputs = [serialized, names, *keys, *node.inputs[5:]]
+    return as_op(node, "ParseExample", inputs, Nsparse=sparse.size, Ndense=dense.size)
+
+
+def _traced_shape(tensor: Output) -> Shape:
+    """Return the shape that a function declares for this argument."""
+    node, function = tensor.node, tensor.graph.function_name
+    if function is None or node.op != ARGUMENT:
+        return None
+    extra = node.graph.library[function].header.arg_attr.get(node.attrs["index"])
+    return next(iter(recorded_shapes(NO_ATTRS.updated(extra.attr if extra else {}))), None)
+
+
 def _no_op(node: Node, walk: Walk, _has: Has) -> Become:
     return Become("NoOp", [], {}, [walk.anchor(node.inputs[0])])
 
@@ -193,6 +218,7 @@ _OLDER: dict[str, Callable[[Node, Walk, Has], Become | None]] = {
     "LeakyRelu": _leaky_relu,
     **dict.fromkeys(("MatrixDiagV3", "MatrixDiagPartV3", "MatrixSetDiagV3"), _diagonals),
     "MaxPoolV2": _max_pool,
+    "ParseExampleV2": _parse_example,
     "PadV2": _without_neutral_input("Pad"),
     "SelectV2": _select,
 }

@@ -2,6 +2,7 @@
 
 from graphtool.diagnostics import GraphError, listing
 from graphtool.graph.colocation import colocated_names, with_colocation_renamed
+from graphtool.graph.function import BOUNDARY_OPS
 from graphtool.graph.graph import Graph
 from graphtool.graph.mentions import mentioned_nodes, rename_mentions, tensor_names
 from graphtool.graph.names import split_name
@@ -53,6 +54,11 @@ def repair_with_report(graph: Graph) -> Rewritten:
     _mend_variable_readers(draft)
     _refresh_stale_shapes(draft)
     _drop_stale_mentions(draft)
+    if unknown := sorted(
+        {node.op for body in draft.bodies() for node in body if node.op not in BOUNDARY_OPS and not node.spec}
+    ):
+        hint = "if they are custom ops, give their signatures with --ops"
+        draft.warn("unknown-op", f"nodes of unknown ops were left as they are: {listing(unknown, 10)}", hint)
     return draft.finish()
 
 

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 from graphtool import load, save
+from graphtool.formats.signatures import add_signature
 from tests.builders import add, constant, placeholder
 from tests.rewriting import starting, weights
 from tests.stored_models import MODELS
@@ -47,7 +48,20 @@ def test_every_command_prints_a_table_and_checks(cli, model, arguments):
 def test_saved_models_are_checked_by_signature(cli, name, arguments):
     command, *options = arguments.split()
     report = json.loads(cli(command, MODELS / name, *options, "--check", "--json").stdout)
-    assert report["check"] == dict.fromkeys(("agreed", "run"), 2 if command == "freeze" else 3)
+    assert report["check"] == {**dict.fromkeys(("agreed", "run"), 2 if command == "freeze" else 3), "skipped": []}
+
+
+def test_a_signature_that_rejects_the_feeds_is_named_as_unchecked(cli):
+    graph = starting((), "string")
+    add(graph, "number", "StringToNumber", "x")
+    add(graph, "length", "StringLength", "x")
+    add_signature(graph, {"text": "x"}, {"number": "number"}, "parse")
+    add_signature(graph, {"text": "x"}, {"length": "length"}, "measure")
+    save(graph, "model")
+    assert (
+        "Not checked, for want of --feeds that suit: 'parse'" in cli("optimize", "model", "--check", "-o", "a").stdout
+    )
+    cli("optimize", "model", "--output", "number", "--check", "-o", "b", status=1)
 
 
 def test_differing_results_write_nothing(cli, model):
@@ -86,7 +100,7 @@ def test_attrs_are_typed_as_users_type_them(cli, model, option, node, attr, valu
         ("edit --set-attr relu=1", 2, "NODE.ATTR"),
         ("edit --set-attr conv.1.padding=same", 1, "'SAME'"),
         ("edit --set-attr conv.1.strides=1,1,x,1", 1, "list(int)"),
-        ("edit --set-shape x=1,four", 1, "not a shape"),
+        ("edit --set-shape x=1,four", 2, "not a shape"),
         ("edit --set-shape x=1,4", 1, "the result would not be"),
         ("edit --fix flag=maybe", 1, "not JSON"),
         ("edit --bypass rellu", 1, "did you mean 'relu'"),

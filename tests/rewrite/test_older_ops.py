@@ -3,8 +3,9 @@ import pytest
 
 from graphtool import GraphError, edited, proto
 from graphtool.opdefs.registry import release_ops
+from graphtool.runtime.examples import serialized_example
 from tests.builders import add, constant, placeholder
-from tests.rewriting import assert_same, ops, starting, weights
+from tests.rewriting import assert_same, ops, run, starting, weights
 
 
 def without(*lacking):
@@ -64,3 +65,23 @@ def test_attrs_that_change_no_result_are_stripped():
     add(graph, "v", "VarHandleOp", dtype="float32", shape=(), debug_name="v/")
     old = edited(graph, consumer="tf1.15")
     assert (list(old["y"].attrs), list(old["v"].attrs)) == (["T"], ["dtype", "shape"])
+
+
+def test_examples_are_parsed_by_the_older_op():
+    graph = starting((None,), "string")
+    none = constant(graph, "none", np.array([], object)).name
+    inputs = ["x", none, constant(graph, "sparse", ["ids"]).name, constant(graph, "dense", ["age"]).name, none]
+    types = {"Tdense": ["float32"], "sparse_types": ["int64"], "ragged_value_types": [], "ragged_split_types": []}
+    add(
+        graph,
+        "y",
+        "ParseExampleV2",
+        *inputs,
+        constant(graph, "default", 1.0).name,
+        num_sparse=1,
+        dense_shapes=[()],
+        **types,
+    )
+    old = edited(graph, consumer="tf1.15")
+    values = run(old, ["y:1", "y:3"], x=[serialized_example({"ids": [4, 5], "age": [2.5]}), b""])
+    assert [value.tolist() for value in values] == [[4, 5], [2.5, 1]]

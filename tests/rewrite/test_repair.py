@@ -136,7 +136,9 @@ def test_renamed_ops_and_tensor_arrays():
 def test_what_cannot_be_mended_is_reported():
     graph = starting()
     add(graph, "y", "Neg", "x", T="int32", _class=["loc:@gone"])
+    add(graph, "z", "Mystery", "x")
     outcome = repair_with_report(graph)
+    assert "'Mystery'" in outcome.warnings[0].message
     assert ([fault.code for fault in outcome.faults], list(outcome.changes.values())) == (["type-mismatch"], [["y"]])
     with pytest.raises(GraphError, match="incompatible with expected int32"):
         repair(graph)
