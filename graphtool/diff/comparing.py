@@ -1,7 +1,5 @@
 """Comparing two models without running them."""
 
-from typing import NamedTuple
-
 from graphtool.diff.changes import Change
 from graphtool.diff.functions import function_changes, renamed_functions
 from graphtool.diff.interface import diff_signatures
@@ -30,24 +28,3 @@ def diff(first: Graph, second: Graph, *, rtol: float = 0, atol: float = 0) -> li
     if first.meta is not None and second.meta is not None and (first.meta.signature_def or second.meta.signature_def):
         changes += diff_signatures(first, second)
     return [*changes, *variable_changes(first, second, tolerance), *asset_changes(first, second)]
-
-
-class NodeSets(NamedTuple):
-    """Names of top-level nodes. One whose inputs changed is `rewired`; `changed` is for all else about a node."""
-
-    added: frozenset[str]
-    removed: frozenset[str]
-    rewired: frozenset[str]
-    changed: frozenset[str]
-
-
-@collector_paused()
-def node_sets(first: Graph, second: Graph) -> NodeSets:
-    """Return the nodes that differ, for a picture to colour."""
-    changes = list(NodeComparison(Tolerance(), renamed_functions(first, second)).changes(first, second))
-    return NodeSets(
-        added=frozenset(change.name for change in changes if change.verb == "added"),
-        removed=frozenset(change.name for change in changes if change.verb == "removed"),
-        rewired=frozenset(change.name for change in changes if change.subject == "edge"),
-        changed=frozenset(change.name for change in changes if change.subject not in ("node", "edge")),
-    )

@@ -36,12 +36,12 @@ def function_faults(function: Function) -> list[Diagnostic]:
     """TensorFlow checks a function's shapes only at a plain call, so here a fault in them is a warning."""
     order = list(ancestors(function.body))
     findings = _shapeless_faults(function.body, order)
-    inference = Inference(function.body, precise=False, use_hints=False, given=_declared_arguments(function))
+    inference = Inference(function.body, precise=False, use_hints=False, given=declared_arguments(function))
     _add_shape_faults(findings, inference.cover_ordered(order), Severity.WARNING)
     return findings
 
 
-def _declared_arguments(function: Function) -> dict[Output, Fact]:
+def declared_arguments(function: Function) -> dict[Output, Fact]:
     declared = {}
     for index, extra in function.header.arg_attr.items():
         if index < len(function.arguments) and (shapes := recorded_shapes(NO_ATTRS.updated(extra.attr))):

@@ -15,7 +15,7 @@ from graphtool.inference.engine import Inference
 from graphtool.system.progress import tracked
 from graphtool.tensors import dtypes
 from graphtool.tensors.shapes import format_shape
-from graphtool.validate.bodies import _declared_arguments
+from graphtool.validate.bodies import declared_arguments
 from graphtool.view.marks import Marks
 
 _READS = frozenset({"Identity", "ReadVariableOp"})  # Freezing leaves one of these behind each weight.
@@ -114,7 +114,7 @@ class Scene:
     def inference(self, graph: Graph) -> Inference:
         if graph not in self._inferences:
             name = graph.function_name
-            given = {} if name is None else _declared_arguments(graph.library[name])
+            given = {} if name is None else declared_arguments(graph.library[name])
             self._inferences[graph] = Inference(graph, given=given).cover(graph)
         return self._inferences[graph]
 

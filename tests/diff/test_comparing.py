@@ -5,7 +5,6 @@ from graphtool import load
 from graphtool.checkpoint.reader import Checkpoint
 from graphtool.checkpoint.writer import write_checkpoint
 from graphtool.diff import diff
-from graphtool.diff.comparing import node_sets
 from graphtool.graph.graph import Graph
 from tests.builders import add, parse_graph
 from tests.validate.models import FLOAT, RECORDED, X, call, copy_of, dense, function, joined
@@ -50,7 +49,6 @@ def test_each_kind_of_change_is_named():
         "removed node 'old': Neg",
         "added node 'new': Neg",
     ]
-    assert node_sets(first, second) == ({"new"}, {"old"}, {"y"}, {"w", "product", "y"})
 
 
 @pytest.mark.parametrize(
