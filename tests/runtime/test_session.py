@@ -5,6 +5,7 @@ import pytest
 
 from graphtool import proto
 from graphtool.diagnostics import GraphError, UsageError
+from graphtool.graph.default import get_default_graph
 from graphtool.graph.graph import Graph
 from graphtool.opdefs.registry import extra_ops
 from graphtool.runtime.profile import Profile
@@ -137,8 +138,7 @@ def test_the_default_graph_and_closing(graph):
         assert session.run("w:0").tolist() == [2, 3]
     with pytest.raises(UsageError, match="closed"):
         session.run("w:0")
-    with pytest.raises(UsageError, match="no graph"):
-        Session()
+    assert Session().graph is get_default_graph()
 
 
 def test_files_are_out_of_reach_unless_allowed(tmp_path):

@@ -33,7 +33,7 @@ _OTHERS = "AvgPool DepthToSpace Einsum LRN MaxPool OnesLike Pack SpaceToDepth Ze
 _AFTER_THE_FIRST = "All Any ArgMax ArgMin Max Mean Min MirrorPad Pad Prod ResizeBilinear ResizeNearestNeighbor Sum Tile"
 
 # For each op, the inputs whose values decide the result's shape.
-_SHAPING_INPUTS: dict[str, slice] = {
+SHAPING_INPUTS: dict[str, slice] = {
     **dict.fromkeys(" ".join((_ARITHMETIC, _FUNCTIONS, _ACTIVATIONS, _LOGIC, _OTHERS)).split(), slice(0)),
     **dict.fromkeys(PRODUCTS | BATCH_NORMS | SHAPE_READERS, slice(0)),
     **dict.fromkeys((*_AFTER_THE_FIRST.split(), *VIEWS), slice(1, None)),
@@ -58,5 +58,5 @@ def can_join(step: Step, static: Container[Value]) -> bool:
         return False
     if any(dtype.is_object for dtype in (*operation.signature.input_dtypes, *operation.signature.output_dtypes)):
         return False
-    shaping = step.inputs[_SHAPING_INPUTS.get(operation.op, slice(None))]
+    shaping = step.inputs[SHAPING_INPUTS.get(operation.op, slice(None))]
     return all(value.constant is not None or value in static for value in shaping)

@@ -1,6 +1,7 @@
 """A run of pure steps that is rebuilt for the input shapes that it keeps meeting."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from importlib.util import find_spec
 from os import name as platform
 
@@ -84,5 +85,6 @@ class Region:
         self._replays[shapes] = None
         if trace.repays_copying:
             compiles = self._earns_compiling(trace.work)
-            self._replays[shapes] = Replay(self._inputs, trace, self._blocks, compiles=compiles)
+            with suppress(MemoryError):
+                self._replays[shapes] = Replay(self._inputs, trace, self._blocks, compiles=compiles)
         return trace.results

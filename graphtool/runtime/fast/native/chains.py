@@ -7,7 +7,7 @@ from typing import Any
 
 from graphtool.runtime.fast.eligible import op_of
 from graphtool.runtime.fast.layers import Layer, has_channels_last
-from graphtool.runtime.fast.native.elementwise import elementwise_job
+from graphtool.runtime.fast.native.elementwise import Formula, elementwise_job
 from graphtool.runtime.fast.native.emitter import Job
 from graphtool.runtime.fast.native.functions import FUNCTIONS
 from graphtool.runtime.fast.numpy_actions import Action, step_actions
@@ -16,7 +16,7 @@ from graphtool.runtime.fast.workspace import Workspace
 from graphtool.runtime.steps import Step, Value
 
 _MAX_STEPS = 32
-_MAX_CHAINS = 256  # In one region, since each may need compiling.
+_MAX_FORMULAS = 48  # In one region, since each needs compiling.
 
 
 @dataclass(eq=False)
@@ -34,6 +34,13 @@ class Chain:
         own = set(self.results)
         return tuple(dict.fromkeys(value for step in self.steps for value in step.inputs if value not in own))
 
+    def numbers(self) -> dict[Value, int]:
+        return {value: at for at, value in enumerate((*self.reads(), *self.results))}
+
+    def formula(self) -> Formula:
+        numbers = self.numbers()
+        return tuple((op_of(step), tuple(numbers[value] for value in step.inputs)) for step in self.steps)
+
 
 def with_chains(items: Sequence[Step | Layer], trace: Trace) -> list[Step | Layer | Chain]:
     def chain_shape(item: Step | Layer) -> tuple[int, ...] | None:
@@ -43,25 +50,25 @@ def with_chains(items: Sequence[Step | Layer], trace: Trace) -> list[Step | Laye
 
     last_readers = {value: item for item in items for value in item.reads()} | dict.fromkeys(trace.outputs)
     chained: list[Step | Layer | Chain] = []
-    chains = 0
+    formulas: set[Formula] = set()
     for shape, group in groupby(items, chain_shape):
         run: list[Any] = list(group)
         for steps in (run[start : start + _MAX_STEPS] for start in range(0, len(run), _MAX_STEPS)):
-            if shape is None or chains == _MAX_CHAINS:
+            if shape is None:
                 chained += steps
                 continue
             results = (step.outputs[0] for step in steps)
-            chained.append(Chain(steps, tuple(value for value in results if last_readers.get(value) not in steps)))
-            chains += 1
+            chain = Chain(steps, tuple(value for value in results if last_readers.get(value) not in steps))
+            if len(formulas) < _MAX_FORMULAS:
+                formulas.add(chain.formula())
+            chained += [chain] if chain.formula() in formulas else steps
     return chained
 
 
 def chain_jobs(chain: Chain, space: Workspace) -> Iterator[Job | Action]:
-    inputs = chain.reads()
-    numbers = {value: at for at, value in enumerate((*inputs, *chain.results))}
-    formula = tuple((op_of(step), tuple(numbers[value] for value in step.inputs)) for step in chain.steps)
+    numbers = chain.numbers()
     outputs = {numbers[value]: space.place(value) for value in chain.outputs}
-    if job := elementwise_job([space[value] for value in inputs], formula, outputs):
+    if job := elementwise_job([space[value] for value in chain.reads()], chain.formula(), outputs):
         yield job
         return
     space.release(chain.outputs)  # Each step places its own.

@@ -1,7 +1,7 @@
 """One pass over arrays of one shape, with all that is computed on the way kept in registers."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from functools import lru_cache
+from functools import cache
 from math import prod
 
 import numpy as np
@@ -51,7 +51,7 @@ def _as_matrices(arrays: Sequence[Array]) -> Iterator[list[Array]]:
             yield matrices
 
 
-@lru_cache(maxsize=1024)
+@cache
 def _kernel(is_spread: tuple[bool, ...], formula: Formula, outputs: tuple[int, ...]) -> Kernel:
     emitter = Emitter()
     block, group = divmod(emitter.task, emitter.integer("groups"))

@@ -29,7 +29,6 @@ _ALIGNMENT = 4
 class Kernel(NamedTuple):
     address: int
     parameters: tuple[str, ...]
-    code: Any  # It keeps the address valid.
 
 
 class Job(NamedTuple):
@@ -133,8 +132,8 @@ class Emitter:
     def finish(self) -> Kernel:
         self.builder.ret_void()
         self._entry.branch(self._function.blocks[1])
-        address, code = compile_function(str(self._function.module), self._function.name)
-        return Kernel(address, tuple(self._parameters), code)
+        address = compile_function(str(self._function.module), self._function.name)
+        return Kernel(address, tuple(self._parameters))
 
     def _parameter(self, name: str, kind: Any) -> Any:
         if name not in self._parameters:

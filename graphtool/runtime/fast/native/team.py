@@ -81,9 +81,8 @@ leave:
 
 
 @cache
-def _work() -> tuple[Callable[..., None], Any]:
-    address, code = compile_function(_WORK, "work")
-    return ctypes.CFUNCTYPE(None)(address), code
+def _work() -> Callable[..., None]:
+    return ctypes.CFUNCTYPE(None)(compile_function(_WORK, "work"))
 
 
 @cache
@@ -126,7 +125,7 @@ class Team:
         self._counters[0] = ends[-1]  # No round is open yet.
         # Arguments that are converted beforehand halve the cost of a call, which a loop makes in every iteration.
         words = _word(self._counters), _word(self._table), ends[-1]
-        self._lead, self.help = (partial(_work()[0], *map(_converted, (*words, leads))) for leads in (1, 0))
+        self._lead, self.help = (partial(_work(), *map(_converted, (*words, leads))) for leads in (1, 0))
         self._helpers = min(thread_count() - 1, (ends[-1] - len(jobs)) // _TASKS_PER_THREAD)
 
     def run(self) -> None:
