@@ -3,8 +3,6 @@
 import re
 from collections.abc import Collection
 
-import numpy as np
-
 from graphtool.diagnostics import GraphError, listing
 from graphtool.formats.resources import resources_used
 from graphtool.formats.signatures import add_signature
@@ -14,9 +12,7 @@ from graphtool.graph.names import split_name
 from graphtool.graph.node import Node, Output
 from graphtool.graph.routing import ENTERS, PLACEHOLDERS, VARIABLES
 from graphtool.graph.traversal import ancestors
-from graphtool.inference.engine import Inference
-from graphtool.opdefs.attrs import NO_ATTRS, Attrs
-from graphtool.rewrite.constants import constant_attrs
+from graphtool.rewrite.cutting import cut_tensors
 from graphtool.rewrite.draft import Draft, label
 from graphtool.rewrite.inline import inline_calls
 from graphtool.rewrite.keeping import Elements, keep_outputs, keep_setup, names_of, table_setup
@@ -54,7 +50,7 @@ def extract_with_report(graph: Graph, outputs: Elements, inputs: Elements = (), 
         cuts |= dict.fromkeys(batches)
         needed = _needed(ends, cuts)
     _refuse_loops(draft.graph, [*ends, *cuts])
-    placeholders = _cut(draft, list(cuts), needed, ends)
+    placeholders = cut_tensors(draft, list(cuts), needed, ends)
     needed = keep_outputs(draft, output_names)
     draft.kept.update(placeholders)
     if not bare:
@@ -64,10 +60,7 @@ def extract_with_report(graph: Graph, outputs: Elements, inputs: Elements = (), 
     if not bare and draft.graph.meta is not None:
         _describe(draft, needed, ends)
     if bare and draft.graph.meta is not None:
-        draft.graph.meta = None
-        if variables := [node.name for node in needed if node.op in VARIABLES]:
-            hint = "write a SavedModel (a name without a suffix), or `graphtool freeze` the model first"
-            draft.warn("not-saved", f"a GraphDef cannot hold the values of {listing(variables, 3)}", hint)
+        _drop_meta(draft, needed)
     draft.drop_functions(list(draft.graph.library))
     return draft.finish()
 
@@ -140,78 +133,6 @@ def _refuse_loops(graph: Graph, tensors: list[Output]) -> None:
                 raise GraphError("not-fetchable", message, tensor.node.location, hint)
 
 
-def _cut(draft: Draft, cuts: list[Output], needed: Collection[Node], ends: list[Output]) -> list[Node]:
-    """Return the placeholders, once they have taken the place of the cut tensors."""
-    graph, inference = draft.graph, Inference(draft.graph)
-    used = {*ends, *(tensor for node in needed for tensor in node.inputs)}
-    if idle := [tensor.name for tensor in cuts if tensor not in used]:
-        draft.warn("idle-mapping", f"the outputs do not depend on the input {listing(idle)}")
-    by_node: dict[Node, dict[int, Attrs]] = {}
-    for tensor in cuts:
-        by_node.setdefault(tensor.node, {})[tensor.port] = _placeholder_attrs(tensor, inference)
-    by_node = {node: ports for node, ports in by_node.items() if node.op not in ("Placeholder", "PlaceholderV2")}
-    draft.cuts = [tensor.name for tensor in cuts]
-    graph.redirect({}, {node: () for node in by_node if node not in needed})
-    placeholders = [tensor.node for tensor in cuts if tensor.node not in by_node]
-    for node, ports in by_node.items():
-        placeholders += _cut_some(draft, node, ports, ends) if node in needed else _cut_whole(draft, node, ports)
-    if by_node:
-        draft.note("made inputs", *(node.name for node in placeholders))
-        draft.is_unordered = True
-    return placeholders
-
-
-def _placeholder_attrs(tensor: Output, inference: Inference) -> Attrs:
-    dtype = tensor.dtype.base
-    for edge in tensor.graph.out_edges(tensor.node) if dtype is dtypes.invalid else ():
-        signature = edge.target.find_signature()
-        if edge.port == tensor.port and signature is not None and edge.slot < len(signature.input_dtypes):
-            dtype = signature.input_dtypes[edge.slot].base
-    if dtype is dtypes.invalid:
-        hint = "if its op is a custom one, give its signature with --ops"
-        raise GraphError("unknown-op", f"the dtype of {tensor.name!r} is unknown", tensor.node.location, hint)
-    return NO_ATTRS.updated({"dtype": dtype, "shape": inference.fact(tensor).dims}, {"shape": "shape"})
-
-
-def _add_placeholder(graph: Graph, node: Node, port: int, attrs: Attrs) -> Output:
-    return Output(graph.add_node(graph.unique_name(f"{node.name}_{port}"), "Placeholder", attrs=attrs))
-
-
-def _add_filler(node: Node) -> Output:
-    empty = constant_attrs(np.zeros(0, np.float32), dtypes.float32)
-    return Output(node.graph.add_node(node.graph.unique_name(f"{node.name}/unused"), "Const", attrs=empty))
-
-
-def _cut_whole(draft: Draft, node: Node, ports: dict[int, Attrs]) -> list[Node]:
-    """A placeholder has one output. For any other port an IdentityN keeps the name, so `node:1` can still be fed."""
-    graph = draft.graph
-    if node.is_missing:
-        missing, node = node, graph.add_node(node.name, "NoOp")
-        graph.redirect({Output(missing, port): Output(node, port) for port in ports})
-    if list(ports) == [0]:
-        graph.update_node(node, op="Placeholder", inputs=[], control_inputs=[], attrs=ports[0])
-        return [node]
-    inputs = {port: _add_placeholder(graph, node, port, attrs) for port, attrs in sorted(ports.items())}
-    tensors = [inputs.get(port) or _add_filler(node) for port in range(max(ports) + 1)]
-    types = NO_ATTRS.updated({"T": [tensor.dtype for tensor in tensors]})
-    graph.update_node(node, op="IdentityN", inputs=tensors, control_inputs=[], attrs=types)
-    return [tensor.node for tensor in inputs.values()]
-
-
-def _cut_some(draft: Draft, node: Node, ports: dict[int, Attrs], ends: list[Output]) -> list[Node]:
-    """The node still computes its other outputs. It gives up its name, unless one of those is asked for."""
-    graph, name = draft.graph, node.name
-    if any(end.node is node for end in ends):
-        inputs = {Output(node, port): _add_placeholder(graph, node, port, attrs) for port, attrs in ports.items()}
-        graph.redirect(inputs)
-        draft.renamed |= {old.name: new.name for old, new in inputs.items()}
-        return [tensor.node for tensor in inputs.values()]
-    graph.rename({node: graph.unique_name(f"{name}/uncut")})
-    heir = graph.add_node(name, "NoOp")
-    graph.redirect({Output(node, port): Output(heir, port) for port in ports})
-    return _cut_whole(draft, heir, ports)
-
-
 def _warn_of_empty_tables(draft: Draft, needed: Collection[Node]) -> None:
     if resources_used(draft.graph, needed):
         staying = draft.needed()
@@ -219,6 +140,16 @@ def _warn_of_empty_tables(draft: Draft, needed: Collection[Node]) -> None:
         if any(op.op != "NoOp" for op in lost):
             message = "the outputs use a table, but what fills it was cut off"
             draft.warn("uninitialized", message, f"add --output {lost[-1].name}")
+
+
+def _drop_meta(draft: Draft, needed: Collection[Node]) -> None:
+    hint = "a SavedModel (a name without a suffix) can"
+    if signatures := callable_signatures(draft.graph):
+        draft.warn("not-saved", f"a GraphDef cannot hold the signature {listing(signatures, 3)}", hint)
+    if variables := [node.name for node in needed if node.op in VARIABLES]:
+        hint += "; or `graphtool freeze` the model first"
+        draft.warn("not-saved", f"a GraphDef cannot hold the values of {listing(variables, 3)}", hint)
+    draft.graph.meta = None
 
 
 def _describe(draft: Draft, needed: Collection[Node], ends: list[Output]) -> None:

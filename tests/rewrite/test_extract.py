@@ -88,3 +88,9 @@ def test_a_cut_inside_a_function_gives_a_model_with_a_signature(tmp_path):
     (words,), (ids,) = signature.inputs.values(), signature.outputs.values()
     assert Session(part).run(ids, {words: ["oak", "fir"]}).tolist() == [2, -1]
     assert inputs_of(part[inner])[1] == words
+
+
+def test_a_bare_part_reports_what_a_graphdef_loses():
+    outcome = extract_with_report(load_model("flow"), "StatefulPartitionedCall", bare=True)
+    assert [warning.code for warning in outcome.warnings] == ["not-saved", "not-saved"]
+    assert outcome.graph.meta is None
