@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from graphtool import proto
+from graphtool.checks.called import called_body_faults
 from graphtool.checks.structure import NodeChecker, cycle_faults, version_faults
 from graphtool.diagnostics import Diagnostic, GraphError, GraphToolError, Severity
 from graphtool.edit.default_attrs import DefaultAttrs
@@ -118,6 +119,7 @@ def _require_sound(source: Graph, order: Sequence[Node], into: Graph, replacemen
 
     faults = [*version_faults(source), *NodeChecker(source, replacements.tensors).faults(order)]
     faults += cycle_faults(order, waits_for if any(replacements) else forward_sources)
+    faults += called_body_faults(source, order)
     outside = Inference(into, precise=False)
     given = {old: outside.fact(new) for old, new in replacements.tensors.items()}
     faults += Inference(source, precise=False, given=given).cover_ordered(order).faults.values()

@@ -81,7 +81,9 @@ class OpSpec:
         return NO_ATTRS.updated(values, self.attr_kinds)
 
     def with_defaults(self, attrs: Attrs) -> Attrs:
-        missing = [entry for name, entry in self.defaults.entries.items() if name not in attrs.entries]
+        """As in TensorFlow, an attr that is there but holds no value counts as missing."""
+        given = attrs.entries
+        missing = [entry for name, entry in self.defaults.entries.items() if name not in given or not given[name].kind]
         return Attrs((*attrs.entries.values(), *missing)) if missing else attrs
 
     def without_defaults(self, attrs: Attrs) -> Attrs:

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from graphtool import Graph, GraphError, import_graph_def, proto
+from graphtool import Graph, GraphError, Session, import_graph_def, proto
 from graphtool.opdefs.values import encode_value
 from tests.builders import add, constant, placeholder
 
@@ -67,4 +67,15 @@ def test_any_shape_may_be_recorded_where_a_loop_variable_enters():
     assert "varying" in imported(graph)
     add(graph, "steady", "Enter", "x", frame_name="loop", is_constant=True, _output_shapes=recorded)
     with pytest.raises(GraphError, match="node 'steady'"):
+        imported(graph)
+
+
+def test_an_attr_without_a_value_gets_its_default():
+    graph = Graph()
+    constant(graph, "x", -1.0)
+    add(graph, "y", "LeakyRelu", "x", alpha=proto.AttrValue())
+    assert imported(graph)["y"].attrs["alpha"] == pytest.approx(0.2)
+    assert Session(graph).run("y:0") == pytest.approx(-0.2)
+    add(graph, "z", "Neg", "x", T=proto.AttrValue())
+    with pytest.raises(GraphError, match="node 'z'"):
         imported(graph)

@@ -86,3 +86,23 @@ def test_branches_exempted_calls_and_recorded_shapes_in_bodies_are_not_checked()
     import_graph_def(graph, graph=into)
     assert len(into) == len(graph)
     assert errors(graph) == []
+
+
+@pytest.mark.parametrize(
+    ("build", "code"),
+    [
+        (lambda body: add(body, "bad", "Frobnicate", "x") and add(body, "same", "Identity", "x"), "unknown-op"),
+        (lambda body: add(body, "bad", "Neg", "x", T="float64"), "type-mismatch"),
+        (lambda body: add(body, "bad", "AddV2", "x"), "input-count"),
+    ],
+)
+def test_a_malformed_body_is_refused_only_where_it_is_plainly_called(build, code):
+    graph = model(None)
+    define(graph, "broken", build)
+    define(graph, "caller", lambda body: add(body, "inner", "PartitionedCall", "x", f="broken", **TYPES))
+    add(graph, "branch", "If", "flag", "x", then_branch="caller", else_branch="layer", Tcond="bool", **TYPES)
+    import_graph_def(graph, graph=Graph())
+    add(graph, "y", "PartitionedCall", "x", f="caller", **TYPES)
+    with pytest.raises(GraphError, match="function 'broken': node 'bad'") as refusal:
+        import_graph_def(graph, graph=Graph())
+    assert refusal.value.code == code

@@ -170,7 +170,13 @@ def drop_function(choices, graph_def, _node):
     functions.remove(choices.choice(functions) if functions else choices.one([]))
 
 
-for _common in (change_constant, change_source_shape, change_attr, rewire):
+@damage
+def harm_a_function(choices, graph_def, _node):
+    nodes = [node for function in graph_def.library.function for node in function.node_def]
+    choices.among(change_op, drop_attr, drop_input, change_attr)(choices, graph_def, choices.one(nodes))
+
+
+for _common in (harm_a_function, change_constant, change_source_shape, change_attr, rewire):
     DAMAGES += [_common, _common]
 
 

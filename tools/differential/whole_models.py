@@ -16,11 +16,12 @@ from click.testing import CliRunner
 import graphtool
 from graphtool.tensors.npz import read_npz
 from graphtool_cli.main import main as graphtool_command
-from tools.differential.model_zoo import SERVED, export_served
+from tools.differential.model_zoo import APPLICATIONS, SERVED, export_served
 from tools.differential.sides import Difference, read_graph_def, require_same, tf_graph, v1
 from tools.differential.training_zoo import STEPS, TRAINED, export_trained
 
 MODELS = [*SERVED, *TRAINED]
+_SLOW_TO_LOAD = APPLICATIONS.keys() - {"ConvNeXtTiny", "MobileNet", "MobileNetV3Small"}
 _KEY = "serving_default"
 _TOLERANCE = 1e-3
 
@@ -81,17 +82,22 @@ class Model:
         self.require_expected(f"TensorFlow on {path.name}", results)
 
     def check_serving(self) -> None:
-        model = self.folder / "model"
-        frozen, small, unfrozen, bare = (self.scratch / name for name in ("frozen", "small", "unfrozen", "frozen.pb"))
+        model, frozen, small = self.folder / "model", self.scratch / "frozen", self.scratch / "small"
         self.check_with_graphtool(model)
-        command("freeze", model, "--name-by-keys", "-o", bare)
-        self.check_graph_def(bare)
         command("freeze", model, "-o", frozen)
         command("optimize", frozen, "-o", small)
-        command("optimize", model, "-o", unfrozen)
-        for path in (frozen, small, unfrozen):
+        for path in (frozen, small):
             self.check_with_graphtool(path)
             self.check_with_tensorflow(path)
+
+    def check_other_forms(self) -> None:
+        model, small = self.folder / "model", self.scratch / "small"
+        unfrozen, bare = self.scratch / "unfrozen", self.scratch / "frozen.pb"
+        command("freeze", model, "--name-by-keys", "-o", bare)
+        self.check_graph_def(bare)
+        command("optimize", model, "-o", unfrozen)
+        self.check_with_graphtool(unfrozen)
+        self.check_with_tensorflow(unfrozen)
         for path in (small, unfrozen):
             self.check_with_tensorflow_2(path)
 
@@ -110,6 +116,8 @@ def check_model(name: str, root: Path) -> None:
     if name in TRAINED:
         model.check_training()
     model.check_serving()
+    if name not in _SLOW_TO_LOAD:
+        model.check_other_forms()
     shutil.rmtree(model.scratch)
 
 

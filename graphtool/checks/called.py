@@ -1,0 +1,25 @@
+"""Faults in the functions that TensorFlow's import opens: those of plain calls, but not branches or loop bodies."""
+
+from collections.abc import Iterable, Iterator
+
+from graphtool.checks.structure import NodeChecker
+from graphtool.diagnostics import Diagnostic
+from graphtool.graph.graph import Graph
+from graphtool.graph.library import called_functions
+from graphtool.graph.node import Node
+from graphtool.inference.calls import is_followed_at_import
+
+
+def called_body_faults(graph: Graph, nodes: Iterable[Node]) -> Iterator[Diagnostic]:
+    """Yield the faults in the ops, attrs and inputs of each function that these nodes plainly call, at any depth."""
+    library = graph.library
+    pending, seen = [nodes] if library else [], set[str]()
+    while pending:
+        for call in filter(is_followed_at_import, pending.pop()):
+            for reference in called_functions(call)[:1]:
+                if reference.name in library and reference.name not in seen:
+                    seen.add(reference.name)
+                    body = library.instance(reference).body
+                    checker = NodeChecker(body)
+                    yield from (fault for node in body for fault in checker.running_faults(node))
+                    pending.append(body)
