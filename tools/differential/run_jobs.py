@@ -4,6 +4,7 @@ import numpy as np
 import tensorflow as tf
 
 import graphtool
+from graphtool.graph.traversal import ancestors
 from graphtool.inference.engine import Inference
 from graphtool.tensors.shapes import compatible, format_shape, merge
 from graphtool.validate.validator import validate
@@ -79,4 +80,11 @@ def require_as_exact(what: str, imported: tf.Graph, graph: graphtool.Graph, infe
             if not compatible(dims, static) or merge(dims, static) != dims:
                 inputs = ", ".join(str(source.shape) for source in op.inputs)
                 detail = f"{tensor.name} is {format_shape(dims)}, not {format_shape(static)}; from {inputs}"
+                if any(_is_left_unfolded(node, inference) for node in ancestors([output.node])):
+                    detail += "; after a constant of unforeseeable size"
                 raise Difference(f"{what}: less exact for {op.type}", detail)
+
+
+def _is_left_unfolded(node: graphtool.Node, inference: Inference) -> bool:
+    is_constant = bool(node.inputs) and all(inference.fact(source).value is not None for source in node.inputs)
+    return is_constant and any(fact.dims and None in fact.dims for fact in inference.facts(node))
