@@ -14,7 +14,7 @@ KNOWN = [
     ("a false recorded shape is seen through", "record_shapes, .*(only graphtool|finds an error)", r"^\[stale-shape"),
     ("validate is stricter than a run", "validate finds an error", r"^\[(frame-mismatch|missing-function)"),
     ("TensorFlow guesses that nothing broadcasts", "less exact for SoftmaxCrossEntropyWithLogits$", r"\b1[,)]"),
-    ("inference computes no constant of unknown size", "less exact for", "unforeseeable size$"),
+    ("inference evaluates fewer constants", "less exact for", "unforeseeable size$"),
     ("nothing inside a loop is fetched", "^run: only graphtool", r"^\[not-fetchable.*inside a loop"),
     ("TensorFlow ties a renamed loop to its namesake", "^import.*only TensorFlow", "different frames.*/in_destination"),
 ]

@@ -86,5 +86,8 @@ def require_as_exact(what: str, imported: tf.Graph, graph: graphtool.Graph, infe
 
 
 def _is_left_unfolded(node: graphtool.Node, inference: Inference) -> bool:
-    is_constant = bool(node.inputs) and all(inference.fact(source).value is not None for source in node.inputs)
-    return is_constant and any(fact.dims and None in fact.dims for fact in inference.facts(node))
+    """Whether only running ops on constants, more than inference does, would tell a size of this node."""
+    if not any(fact.dims and None in fact.dims for fact in inference.facts(node)):
+        return False
+    sources = ancestors([node], lambda reader: [output.node for output in reader.inputs])
+    return all(source.inputs or source.op == "Const" for source in sources)
