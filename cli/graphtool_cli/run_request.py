@@ -4,6 +4,8 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
+import numpy as np
+
 from graphtool.diagnostics import GraphError, UsageError, listing
 from graphtool.graph.graph import Element, Graph
 from graphtool.graph.node import Node, Output
@@ -53,14 +55,15 @@ class Request:
         """Take the signature's defaults, a file's arrays and `--feed` values, each in place of those before."""
         if self.signature is not None:
             self.feeds |= {self.graph.output(name): value for name, value in self.signature.defaults().items()}
-        self.feeds |= {output: arrays[name] for output, name in self._fed_tensors(arrays).items()}
+        self.feeds |= self._by_tensor(arrays.items())
         if pairs:
             from graphtool_cli.feed_values import feed_value
 
             shapes = StaticShapes(self.graph)
-            texts = dict(pairs)
-            for output, name in self._fed_tensors(name for name, _ in dict.fromkeys(pairs)).items():
-                self.feeds[output] = feed_value(name, texts[name], output.dtype.base, shapes.of(output))
+            given = [(name, text, self._fed_tensor(name)) for name, text in pairs]
+            self.feeds |= self._by_tensor(
+                (name, feed_value(name, text, output.dtype.base, shapes.of(output))) for name, text, output in given
+            )
 
     def feed_the_rest_at_random(self, seed: int) -> None:
         from graphtool.runtime.random_feeds import random_feeds
@@ -79,14 +82,18 @@ class Request:
                 error.diagnostics = tuple(map(self.signature.in_own_terms, error.diagnostics))
             raise
 
-    def _fed_tensors(self, names: Iterable[str]) -> dict[Output, str]:
-        tensors: dict[Output, str] = {}
-        for name in names:
-            output = self.graph.output(self.signature.input_name(name) if self.signature else name)
-            if output in tensors:
-                raise UsageError("bad-feed", f"tensor {output.name!r} is fed twice")
-            tensors[output] = name
-        return tensors
+    def _fed_tensor(self, name: str) -> Output:
+        return self.graph.output(self.signature.input_name(name) if self.signature else name)
+
+    def _by_tensor(self, named: Iterable[tuple[str, Any]]) -> dict[Output, Any]:
+        """Two keys of a signature may stand for one tensor, so two names are refused only if their values differ."""
+        values: dict[Output, Any] = {}
+        for name, value in named:
+            output = self._fed_tensor(name)
+            if output in values and not np.array_equal(np.asarray(values[output], object), np.asarray(value, object)):
+                raise UsageError("bad-feed", f"tensor {output.name!r} is fed twice, and {name!r} gives another value")
+            values[output] = value
+        return values
 
 
 def _likely_outputs(graph: Graph) -> list[str]:

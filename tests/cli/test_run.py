@@ -116,6 +116,22 @@ def test_random_feeds_follow_the_seed(run):
     assert first == again != other
 
 
+def test_two_keys_for_one_tensor_may_be_fed_the_same_value(run, graph):
+    inputs = {"first": {"name": "x:0"}, "second": {"name": "x:0"}}
+    graph.meta = proto.MetaGraphDef(signature_def={"only": {"inputs": inputs, "outputs": {"y": {"name": "y:0"}}}})
+    np.savez("feeds.npz", first=[[1, 2]], second=[[1.0, 2.0]])
+    assert values(run("--feeds", "feeds.npz", "--json")) == {"y": [[2, 6]]}
+
+
+@pytest.mark.parametrize(("option", "is_fused"), [("--fast-paths", True), ("--no-fast-paths", False)])
+def test_fast_paths_can_be_switched_off(run, graph, monkeypatch, option, is_fused):
+    replays = []
+    monkeypatch.setattr("graphtool.runtime.fast.region.Replay", lambda *parts, **_: replays.append(parts))
+    add(graph, "z", "Neg", "y")
+    assert values(run("--feed", "x=[[1, 2]]", "--repeat", 3, "--json", option)) == {"z:0": [[-2, -6]]}
+    assert bool(replays) == is_fused
+
+
 def test_a_signature_names_the_feeds_and_results(run, graph):
     sparse = {"values_tensor_name": "y:0", "indices_tensor_name": "x:0", "dense_shape_tensor_name": "w:0"}
     inputs = {"pair": {"name": "x:0", "dtype": 3}}
