@@ -69,6 +69,7 @@ from .rewrite.extract import extract as extract
 from .rewrite.freeze import freeze as freeze
 from .rewrite.optimize import optimize as optimize
 from .rewrite.repair import repair as repair
+from .runtime.profile import Profile as Profile
 from .runtime.session import Session as Session
 from .tensors.dtypes import DType as DType
 from .tensors.dtypes import as_dtype as as_dtype

@@ -14,7 +14,7 @@ from graphtool.runtime.lowering import lower
 from graphtool.runtime.program import Program
 from graphtool.runtime.pruning import Pruned
 from graphtool.runtime.steps import Step, Value
-from graphtool.runtime.warming import WarmingProgram
+from graphtool.runtime.warming import MAX_STEPS, WarmingProgram
 from graphtool.system.collector import collector_paused
 from graphtool.tensors.arrays import Array
 
@@ -54,7 +54,7 @@ class Compiler:
     def program(
         self, arguments: Sequence[Value], steps: Sequence[Step], results: Sequence[Value], activity: str = ""
     ) -> Program:
-        if self._fast_paths:
+        if self._fast_paths and len(steps) <= MAX_STEPS:
             return WarmingProgram(arguments, steps, results, activity, self._blocks)
         return Program(arguments, steps, results, activity)
 

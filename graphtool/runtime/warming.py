@@ -10,6 +10,7 @@ from graphtool.system.collector import collector_paused
 from graphtool.tensors.arrays import Array
 
 HOT_RUNS = 32  # How often a loop body or function runs within one session step before it counts as repeated.
+MAX_STEPS = 20_000  # A longer program would take many seconds to prepare, and stays plain.
 
 
 class WarmingProgram(Program):
