@@ -10,13 +10,12 @@ from graphtool.diagnostics import Diagnostic, GraphError, Location
 from graphtool.formats.resources import Resource, resources_used
 from graphtool.graph.graph import Graph
 from graphtool.graph.mentions import tensor_names
-from graphtool.graph.meta_collections import asset_files, messages
+from graphtool.graph.meta_collections import INIT_SIGNATURE, MAIN_OP_KEY, asset_files, messages
 from graphtool.graph.names import split_name
 from graphtool.graph.node import Node, Output
 from graphtool.graph.traversal import ancestors
 
-INIT_SIGNATURE = "__saved_model_init_op"
-MAIN_OP_KEY, TABLE_INITIALIZERS_KEY = "saved_model_main_op", "table_initializer"
+TABLE_INITIALIZERS_KEY = "table_initializer"
 
 
 class Setup(NamedTuple):

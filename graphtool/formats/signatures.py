@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 from graphtool import proto
 from graphtool.diagnostics import GraphError, UsageError, listing
 from graphtool.graph.graph import ElementLike, Graph
+from graphtool.graph.meta_collections import drop_object_graph
 from graphtool.graph.node import Node, Output
 from graphtool.graph.routing import PLACEHOLDERS
 from graphtool.graph.traversal import ancestors
@@ -40,9 +41,7 @@ def add_signature(
     if graph.meta is None:
         graph.meta = proto.MetaGraphDef()
     graph.meta.signature_def[key].CopyFrom(signature)
-    had_objects = graph.meta.HasField("object_graph_def")
-    graph.meta.ClearField("object_graph_def")
-    return had_objects
+    return drop_object_graph(graph.meta)
 
 
 def _require_callable(inputs: Mapping[str, Output], outputs: Iterable[Output]) -> None:

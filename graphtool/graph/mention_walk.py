@@ -61,7 +61,7 @@ class MentionWalk:
         if lost_assets:
             dropped.append(plural(lost_assets, "asset"))
         if not self._keeps_objects(meta.object_graph_def, assets_moved=bool(lost_assets)):
-            meta.ClearField("object_graph_def")
+            collections.drop_object_graph(meta)
             dropped.append("object graph")
         return dropped
 

@@ -19,8 +19,9 @@ VARIABLE_KEYS = frozenset(
     }
 )
 COND_KEY, WHILE_KEY, SAVERS_KEY, ASSETS_KEY = "cond_context", "while_context", "savers", "saved_model_assets"
+MAIN_OP_KEY, INIT_SIGNATURE = "saved_model_main_op", "__saved_model_init_op"
 # TensorFlow refuses a model in which one of these has two entries.
-SINGLE_KEYS = frozenset({"legacy_init_op", "saved_model_main_op", "saved_model_train_op", "global_step"})
+SINGLE_KEYS = frozenset({"legacy_init_op", MAIN_OP_KEY, "saved_model_train_op", "global_step"})
 SETUP_KEYS = frozenset({"init_op", "local_init_op", "table_initializer", "asset_filepaths", "saveable_objects"})
 
 _MESSAGE_NAMES = {
@@ -61,3 +62,19 @@ def messages(meta: proto.MetaGraphDef, key: str) -> Iterator[Any]:
 def asset_files(meta: proto.MetaGraphDef) -> list[proto.AssetFileDef]:
     """Return the assets, from both places where TensorFlow has kept them."""
     return [*meta.asset_file_def, *messages(meta, ASSETS_KEY)]
+
+
+def drop_object_graph(meta: proto.MetaGraphDef) -> bool:
+    """Remove the object graph, and return whether there was one.
+
+    Without it, TensorFlow takes the init op's signature for a real one, whose assets lack a feed. So that op moves to
+    its older place, a collection.
+    """
+    if not meta.HasField("object_graph_def"):
+        return False
+    meta.ClearField("object_graph_def")
+    if INIT_SIGNATURE in meta.signature_def and asset_files(meta):
+        names = [info.name for info in meta.signature_def[INIT_SIGNATURE].outputs.values()]
+        meta.collection_def[MAIN_OP_KEY].node_list.value[:] = names
+        del meta.signature_def[INIT_SIGNATURE]
+    return True

@@ -4,15 +4,13 @@ from collections.abc import Collection, Iterable
 from functools import cached_property
 from itertools import chain
 
-from graphtool import proto
 from graphtool.diagnostics import Diagnostic, Severity, listing
-from graphtool.formats.initializers import INIT_SIGNATURE, MAIN_OP_KEY
 from graphtool.graph.colocation import colocated_names, with_colocation_renamed
 from graphtool.graph.function import BOUNDARY_OPS
 from graphtool.graph.graph import Graph
 from graphtool.graph.library import called_functions
 from graphtool.graph.mentions import mentioned_nodes, rename_mentions
-from graphtool.graph.meta_collections import asset_files
+from graphtool.graph.meta_collections import drop_object_graph
 from graphtool.graph.node import Node, Output
 from graphtool.graph.routing import VARIABLES
 from graphtool.graph.traversal import ancestors
@@ -109,9 +107,7 @@ class Draft:
 
     def drop_object_graph(self) -> None:
         """TensorFlow's Python serves an object graph's own functions, and would not see a change outside them."""
-        if self.graph.meta is not None and self.graph.meta.HasField("object_graph_def"):
-            self.graph.meta.ClearField("object_graph_def")
-            _list_init_op(self.graph.meta)
+        if self.graph.meta is not None and drop_object_graph(self.graph.meta):
             hint = "`tf.saved_model.load` gives the model's signatures, but no longer its Python objects"
             self.warn("lost-mention", "the object graph was dropped, since the result cannot keep it true", hint)
 
@@ -149,14 +145,6 @@ class Draft:
                 absent = (name for name in colocated_names(node.attrs) if name not in body)
                 if gone := {name: None for name in absent if body is not self.graph or name in self.original}:
                     body.update_node(node, attrs=with_colocation_renamed(node.attrs, gone))
-
-
-def _list_init_op(meta: proto.MetaGraphDef) -> None:
-    """Without an object graph, TensorFlow takes the init op's signature for a real one, whose assets lack a feed."""
-    if INIT_SIGNATURE in meta.signature_def and asset_files(meta):
-        names = [info.name for info in meta.signature_def[INIT_SIGNATURE].outputs.values()]
-        meta.collection_def[MAIN_OP_KEY].node_list.value[:] = names
-        del meta.signature_def[INIT_SIGNATURE]
 
 
 def label(node: Node) -> str:

@@ -9,6 +9,7 @@ from graphtool.formats import initializers
 from graphtool.formats.resources import ASSIGNMENTS, Resource, resource_of, resources_used
 from graphtool.formats.variables import TABLE_IMPORTS, saver_state
 from graphtool.graph.graph import Graph
+from graphtool.graph.meta_collections import MAIN_OP_KEY
 from graphtool.graph.node import Node, Output
 from graphtool.graph.traversal import ancestors
 from graphtool.inference.engine import Inference
@@ -71,7 +72,7 @@ class Initializers:
         assets = {node: path for node in frozen if (path := self._asset_in(node))}
         if setup is not None:
             frozen.meta = frozen.meta or proto.MetaGraphDef()
-            frozen.meta.collection_def[initializers.MAIN_OP_KEY].node_list.value.append(setup)
+            frozen.meta.collection_def[MAIN_OP_KEY].node_list.value.append(setup)
         if frozen.meta is not None and frozen.origin is not None and frozen.origin.path is not None:
             folder = frozen.origin.path.parent.resolve() / "assets"
             for node, path in assets.items():

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 
 from graphtool import proto
 from graphtool.diagnostics import Diagnostic, GraphError, Severity, did_you_mean, listing
+from graphtool.formats.signatures import DEFAULT_SIGNATURE
 from graphtool.graph.graph import Graph
 from graphtool.graph.mentions import RESERVED_SIGNATURES
 from graphtool.graph.node import Output
@@ -12,8 +13,6 @@ from graphtool.tensors import dtypes
 from graphtool.tensors.arrays import Array
 from graphtool.tensors.codec import StoredTensor
 from graphtool.tensors.shapes import Shape, compatible, format_shape, shape_from_proto
-
-DEFAULT_KEY = "serving_default"
 
 
 def signature_keys(graph: Graph) -> list[str]:
@@ -26,7 +25,7 @@ def signature_keys(graph: Graph) -> list[str]:
 def default_signature_key(graph: Graph) -> str | None:
     """Return "serving_default", or else the only signature."""
     keys = signature_keys(graph)
-    return DEFAULT_KEY if DEFAULT_KEY in keys else keys[0] if len(keys) == 1 else None
+    return DEFAULT_SIGNATURE if DEFAULT_SIGNATURE in keys else keys[0] if len(keys) == 1 else None
 
 
 class SignatureTensors:

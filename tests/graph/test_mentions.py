@@ -1,9 +1,10 @@
 import pytest
 from google.protobuf import text_format
 
-from graphtool import proto
+from graphtool import load, proto
 from graphtool.graph.mentions import extend_collections, mentioned_nodes, merge_meta, rename_functions, rename_mentions
-from graphtool.graph.meta_collections import asset_files, messages
+from graphtool.graph.meta_collections import asset_files, drop_object_graph, messages
+from tests.stored_models import MODELS
 
 META = """
 saver_def { filename_tensor_name: "file:0" save_tensor_name: "saved:0" restore_op_name: "restore" }
@@ -154,3 +155,13 @@ def test_merging_keeps_both_where_a_model_can_have_two(meta):
     assert merge_meta(meta, build_meta()) == ["object graph", "saver", "signature '__saved_model_init_op'"]
     assert sorted(meta.signature_def) == ["__saved_model_init_op", "predict", "predict_1"]
     assert len(asset_files(meta)) == len(meta.collection_def["losses"].node_list.value) == 4
+
+
+def test_without_an_object_graph_the_init_op_of_a_model_with_assets_moves_to_a_collection():
+    meta = load(MODELS / "lookup").meta
+    (init,) = meta.signature_def["__saved_model_init_op"].outputs.values()
+    name = init.name
+    assert drop_object_graph(meta)
+    assert "__saved_model_init_op" not in meta.signature_def
+    assert meta.collection_def["saved_model_main_op"].node_list.value == [name]
+    assert not drop_object_graph(meta)
