@@ -1,9 +1,10 @@
 """A run of pure steps that is rebuilt for the input shapes that it keeps meeting."""
 
+import os
+import sys
 from collections.abc import Sequence
 from contextlib import suppress
-from importlib.util import find_spec
-from os import name as platform
+from functools import cache
 
 from graphtool.diagnostics import GraphToolError
 from graphtool.ops.binding import KERNEL_FAILURES
@@ -17,10 +18,21 @@ from graphtool.tensors.arrays import Array
 
 Shapes = tuple[tuple[int, ...], ...]
 
-CAN_COMPILE = platform == "posix" and find_spec("llvmlite") is not None
 WORK_BEFORE_COMPILING = 20_000_000  # Small graphs would never earn back the compiler's start-up.
 _KEPT_REPLAYS = 4  # Each has its own copy of the weights.
 _REMEMBERED_SHAPES = 16
+_OLDEST_LLVMLITE = (0, 50)  # Another package, such as Numba, may have brought an older one.
+
+
+@cache
+def can_compile() -> bool:
+    """Whether the `fast` extra is installed, on a system that the kernels are written for."""
+    try:
+        import llvmlite
+    except ImportError:
+        return False
+    version = tuple(map(int, llvmlite.__version__.split(".")[:2]))
+    return version >= _OLDEST_LLVMLITE and os.name == "posix" and sys.maxsize > 2**32
 
 
 class Region:
@@ -77,7 +89,7 @@ class Region:
     def _earns_compiling(self, work: int) -> bool:
         """Count more work. However long a loop runs, the session step that first runs it compiles nothing."""
         self._work += work
-        return self._work >= WORK_BEFORE_COMPILING and CAN_COMPILE and running_step.get().number != self._first_step
+        return self._work >= WORK_BEFORE_COMPILING and running_step.get().number != self._first_step and can_compile()
 
     def _learn(self, shapes: Shapes, inputs: Sequence[Array]) -> Sequence[Array]:
         fixed = [self._inputs[at] for at in self._fixed or ()]

@@ -24,7 +24,7 @@ def backend(request, monkeypatch):
     """Take the fast paths as early as they can be taken, however small the graph, with and without the compiler."""
     if request.param == "compiled":
         pytest.importorskip("llvmlite")
-    monkeypatch.setattr(region, "CAN_COMPILE", request.param == "compiled")
+    monkeypatch.setattr(region, "can_compile", lambda: request.param == "compiled")
     monkeypatch.setattr(region, "WORK_BEFORE_COMPILING", 0)
     monkeypatch.setattr(warming, "HOT_RUNS", 0)
     return request.param

@@ -1,5 +1,6 @@
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -54,6 +55,12 @@ def test_replays_start_with_the_fourth_step_unless_switched_off(graph, replays, 
     warm(Session(graph, fast_paths=fast_paths), "y:0", {"x": noise(2, 8)})
     assert len(replays) == count
     assert not any(replay.is_compiled for replay in replays)  # It is too small to be worth that.
+
+
+@pytest.mark.parametrize("module", [None, SimpleNamespace(__version__="0.43.0")])
+def test_a_missing_or_old_compiler_is_not_used(module, monkeypatch):
+    monkeypatch.setitem(sys.modules, "llvmlite", module)
+    assert not region.can_compile.__wrapped__()
 
 
 def test_a_profile_still_has_every_node(graph, backend):

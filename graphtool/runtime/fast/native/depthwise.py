@@ -6,6 +6,7 @@ from functools import cache
 from graphtool.runtime.fast.layers import Layer
 from graphtool.runtime.fast.native.emitter import Emitter, Job, Kernel
 from graphtool.runtime.fast.native.machine import LANES
+from graphtool.runtime.fast.native.tiling import ceil_div
 from graphtool.runtime.fast.native.windows import (
     Finisher,
     emit_pixel,
@@ -24,8 +25,8 @@ def depthwise_job(layer: Layer, arrays: Mapping[str, Array]) -> Job:
     assert layer.window is not None
     source, table = arrays["source"], pixel_table(layer.window)
     (rows, taps), channels = table.shape, source.shape[-1]
-    task_rows = -(-_RESULTS_PER_TASK // channels)
-    blocks = -(-rows // task_rows)
+    task_rows = ceil_div(_RESULTS_PER_TASK, channels)
+    blocks = ceil_div(rows, task_rows)
     arguments = window_arguments(table, channels, source[0].size, channels)
     arguments |= {**arrays, **finishing_arguments(layer), "task_rows": task_rows, "blocks": blocks}
     return Job(_kernel(taps, "residual" in arrays), arguments, len(source) * blocks)
@@ -43,5 +44,5 @@ def _kernel(taps: int, has_residual: bool) -> Kernel:
             for tap, pixel in enumerate(pixels):
                 weight = (emitter.memory("weights") + channels * tap + channel).load(finisher.mask)
                 total.set((pixel + channel).load(finisher.mask).times_plus(weight, total.get()))
-            finisher.store(total.get(), (image * emitter.integer("rows") + row) * channels)
+            finisher.store(total.get(), image * emitter.integer("rows") + row)
     return emitter.finish()

@@ -9,6 +9,7 @@ import numpy as np
 from graphtool.runtime.fast.native.emitter import Emitter, Job, Kernel
 from graphtool.runtime.fast.native.functions import FUNCTIONS
 from graphtool.runtime.fast.native.machine import LANES
+from graphtool.runtime.fast.native.tiling import ceil_div
 from graphtool.runtime.fast.numpy_actions import Action, copying
 from graphtool.tensors.arrays import Array
 
@@ -25,13 +26,13 @@ def elementwise_job(inputs: Sequence[Array], formula: Formula, outputs: Mapping[
     if matrices is None:
         return None
     rows, columns = matrices[0].shape
-    task_rows, groups = -(-_RESULTS_PER_TASK // columns), -(-columns // _RESULTS_PER_TASK)
+    task_rows, groups = ceil_div(_RESULTS_PER_TASK, columns), ceil_div(columns, _RESULTS_PER_TASK)
     arguments: dict[str, int | Array] = {"rows": rows, "columns": columns, "groups": groups}
     arguments |= {"task_rows": task_rows, "task_columns": _RESULTS_PER_TASK}
     for at, matrix in enumerate(matrices):
         arguments |= {f"array_{at}": matrix, f"stride_{at}": matrix.strides[0] // matrix.itemsize}
     is_spread = tuple(matrix.strides[1] == 0 for matrix in matrices[: len(inputs)])
-    return Job(_kernel(is_spread, formula, tuple(outputs)), arguments, -(-rows // task_rows) * groups)
+    return Job(_kernel(is_spread, formula, tuple(outputs)), arguments, ceil_div(rows, task_rows) * groups)
 
 
 def copy_job(source: Array, target: Array) -> Job | Action:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from graphtool.runtime.fast.native.tiling import ceil_div
 from graphtool.tensors.arrays import Array
 
 
@@ -14,7 +15,7 @@ class Panels:
         self._weights = weights
         self._axis = weights.ndim - summed_axes - 1
         *sizes, channels = weights.shape
-        self.shape = (*sizes[: self._axis], -(-channels // width), *sizes[self._axis :], width)
+        self.shape = (*sizes[: self._axis], ceil_div(channels, width), *sizes[self._axis :], width)
 
     def copies(self, packed: Array) -> Iterator[tuple[Array, Array]]:
         """Yield the sources and targets of the copies that fill an array of this shape, to the last lane."""

@@ -7,7 +7,6 @@ weights are packed into panels of a tile's width, in the order in which they are
 from collections.abc import Iterator, Mapping
 from functools import cache
 from math import prod
-from typing import NamedTuple
 
 import numpy as np
 
@@ -15,8 +14,9 @@ from graphtool.runtime.fast.layers import UNBOUNDED, Layer
 from graphtool.runtime.fast.native.elementwise import copy_job
 from graphtool.runtime.fast.native.emitter import Accumulator, Emitter, Job, Kernel, Memory
 from graphtool.runtime.fast.native.expressions import Integer
-from graphtool.runtime.fast.native.machine import LANES, REGISTERS
+from graphtool.runtime.fast.native.machine import LANES
 from graphtool.runtime.fast.native.packing import Panels
+from graphtool.runtime.fast.native.tiling import Tile, best_tile, depth_per_pass, task_sizes
 from graphtool.runtime.fast.native.windows import (
     Finisher,
     emit_pixel,
@@ -27,36 +27,6 @@ from graphtool.runtime.fast.native.windows import (
 from graphtool.runtime.fast.numpy_actions import Action
 from graphtool.runtime.fast.workspace import Workspace, aligned_zeros
 from graphtool.tensors.arrays import Array
-
-_MAX_TILE_ROWS = 10  # Each needs a general register for its address.
-_MAX_TILE_VECTORS = 8
-_CACHED_FLOATS = 2**16  # A panel, and a task's rows, should each take about a quarter of a second-level cache.
-_PRODUCTS_PER_TASK = 2**20
-
-
-class _Tile(NamedTuple):
-    rows: int
-    vectors: int
-
-    @property
-    def width(self) -> int:
-        return self.vectors * LANES
-
-
-def _ceil_div(a: int, b: int) -> int:
-    return -(-a // b)
-
-
-@cache
-def _best_tile(rows: int, channels: int) -> _Tile:
-    """Return the tile that covers the result in the fewest instructions, of those that fit in the registers."""
-
-    def instructions(tile: _Tile) -> int:
-        each = tile.rows * tile.vectors + tile.rows + 2 * tile.vectors + 4
-        return _ceil_div(rows, tile.rows) * _ceil_div(channels, tile.width) * each
-
-    tiles = (_Tile(r, v) for r in range(1, _MAX_TILE_ROWS + 1) for v in range(1, _MAX_TILE_VECTORS + 1))
-    return min((tile for tile in tiles if (tile.rows + 1) * tile.vectors < REGISTERS - 1), key=instructions)
 
 
 def product_jobs(layer: Layer, arrays: Mapping[str, Array], weights: Array, space: Workspace) -> Iterator[Job | Action]:
@@ -69,14 +39,14 @@ def product_jobs(layer: Layer, arrays: Mapping[str, Array], weights: Array, spac
     else:
         images, table = len(source), pixel_table(layer.window)
     rows, taps = table.shape
-    tile = _best_tile(rows, channels)
+    tile = best_tile(rows, channels)
     shared = window_arguments(table, depth, source.size // images, channels)
+    is_constant = layer.weights in space.trace.known
     # A deep sum is cut into passes, each of which adds to the results of the one before.
-    stride = _ceil_div(depth, _ceil_div(taps * depth * tile.width, _CACHED_FLOATS))
+    stride = depth_per_pass(tile, taps, depth)
     for start in range(0, depth, stride):
         part = weights[..., start : start + stride, :]
         layout = Panels(part, 1 if layer.window is None else 3, tile.width)
-        is_constant = layer.weights in space.trace.known
         panels = aligned_zeros(layout.shape) if is_constant else space.scratch(layout.shape)
         for origin, target in layout.copies(panels):
             if is_constant:
@@ -89,29 +59,12 @@ def product_jobs(layer: Layer, arrays: Mapping[str, Array], weights: Array, spac
             arguments |= {"residual": out, "bias": np.zeros(channels, np.float32)}
         if start + stride < depth:
             arguments["bounds"] = np.array(UNBOUNDED, np.float32)
-        sizes = _division(tile, rows, taps, part.shape[-2], channels)
+        sizes = task_sizes(tile, rows, taps, part.shape[-2], channels)
         yield Job(_kernel(tile, "residual" in arguments), arguments | sizes, images * sizes["blocks"] * sizes["groups"])
 
 
-def _division(tile: _Tile, rows: int, taps: int, depth: int, channels: int) -> dict[str, int]:
-    """Cut one image's results into tasks, each a block of rows by a group of panels."""
-    tiles, panels = _ceil_div(rows, tile.rows), _ceil_div(channels, tile.width)
-    products = tile.rows * tile.width * taps * depth
-    if panels * tile.width * taps * depth <= _CACHED_FLOATS:  # All the weights stay in the cache.
-        task_tiles = _ceil_div(_PRODUCTS_PER_TASK, products * panels)
-    else:
-        task_tiles = _ceil_div(2 * _CACHED_FLOATS, tile.rows * depth)
-        task_tiles = min(task_tiles, _ceil_div(tiles, _ceil_div(8, panels)))
-    blocks = _ceil_div(tiles, task_tiles)
-    task_tiles = _ceil_div(tiles, blocks)
-    task_panels = min(panels, _ceil_div(_PRODUCTS_PER_TASK, products * task_tiles))
-    groups = _ceil_div(panels, task_panels)
-    sizes = {"depth": depth, "blocks": blocks, "groups": groups, "ahead": _ceil_div(tile.width, task_tiles)}
-    return sizes | {"task_rows": task_tiles * tile.rows, "task_channels": task_panels * tile.width}
-
-
 @cache
-def _kernel(tile: _Tile, has_residual: bool) -> Kernel:
+def _kernel(tile: Tile, has_residual: bool) -> Kernel:
     emitter = Emitter()
     rest, group = divmod(emitter.task, emitter.integer("groups"))
     image, block = divmod(rest, emitter.integer("blocks"))
@@ -129,14 +82,12 @@ def _kernel(tile: _Tile, has_residual: bool) -> Kernel:
                 finisher = Finisher(emitter, channel + vector * LANES, has_residual)
                 for at in range(tile.rows):
                     with emitter.builder.if_then(row + at < rows, likely=True):
-                        finisher.store(
-                            totals[at][vector].get(), (image * rows + row + at) * emitter.integer("channels")
-                        )
+                        finisher.store(totals[at][vector].get(), image * rows + row + at)
     return emitter.finish()
 
 
 def _emit_sums(
-    emitter: Emitter, tile: _Tile, source: Memory, row: Integer, panel: Memory, upcoming: Memory
+    emitter: Emitter, tile: Tile, source: Memory, row: Integer, panel: Memory, upcoming: Memory
 ) -> list[list[Accumulator]]:
     """Meanwhile each tile fetches its share of the next panel, which would otherwise wait for main memory."""
     totals = [[emitter.accumulator() for _ in range(tile.vectors)] for _ in range(tile.rows)]

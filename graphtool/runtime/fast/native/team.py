@@ -18,6 +18,7 @@ import numpy as np
 from graphtool.runtime.fast.native.emitter import Job
 from graphtool.runtime.fast.native.machine import compile_function
 from graphtool.runtime.fast.workspace import aligned_zeros
+from graphtool.tensors.arrays import Array
 
 _MAX_THREADS = 16
 _TASKS_PER_THREAD = 4  # With fewer, a helper would wake up to find them done.
@@ -117,13 +118,13 @@ class Team:
 
     def __init__(self, jobs: Sequence[Job]) -> None:
         self._jobs = jobs  # They hold the arrays that the tables point to, as long as any thread holds the team.
-        self._arguments = [np.array([_word(job.arguments[name]) for name in job.kernel.parameters]) for job in jobs]
+        self._arguments = list(map(_argument_words, jobs))
         ends = list(accumulate(job.tasks for job in jobs))
         rows = zip((job.kernel.address for job in jobs), map(_word, self._arguments), [0, *ends], ends)
         self._table = np.array(list(rows), np.int64)
         self._counters = aligned_zeros([32], np.int64)
         self._counters[0] = ends[-1]  # No round is open yet.
-        # Arguments that are converted beforehand halve the cost of a call, which a loop makes in every iteration.
+        # Arguments that are converted beforehand make the call cheaper, and a loop makes it in every iteration.
         words = _word(self._counters), _word(self._table), ends[-1]
         self._lead, self.help = (partial(_work(), *map(_converted, (*words, leads))) for leads in (1, 0))
         self._helpers = min(thread_count() - 1, (ends[-1] - len(jobs)) // _TASKS_PER_THREAD)
@@ -132,6 +133,10 @@ class Team:
         for _ in range(self._helpers):
             _invitations().put(self)
         self._lead()
+
+
+def _argument_words(job: Job) -> Array:
+    return np.array([_word(job.arguments[name]) for name in job.kernel.parameters], np.int64)
 
 
 def _word(argument: Any) -> int:

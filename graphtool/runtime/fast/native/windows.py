@@ -53,14 +53,16 @@ class Finisher:
     """Emits a layer's scale, bias, residual and bounds for one vector of channels, and stores the result."""
 
     def __init__(self, emitter: Emitter, channel: Integer, has_residual: bool) -> None:
-        self.mask = (emitter.integer("channels") - channel).first_lanes()
+        self._channels = emitter.integer("channels")
+        self.mask = (self._channels - channel).first_lanes()
         self._scale = (emitter.memory("scale") + channel).load(self.mask)
         self._bias = (emitter.memory("bias") + channel).load(self.mask)
         self._low, self._high = emitter.memory("bounds").spread(), (emitter.memory("bounds") + 1).spread()
         self._out = emitter.memory("out") + channel
         self._residual = emitter.memory("residual") + channel if has_residual else None
 
-    def store(self, total: Vector, row_start: Integer) -> None:
+    def store(self, total: Vector, row: Integer) -> None:
+        row_start = row * self._channels
         total = total.times_plus(self._scale, self._bias)
         if self._residual is not None:
             total += (self._residual + row_start).load(self.mask)
