@@ -30,7 +30,6 @@ def shape_value(text: str) -> Shape:
 
 def tensor_value(node: Node, text: str) -> Any:
     dtype = node.attrs.of_kind("dtype", "type", dtypes.invalid)
-    text = text.lower() if dtype is dtypes.bool_ and text.lower() in ("true", "false") else text
     return feed_value(node.name, text, dtype, node.attrs.of_kind("shape", "shape"))
 
 

@@ -29,7 +29,7 @@ def feed_value(name: str, text: str, dtype: DType, shape: Shape) -> Any:
     elif dtype is dtypes.string and not text.lstrip().startswith(("[", "{", '"')):
         value = os.fsencode(text)
     else:
-        value = _parsed(name, text)
+        value = _parsed(name, text.lower() if dtype is dtypes.bool_ else text)  # Python spells it True.
     if dtype is dtypes.string and isinstance(value, str | bytes) and shape:
         return np.reshape(boxed(value), [1] * len(shape))  # One string, where the model takes a batch.
     return value

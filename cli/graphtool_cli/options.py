@@ -4,12 +4,13 @@ import functools
 import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import click
 
 from graphtool.diagnostics import GraphToolError, Location
-from graphtool_cli.terminal import print_diagnostics
+from graphtool_cli.terminal import print_diagnostics, print_note
 
 if TYPE_CHECKING:
     from graphtool import proto
@@ -48,11 +49,22 @@ class ByteSize(click.ParamType):  # type: ignore[type-arg]
         return int(float(match[1]) * 1024 ** " KMGT".index(match[2] or " "))
 
 
+class OutFile(click.Path):
+    """A path to write to, where standard output will not do."""
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        if value in ("", "-"):
+            self.fail("name a file: this cannot go to standard output", param, ctx)
+        return super().convert(value, param, ctx)
+
+
 def stacked(*decorators: Decorator) -> Decorator:
     return lambda command: functools.reduce(lambda inner, outer: outer(inner), reversed(decorators), command)
 
 
-def pairs_option(flag: str, name: str, metavar: str, description: str) -> Decorator:
+def pairs_option(
+    flag: str, name: str, metavar: str, description: str, *, right_may_be_empty: bool = False
+) -> Decorator:
     """A repeated LEFT=RIGHT option that arrives as a dict. One LEFT with two values is wrong usage."""
 
     def as_dict(_ctx: click.Context, _param: click.Parameter, pairs: tuple[tuple[str, str], ...]) -> dict[str, str]:
@@ -62,7 +74,8 @@ def pairs_option(flag: str, name: str, metavar: str, description: str) -> Decora
                 raise click.BadParameter(f"{left!r} is given twice, as {mapping[left]!r} and {right!r}")
         return mapping
 
-    return click.option(flag, name, type=Pair(), multiple=True, metavar=metavar, callback=as_dict, help=description)
+    pair = Pair(right_may_be_empty=right_may_be_empty)
+    return click.option(flag, name, type=pair, multiple=True, metavar=metavar, callback=as_dict, help=description)
 
 
 def _register_ops(_ctx: click.Context, _param: click.Parameter, paths: tuple[str, ...]) -> None:
@@ -130,6 +143,11 @@ class Source(NamedTuple):
             raise error.at(Location(file="standard input" if self.path == "-" else self.path)) from None
 
 
+def require_one_stdin(*paths: str | None) -> None:
+    if paths.count("-") > 1:
+        raise click.UsageError("only one of the two models can be standard input")
+
+
 def model_argument(command: Command) -> Command:
     """FILE with the reading options, passed as `source`."""
 
@@ -155,10 +173,18 @@ class Destination(NamedTuple):
         return "Nothing was written: give -o to keep the result" if self.path is None else f"Wrote {self.path}"
 
     def write(self, graph: "Graph") -> None:
-        from graphtool.formats.writing import save
+        from graphtool.formats.source import SAVED_MODEL_FILES
+        from graphtool.formats.writing import output_format, save
 
-        if self.path is not None and (losses := save(graph, self.path, to=self.to)):
-            print_diagnostics(losses)
+        if self.path is None:
+            return
+        print_diagnostics(save(graph, self.path, to=self.to))
+        format, _ = output_format(graph, self.path, self.to)
+        if format == "savedmodel" and not (graph.meta and graph.meta.signature_def):
+            cure = "add one with `graphtool convert --input --output`"
+            print_note(f"{self.path} is a SavedModel without a signature, so no server can call it: {cure}")
+        elif format == "graphdef" and Path(self.path).name in SAVED_MODEL_FILES:
+            print_note(f"{self.path} is a GraphDef despite its name: for a SavedModel, give -o its folder")
 
 
 def destination_options(*, required: bool = True) -> Decorator:
@@ -167,7 +193,7 @@ def destination_options(*, required: bool = True) -> Decorator:
     def decorate(command: Command) -> Command:
         formats = "Its suffix (.pb, .pbtxt, .json, .meta) names the format; none means a SavedModel."
 
-        @click.option("-o", "--out", type=click.Path(), required=required, help=f"Where to write. {formats}")
+        @click.option("-o", "--out", type=OutFile(), required=required, help=f"Where to write. {formats}")
         @click.option("--to", type=click.Choice(OUTPUT_FORMATS), help="The format to write, whatever the suffix.")
         @functools.wraps(command)
         def with_destination(out: str | None, to: str | None, **options: Any) -> Any:

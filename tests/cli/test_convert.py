@@ -68,3 +68,7 @@ def test_a_new_signature_joins_the_old_ones(cli):
 def test_a_refusal_writes_nothing(cli, arguments, status, says):
     assert says in cli("convert", "frozen.pb", *arguments.split(), status=status).stderr
     assert [path.name for path in Path().iterdir()] == ["frozen.pb"]
+
+
+def test_a_graph_under_the_name_of_a_saved_model_earns_a_note(cli):
+    assert "a GraphDef despite its name" in cli("convert", "frozen.pb", "-o", "served/saved_model.pb").stderr

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 import click
 
 from graphtool.diagnostics import Severity, plural
-from graphtool_cli.options import json_option, tensor_limit_option
+from graphtool_cli.options import OutFile, json_option, tensor_limit_option
 from graphtool_cli.terminal import print_columns, print_diagnostics, print_json, print_line, print_note
 
 if TYPE_CHECKING:
@@ -71,7 +71,7 @@ def list_(prefix: str, verify: bool, as_json: bool) -> None:
 
 @command.command()
 @click.argument("prefix", type=_PREFIX)
-@click.option("-o", "--out", type=click.Path(), required=True, help="The .npz or .safetensors file to write.")
+@click.option("-o", "--out", type=OutFile(), required=True, help="The .npz or .safetensors file to write.")
 @tensor_limit_option
 def export(prefix: str, out: str) -> None:
     """Write the tensors, by key, for NumPy or as safetensors.
@@ -82,8 +82,8 @@ def export(prefix: str, out: str) -> None:
     """
     from graphtool.checkpoint.export import export_checkpoint
 
-    if losses := export_checkpoint(_open(prefix), out):
-        print_diagnostics(losses)
+    print_diagnostics(export_checkpoint(_open(prefix), out))
+    print_note(f"Wrote {out}")
 
 
 def _split_substitutions(_ctx: click.Context, _param: click.Parameter, texts: tuple[str, ...]) -> list[tuple[str, str]]:
@@ -107,7 +107,7 @@ def _split_substitutions(_ctx: click.Context, _param: click.Parameter, texts: tu
 )
 @click.option("--drop", "drops", multiple=True, metavar="REGEX", help="Leave out the keys in which this is found.")
 @click.option("--dry-run", is_flag=True, help="Show the changes and write nothing.")
-@click.option("-o", "--out", type=click.Path(), metavar="NEW_PREFIX", help="Where to write. It may be PREFIX itself.")
+@click.option("-o", "--out", type=OutFile(), metavar="NEW_PREFIX", help="Where to write. It may be PREFIX itself.")
 @json_option
 def rename(
     prefix: str,
@@ -129,8 +129,7 @@ def rename(
         raise click.UsageError("give -o NEW_PREFIX, or --dry-run")
     checkpoint = _open(prefix)
     new_keys, warnings = plan_renaming(checkpoint, substitutions, drops)
-    if warnings:
-        print_diagnostics(warnings)
+    print_diagnostics(warnings)
     written = None if dry_run or out is None else write_renamed(checkpoint, new_keys, out)
     renamed = {old: new for old, new in new_keys.items() if new not in (old, None)}
     dropped = [old for old, new in new_keys.items() if new is None]

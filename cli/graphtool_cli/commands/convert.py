@@ -44,6 +44,4 @@ def command(
     if lost_objects:
         hint = "tf.saved_model.load now gives the model's signatures, but not its Python attributes"
         print_diagnostics([loss("the object graph was dropped, since it would hide the new signature", hint)])
-    print_note(f"wrote {destination.path}: a {FORMAT_NAMES[format]} ({encoding}) of {plural(len(graph), 'node')}")
-    if format == "savedmodel" and (graph.meta is None or not graph.meta.signature_def):
-        print_note("it has no signature, so no server can call it: add one with --input and --output")
+    print_note(f"Wrote {destination.path}: a {FORMAT_NAMES[format]} ({encoding}) of {plural(len(graph), 'node')}")

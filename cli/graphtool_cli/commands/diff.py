@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from graphtool.diagnostics import plural
-from graphtool_cli.options import Source, json_option, reading_options
+from graphtool_cli.options import Source, json_option, reading_options, require_one_stdin
 from graphtool_cli.terminal import print_json, print_line
 
 if TYPE_CHECKING:
@@ -25,8 +25,15 @@ _MODEL = click.Path(allow_dash=True, readable=False)
 )
 @click.option("--run", is_flag=True, help="Run both on the same feeds, and fail only if the results differ.")
 @click.option("--feeds", metavar="FILE.npz", help="With --run: values by signature key or tensor name.")
-@click.option("--seed", type=click.IntRange(0), default=0, help="With --run: the seed of the other feeds.")
-@click.option("--timeout", type=click.FloatRange(0), default=10, help="With --run: seconds for a step; 0 is no limit.")
+@click.option(
+    "--seed", type=click.IntRange(0), default=0, help="With --run: the seed of the other feeds.  [default: 0]"
+)
+@click.option(
+    "--timeout",
+    type=click.FloatRange(0),
+    default=10,
+    help="With --run: seconds for a step; 0 is no limit.  [default: 10]",
+)
 @click.option("--rtol", type=click.FloatRange(0), help="Relative tolerance.  [default: 0; 1e-4 with --run]")
 @click.option("--atol", type=click.FloatRange(0), help="Absolute tolerance.  [default: 0; 1e-5 with --run]")
 @json_option
@@ -47,10 +54,10 @@ def command(ctx: click.Context, /, first: str, second: str, signatures: bool, ru
     from graphtool.diff.comparing import diff
     from graphtool.diff.interface import diff_signatures
 
-    if first == second == "-":
-        raise click.UsageError("only one of A and B can be standard input")
-    if options["feeds"] and not run:
-        raise click.UsageError("--feeds needs --run")
+    require_one_stdin(first, second)
+    for name in () if run else ("feeds", "seed", "timeout"):
+        if ctx.get_parameter_source(name) is click.core.ParameterSource.COMMANDLINE:
+            raise click.UsageError(f"--{name} needs --run")
     old, new = (Source(path, options["tags"]).load() for path in (first, second))
     tolerances = {name: options[name] for name in ("rtol", "atol") if options[name] is not None}
     changes = diff_signatures(old, new) if signatures else []

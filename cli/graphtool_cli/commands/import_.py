@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from graphtool.diagnostics import plural
+from graphtool.diagnostics import GraphError, plural
 from graphtool_cli.options import (
     Destination,
     Source,
@@ -13,12 +13,14 @@ from graphtool_cli.options import (
     json_option,
     model_argument,
     pairs_option,
+    require_one_stdin,
 )
 from graphtool_cli.terminal import print_diagnostics, print_json, print_line
 
 if TYPE_CHECKING:
     from graphtool import proto
     from graphtool.edit.importing import Imported
+    from graphtool.graph.graph import Graph
 
 _COUNTS = {
     "added_nodes": ("added", "node"),
@@ -72,8 +74,9 @@ def command(
 
     if options["input_map"] and into is None:
         raise click.UsageError("--map needs --into: its right side names a tensor of that graph")
+    require_one_stdin(source.path, into)
     producer = None if producer_ops is None else read_op_list(producer_ops)
-    graph = Graph() if into is None else Source(into).load()
+    graph = Graph() if into is None else _load_base(into, source.tags)
     imported = import_graph(source.load(), graph, ImportOptions(producer_ops=producer, **options))
     if consumer_ops is not None:
         imported.stripped_attrs += strip_for_consumer(graph, consumer_ops)
@@ -84,6 +87,16 @@ def command(
         print_json(_document(imported))
     else:
         _print_summary(imported, options["returns"], destination)
+
+
+def _load_base(path: str, tags: tuple[str, ...] | None) -> "Graph":
+    """The tags may be meant for either model, so a BASE without them gives its default meta graph."""
+    try:
+        return Source(path, tags).load()
+    except GraphError as error:
+        if error.code != "unknown-tags" or tags is None or path == "-":
+            raise
+        return Source(path).load()
 
 
 def _document(imported: "Imported") -> dict[str, Any]:

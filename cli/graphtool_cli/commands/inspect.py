@@ -4,10 +4,10 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from graphtool.diagnostics import FileError
+from graphtool.diagnostics import FileError, did_you_mean
 from graphtool_cli import inspect_details as details
 from graphtool_cli.options import Source, json_option, model_argument
-from graphtool_cli.terminal import print_json
+from graphtool_cli.terminal import print_json, print_note
 
 if TYPE_CHECKING:
     from graphtool.graph.graph import Graph
@@ -86,7 +86,12 @@ def _with_answers(
     if tensors:
         report["tensors"] = list_tensors(scope, inference)
     if find is not None or op_types or (function is not None and not report):
-        report["matches"] = find_nodes(all_graphs(graph) if function is None else [scope], find, op_types)
+        bodies = list(all_graphs(graph)) if function is None else [scope]
+        report["matches"] = find_nodes(bodies, find, op_types)
+        present = {each.op for body in bodies for each in body}
+        for op in op_types:
+            if op not in present and (hint := did_you_mean(op, present)):
+                print_note(f"no node has the op {op!r}; {hint}")
     if as_json or not report:
         return summarize(graph, inference if scope is graph else None) | report
     return report

@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from graphtool.diagnostics import GraphError
-from graphtool_cli.options import Pair, Source, json_option, model_argument, stacked
+from graphtool_cli.options import OutFile, Pair, Source, json_option, model_argument, stacked
 from graphtool_cli.terminal import print_note
 
 _NOT_NEGATIVE = click.FloatRange(min=0)
@@ -30,7 +30,7 @@ _choosing = stacked(
     click.option("--checkpoint", metavar="PREFIX", help="The variables' values.  [default: the model's own]"),
 )
 _reporting = stacked(
-    click.option("-o", "--out", type=click.Path(), metavar="RESULT.npz", help="Save the results."),
+    click.option("-o", "--out", type=OutFile(), metavar="RESULT.npz", help="Save the results."),
     json_option,
     click.option("--expect", metavar="GOLDEN.npz", help="Exit with 1 unless the results are these."),
     click.option("--rtol", type=_NOT_NEGATIVE, default=1e-4, show_default=True, help="Relative tolerance of --expect."),
@@ -43,9 +43,10 @@ _running = stacked(
     click.option("--allow-io", is_flag=True, help="Let the graph read and write any file."),
     click.option(
         "--timeout",
-        type=click.FloatRange(min=0, min_open=True),
+        type=_NOT_NEGATIVE,
+        callback=lambda _ctx, _param, seconds: seconds or None,
         metavar="SECONDS",
-        help="Stop a step that takes longer.",
+        help="Stop a step that takes longer; 0 is no limit.",
     ),
     click.option(
         "--max-iterations",

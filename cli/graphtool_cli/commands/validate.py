@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from graphtool.validate.policy import Policy
 
 FORMATS = ("text", "json", "junit", "sarif", "github")
+_FORMAT_BY_SUFFIX = {".json": "json", ".xml": "junit", ".sarif": "sarif"}
 _SETTINGS = "graphtool.settings"
 
 
@@ -38,9 +39,13 @@ def _list_option(flag: str, metavar: str, description: str) -> Decorator:
 
 @click.command("validate")
 @click.argument("files", metavar="FILE...", nargs=-1, required=True, type=click.Path(allow_dash=True, readable=False))
-@click.option("--format", type=click.Choice(FORMATS), default="text", help="The form of the report.")
+@click.option(
+    "--format", type=click.Choice(FORMATS), help="The form of the report.  [default: text, or by the suffix of -o]"
+)
 @click.option("--json", "as_json", is_flag=True, help="The same as --format json.")
-@click.option("-o", "--out", type=click.Path(), help="Write the report to this file, and print it as text.")
+@click.option(
+    "-o", "--out", type=click.Path(allow_dash=True), help="Write the report to this file, and print it as text."
+)
 @click.option("--consumer-ops", metavar="OPLIST", help="The ops of the runtime that must load the graph.")
 @click.option("--target", metavar="RELEASE", help="The same for a TensorFlow release, such as tf1.15.")
 @click.option("--run/--no-run", default=False, help="Also run each model on seeded feeds.")
@@ -86,7 +91,9 @@ def command(ctx: click.Context, /, files: tuple[str, ...], **options: Any) -> No
     models = find_models(files, options["exclude"])
     reports = validate_files(models, request, jobs=options["jobs"], scheduler=options["scheduler"])
     outcome = Outcome(reports, options["strict"])
-    _report(outcome, "json" if options["as_json"] else options["format"], options["out"])
+    out = None if options["out"] == "-" else options["out"]
+    format = options["format"] or _FORMAT_BY_SUFFIX.get(Path(out or "").suffix.lower(), "text")
+    _report(outcome, "json" if options["as_json"] else format, out)
     ctx.exit(outcome.exit_status)
 
 

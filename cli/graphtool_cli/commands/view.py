@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from graphtool.view.formats import FORMATS, LAID_OUT, format_of
-from graphtool_cli.options import Source, model_argument
+from graphtool_cli.options import Source, model_argument, require_one_stdin
 from graphtool_cli.terminal import print_note
 
 
@@ -47,8 +47,7 @@ def command(source: Source, out: str, to: str | None, against: str | None, radiu
     """
     from graphtool.view.picture import draw
 
-    if source.path == against == "-":
-        raise click.UsageError("only one of FILE and OTHER can be standard input")
+    require_one_stdin(source.path, against)
     if radius is not None:
         if not options["around"]:
             raise click.UsageError("--radius needs --around")
