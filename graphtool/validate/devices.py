@@ -1,5 +1,6 @@
 """Pins to devices that the machine which serves a model may not have."""
 
+import re
 from collections.abc import Iterator
 
 from graphtool.diagnostics import Diagnostic
@@ -9,19 +10,24 @@ from graphtool.graph.library import all_graphs
 from graphtool.validate.grouping import grouped, warning
 
 _LOCAL_CPU = ("localhost", "0", "0", "CPU", "0")
+# TensorFlow's Python importer rewrites these parts into ones that its runtime takes.
+_MENDED_BY_PYTHON = re.compile(r"(?<![^/])[cgt]pu(:\d+)?(?![^/])", re.IGNORECASE)
 _CURE = "`graphtool edit --clear-devices` removes the pins"
 
 
-def device_warnings(graph: Graph) -> Iterator[Diagnostic]:
-    pinned = [node for body in all_graphs(graph) for node in body if node.device]
-    findings = {text: _finding(text) for text in {node.device for node in pinned}}
-    return grouped((finding, node) for node in pinned if (finding := findings[node.device]))
+def device_findings(graph: Graph) -> Iterator[Diagnostic]:
+    pins = {node: (node.device, body is graph) for body in all_graphs(graph) for node in body if node.device}
+    findings = {pin: _finding(*pin) for pin in set(pins.values())}
+    return grouped((finding, node) for node, pin in pins.items() if (finding := findings[pin]))
 
 
-def _finding(text: str) -> Diagnostic | None:
+def _finding(text: str, is_top_level: bool) -> Diagnostic | None:
+    """A node in a function is placed only if that is called, so its malformed device may do no harm."""
     device = parse_device(text)
     if device is None:
-        return warning("pinned-device", f"Malformed device specification {text!r}", _CURE)
+        is_fatal = is_top_level and parse_device(_MENDED_BY_PYTHON.sub("", text.rstrip())) is None
+        message = f"Malformed device specification {text!r}"
+        return Diagnostic("bad-device", message, hint=_CURE) if is_fatal else warning("bad-device", message, _CURE)
     if all(part in (None, local) for part, local in zip(device, _LOCAL_CPU)):
         return None
     message = f"it is pinned to {str(device)!r}; without that device TensorFlow says 'Cannot assign a device'"

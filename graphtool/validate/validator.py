@@ -11,7 +11,7 @@ from graphtool.graph.graph import Graph
 from graphtool.inference.engine import Inference
 from graphtool.system.collector import collector_paused
 from graphtool.validate.bodies import graph_faults
-from graphtool.validate.devices import device_warnings
+from graphtool.validate.devices import device_findings
 from graphtool.validate.functions import library_faults
 from graphtool.validate.policy import Policy, passes
 from graphtool.validate.safety import safety_findings
@@ -63,7 +63,7 @@ def _findings(graph: Graph, consumer_ops: proto.OpList | None, policy: Policy, r
         *stored_faults(graph, read_all=run),
         *safety_findings(survey, policy),
         *training_warnings(survey),
-        *device_warnings(graph),
+        *device_findings(graph),
     ]
 
 

@@ -71,7 +71,9 @@ def test_an_input_from_outside_a_loop_is_one_error():
         ("/job:localhost/replica:0/task:0/device:CPU:0", []),
         ("/gpu:0", ["pinned-device?"]),
         ("/job:ps/cpu:0", ["pinned-device?"]),
-        ("nonsense", ["pinned-device?"]),
+        ("nonsense", ["bad-device"]),
+        ("/task:x", ["bad-device"]),
+        ("/job:ps/gpu", ["bad-device?"]),
     ],
 )
 def test_one_warning_for_all_pins_to_a_device(device, expected):
