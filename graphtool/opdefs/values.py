@@ -104,7 +104,9 @@ def encode_value(value: Any, kind: str | None = None) -> proto.AttrValue:
 
 def _natural_kind(value: Any) -> str:
     if isinstance(value, list | tuple) and not isinstance(value, FunctionRef):
-        return f"list({_natural_kind(value[0]) if value else 'int'})"
+        item_kinds = list(map(_natural_kind, value)) or ["int"]
+        return "list(float)" if set(item_kinds) == {"int", "float"} else f"list({item_kinds[0]})"
+    value = value.item() if isinstance(value, np.generic) else value
     kinds = {bool: "bool", int: "int", float: "float", str: "string", bytes: "string", FunctionRef: "func"}
     return "type" if isinstance(value, dtypes.DType) else kinds.get(type(value), "tensor")
 

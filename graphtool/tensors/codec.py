@@ -9,13 +9,13 @@ import numpy as np
 
 from graphtool import proto
 from graphtool.diagnostics import OpError
+from graphtool.proto.varints import varint_at
 from graphtool.tensors import dtypes
 from graphtool.tensors.arrays import Array
 from graphtool.tensors.dtypes import DType
-from graphtool.tensors.limits import check_allocation
+from graphtool.tensors.limits import MAX_ARRAY_RANK, check_allocation
 from graphtool.tensors.shapes import format_shape, shape_from_proto, shape_to_proto
 
-_NUMPY_MAX_RANK = 64
 _VALUE_FIELDS = {
     dtypes.float32: "float_val",
     dtypes.float64: "double_val",
@@ -62,8 +62,8 @@ def check_tensor(tensor: proto.TensorProto) -> None:
 def decode_tensor(tensor: proto.TensorProto) -> Array:
     """Return the tensor as a read-only array. The elements of a resource or variant tensor stay messages."""
     dtype, shape = _type_and_shape(tensor)
-    if len(shape) > _NUMPY_MAX_RANK:
-        raise OpError(f"a tensor of rank {len(shape)} is over the limit of {_NUMPY_MAX_RANK}", code="tensor-too-large")
+    if len(shape) > MAX_ARRAY_RANK:
+        raise OpError(f"a tensor of rank {len(shape)} is over the limit of {MAX_ARRAY_RANK}", code="tensor-too-large")
     values, count = _stored_values(tensor, dtype, shape), prod(shape)
     if len(values) < count:
         # A short list repeats its last value, and an empty one means zeros.
@@ -119,15 +119,10 @@ def _listed_values(tensor: proto.TensorProto, dtype: DType) -> Array:
 def _unpack_strings(content: bytes, count: int) -> Array:
     """Packed strings are all their lengths as varints, then all their bytes."""
     lengths: list[int] = []
-    length = shift = position = 0
-    while len(lengths) < count and position < len(content) and shift < 64:
-        byte = content[position]
-        position += 1
-        length |= (byte & 0x7F) << shift
-        shift += 7
-        if byte < 0x80:
-            lengths.append(length)
-            length = shift = 0
+    position = 0
+    while len(lengths) < count and (read := varint_at(content, position)):
+        length, position = read
+        lengths.append(length)
     if len(lengths) < count or position + sum(lengths) != len(content):
         raise _malformed(f"its {len(content):,} bytes are not {count:,} packed strings")
     strings = np.empty(count, object)

@@ -128,8 +128,8 @@ def as_dtype(value: Any) -> DType:
     """Return the type meant by a DType, its number, a name ("float32", "DT_FLOAT"), or a NumPy or Python type."""
     if isinstance(value, DType):
         return value
-    if value is None:  # NumPy would take it for float64.
-        raise GraphError("bad-dtype", "None is not a dtype")
+    if value is None or isinstance(value, bool):  # They would pass for float64, and for a type's number.
+        raise GraphError("bad-dtype", f"{value} is not a dtype")
     if isinstance(value, int):
         return from_enum(value)
     if isinstance(value, str):
@@ -139,7 +139,7 @@ def as_dtype(value: Any) -> DType:
     else:
         try:
             numpy = np.dtype(value)
-        except TypeError:
+        except (TypeError, ValueError):
             raise GraphError("bad-dtype", f"{value!r} is not a dtype") from None
         name = "string" if numpy.kind in "OSUT" else numpy.name
     if name not in _BY_NAME:

@@ -9,6 +9,7 @@ from graphtool.diagnostics import OpError
 
 DEFAULT_TENSOR_BYTES = 2 * 2**30
 MAX_RANK = 254  # TensorFlow's own limit.
+MAX_ARRAY_RANK = 64  # NumPy's.
 _limit = ContextVar("tensor_bytes", default=DEFAULT_TENSOR_BYTES)
 
 

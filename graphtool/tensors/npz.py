@@ -20,7 +20,10 @@ _DAMAGE = (ValueError, EOFError, RuntimeError, SyntaxError, TokenError, zipfile.
 
 
 def in_numpy_types(array: Array) -> Array:
-    """Return strings as an `S` array, and a type that NumPy lacks as float32 or int8, which changes no value."""
+    """Return strings as an `S` array, and a type that NumPy lacks as float32 or int8.
+
+    No number changes. A string loses the zero bytes at its end, which NumPy takes for padding.
+    """
     if array.dtype == object:
         check_allocation(array.shape, max(map(len, array.flat), default=0))  # Each is padded to the longest.
         return array.astype("S")

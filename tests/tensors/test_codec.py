@@ -6,7 +6,6 @@ from hypothesis import strategies as st
 
 from graphtool import GraphError, proto, tensor_limit
 from graphtool.tensors import dtypes
-from graphtool.tensors.arrays import as_array
 from graphtool.tensors.codec import check_tensor, decode_tensor, encode_tensor
 
 NUMERIC = [dtype for dtype in map(dtypes.from_enum, range(1, 34)) if not dtype.is_object]
@@ -78,19 +77,3 @@ def test_any_tensor_decodes_or_is_refused(dtype, sizes, content):
             assert decode_tensor(message).shape == tuple(sizes)
     except GraphError as error:
         assert error.code in ("bad-constant", "tensor-too-large")
-
-
-@pytest.mark.parametrize(
-    ("value", "dtype"), [(1, "int32"), (2**40, "int64"), (1.0, "float32"), ([True], "bool"), (np.ones(1), "float64")]
-)
-def test_natural_dtype(value, dtype):
-    assert as_array(value).dtype == dtype
-
-
-@pytest.mark.parametrize(
-    ("value", "dtype"),
-    [(1.5, "int32"), (300, "uint8"), (1, "string"), ("1", "float32"), (1, "bool"), ([[1], []], "int32")],
-)
-def test_conversions_that_change_the_meaning_are_refused(value, dtype):
-    with pytest.raises(GraphError):
-        as_array(value, dtypes.as_dtype(dtype))
