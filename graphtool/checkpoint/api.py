@@ -13,6 +13,7 @@ class CheckpointReader(Checkpoint):
     """A read-only mapping of a checkpoint's keys to arrays, each of which is read and verified when it is asked for."""
 
     def has_tensor(self, key: str) -> bool:
+        """Whether the checkpoint has this key."""
         return key in self
 
     def get_tensor(self, key: str) -> Array:
@@ -20,9 +21,11 @@ class CheckpointReader(Checkpoint):
         return self.read(key)
 
     def get_variable_to_shape_map(self) -> dict[str, list[int]]:
+        """Return each key's shape, from the index alone."""
         return {key: list(entry.shape) for key, entry in self.entries.items()}
 
     def get_variable_to_dtype_map(self) -> dict[str, DType]:
+        """Return each key's dtype, from the index alone."""
         return {key: entry.dtype for key, entry in self.entries.items()}
 
 
@@ -31,7 +34,8 @@ def load_checkpoint(ckpt_dir_or_file: str | os.PathLike[str]) -> CheckpointReade
 
     Only the index is read. Raises FileError if that is missing or damaged.
     """
-    return CheckpointReader(ckpt_dir_or_file)
+    # A caller keeps these arrays, which must not change when the files are overwritten.
+    return CheckpointReader(ckpt_dir_or_file, mapped=False)
 
 
 def list_variables(ckpt_dir_or_file: str | os.PathLike[str]) -> list[tuple[str, list[int]]]:

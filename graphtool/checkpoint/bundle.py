@@ -5,9 +5,10 @@ from pathlib import Path
 from graphtool import proto
 from graphtool.checkpoint.elements import decode_elements
 from graphtool.checkpoint.entries import Entry, Piece, stored_shape, stored_slices
+from graphtool.checkpoint.files import StoredFile, may_map
 from graphtool.checkpoint.slices import Slice
 from graphtool.checkpoint.table import Table
-from graphtool.checkpoint.wire import Damage, MappedFile, parse_record
+from graphtool.checkpoint.wire import Damage, parse_record
 from graphtool.tensors import dtypes
 from graphtool.tensors.arrays import Array, to_text
 from graphtool.tensors.dtypes import DType
@@ -25,22 +26,23 @@ def shard_path(prefix: Path, number: int, count: int) -> Path:
     return Path(f"{prefix}.data-{number:05}-of-{count:05}")
 
 
-def read_bundle(prefix: Path) -> dict[str, Entry]:
+def read_bundle(prefix: Path, *, mapped: bool) -> dict[str, Entry]:
     """Return the entries of the index; no data file is touched. Raises Damage about the index."""
-    index = _Index(prefix)
+    index = _Index(prefix, mapped)
     return {to_text(key): index.entry(key) for key in index.records if not key.startswith(SLICE_MARK)}
 
 
 class _Index:
-    def __init__(self, prefix: Path) -> None:
+    def __init__(self, prefix: Path, mapped: bool) -> None:
         self.prefix = prefix
-        self.records = dict(Table(MappedFile(index_path(prefix))))
+        self.records = dict(Table(StoredFile(index_path(prefix))))
         if HEADER_KEY not in self.records:
             raise Damage("it has no header")
         self.header = parse_record(proto.BundleHeaderProto, self.records.pop(HEADER_KEY))
         if self.header.version.min_consumer > BUNDLE_VERSION:
             raise Damage(f"it needs a reader of version {self.header.version.min_consumer}, not {BUNDLE_VERSION}")
-        self.shards: dict[int, MappedFile] = {}
+        self.mapped = mapped and may_map(self.header.num_shards)
+        self.shards: dict[int, StoredFile] = {}
 
     def entry(self, key: bytes) -> Entry:
         record = parse_record(proto.BundleEntryProto, self.records[key])
@@ -59,7 +61,7 @@ class _Index:
         if not 0 <= shard < self.header.num_shards or offset < 0 or size < 0:
             raise Damage("it places a tensor outside the data files")
         if shard not in self.shards:
-            self.shards[shard] = MappedFile(shard_path(self.prefix, shard, self.header.num_shards))
+            self.shards[shard] = StoredFile(shard_path(self.prefix, shard, self.header.num_shards), mapped=self.mapped)
         file, big_endian = self.shards[shard], self.header.endianness != 0
 
         def load() -> Array:

@@ -53,6 +53,10 @@ def _gaps(first: Array, second: Array, dtype: DType, rtol: float, atol: float) -
         if dtype.is_object:
             yield np.full(np.count_nonzero(unequal), np.nan)
             continue
-        old, new = old[unequal].astype(wide), new[unequal].astype(wide)
+        old, new = old[unequal], new[unequal]
+        if old.dtype.kind in "iu":  # Large neighbours are one float, so subtract first. Wrapping round does no harm.
+            yield (np.maximum(old, new).astype(np.uint64) - np.minimum(old, new).astype(np.uint64)).astype(wide)
+            continue
+        old, new = old.astype(wide), new.astype(wide)
         gaps = np.abs(new - old)
         yield gaps[~np.isclose(new, old, rtol, atol, equal_nan=True)] if dtype.is_floating or dtype.is_complex else gaps

@@ -9,8 +9,9 @@ from math import prod
 
 import numpy as np
 
-from graphtool.checkpoint.wire import Checksum, Damage, encode_varint, read_varint
+from graphtool.checkpoint.wire import Checksum, Damage, read_varint
 from graphtool.diagnostics import GraphError
+from graphtool.proto.varints import varint
 from graphtool.tensors import dtypes
 from graphtool.tensors.arrays import Array
 from graphtool.tensors.dtypes import DType
@@ -58,7 +59,7 @@ def _join_strings(strings: list[bytes]) -> tuple[list[bytes], Checksum]:
     checksum = _lengths_checksum(lengths)
     rest = b"".join([checksum.stored, *strings])
     checksum.add(rest)
-    return [b"".join(map(encode_varint, lengths)), rest], checksum
+    return [b"".join(map(varint, lengths)), rest], checksum
 
 
 def _split_strings(data: bytes, count: int) -> tuple[list[bytes], Checksum]:
@@ -81,7 +82,7 @@ def _join_variants(messages: list[bytes]) -> tuple[list[bytes], Checksum]:
     chunks, checksum = [], Checksum()
     for message in messages:
         checksum.add(len(message).to_bytes(8, "little"), message)
-        chunks += [encode_varint(len(message)), message, checksum.stored]
+        chunks += [varint(len(message)), message, checksum.stored]
         checksum.add(checksum.stored)
     return chunks, checksum
 

@@ -7,14 +7,14 @@ from math import prod
 from typing import NamedTuple
 
 from graphtool import proto
+from graphtool.checkpoint.files import StoredFile
 from graphtool.checkpoint.slices import Slice
-from graphtool.checkpoint.wire import Damage, MappedFile
+from graphtool.checkpoint.wire import Damage
 from graphtool.tensors import dtypes
 from graphtool.tensors.arrays import Array
 from graphtool.tensors.dtypes import DType
+from graphtool.tensors.limits import MAX_ARRAY_RANK
 from graphtool.tensors.shapes import format_shape
-
-_NUMPY_MAX_RANK = 64
 
 
 class Piece(NamedTuple):
@@ -22,7 +22,7 @@ class Piece(NamedTuple):
 
     part: Slice
     load: Callable[[], Array]
-    file: MappedFile | None = None
+    file: StoredFile | None = None
     end: int = 0
 
     def require_present(self) -> None:
@@ -66,8 +66,8 @@ def add_entry(entries: dict[str, Entry], key: str, entry: Entry) -> bool:
 
 def stored_shape(message: proto.TensorShapeProto) -> tuple[int, ...]:
     shape = tuple([dim.size for dim in message.dim])
-    if len(shape) > _NUMPY_MAX_RANK or min(shape, default=0) < 0 or prod(filter(None, shape)) >= 2**58:
-        raise Damage(f"it lists a tensor of the impossible shape {format_shape(shape[:_NUMPY_MAX_RANK])}")
+    if len(shape) > MAX_ARRAY_RANK or min(shape, default=0) < 0 or prod(filter(None, shape)) >= 2**58:
+        raise Damage(f"it lists a tensor of the impossible shape {format_shape(shape[:MAX_ARRAY_RANK])}")
     return shape
 
 

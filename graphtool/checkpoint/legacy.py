@@ -7,9 +7,10 @@ from pathlib import Path
 
 from graphtool import proto
 from graphtool.checkpoint.entries import Entry, Piece, add_entry, stored_shape, stored_slices
+from graphtool.checkpoint.files import StoredFile
 from graphtool.checkpoint.slices import Slice
 from graphtool.checkpoint.table import Table, write_table
-from graphtool.checkpoint.wire import Damage, MappedFile, parse_record
+from graphtool.checkpoint.wire import Damage, parse_record
 from graphtool.diagnostics import GraphError
 from graphtool.system.atomic import replacing_file
 from graphtool.tensors import dtypes
@@ -19,9 +20,9 @@ from graphtool.tensors.dtypes import DType
 from graphtool.tensors.shapes import shape_to_proto
 
 
-def add_legacy_entries(path: Path, entries: dict[str, Entry]) -> None:
+def add_legacy_entries(file: StoredFile, entries: dict[str, Entry]) -> None:
     """Add what one file lists to the entries of its fellow shards. Raises Damage about that file."""
-    for key, entry in _listed(Table(MappedFile(path))):
+    for key, entry in _listed(Table(file)):
         if not add_entry(entries, key, entry):
             raise Damage(f"it lists {key!r} as {entry}, which clashes with another shard's {entries[key]}")
 

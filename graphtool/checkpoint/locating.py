@@ -63,7 +63,7 @@ def at_prefix(path: Path) -> Files | None:
 
 
 def _legacy_files(path: Path) -> Files | None:
-    if without_suffix(path) != path:
+    if without_suffix(path) != path or not os.path.isdir(path.parent):  # noqa: PTH112
         return None
     named_shard = _V1_SHARD.search(path.name)
     if not named_shard and _is_table(path):
@@ -113,7 +113,8 @@ def _all_in(folder: Path) -> list[Files]:
 def _named_by_state(state_file: Path) -> Files:
     try:
         with state_file.open(encoding="utf-8-sig") as file:
-            named = text_format.Parse(file.read(_MOST_STATE_BYTES), proto.CheckpointState()).model_checkpoint_path
+            # Merge, as in TensorFlow: of a path that is given twice, the last counts.
+            named = text_format.Merge(file.read(_MOST_STATE_BYTES), proto.CheckpointState()).model_checkpoint_path
     except (text_format.ParseError, UnicodeDecodeError) as error:
         raise _not_found(state_file, f"the checkpoint state file cannot be parsed: {str(error)[:200]}") from None
     # A folder that was moved or copied still names the old place, perhaps in another system's spelling.

@@ -11,6 +11,7 @@ import numpy as np
 
 from graphtool.checkpoint.bundle import index_path, read_bundle
 from graphtool.checkpoint.entries import Entry, Piece
+from graphtool.checkpoint.files import StoredFile, may_map
 from graphtool.checkpoint.legacy import add_legacy_entries
 from graphtool.checkpoint.locating import locate
 from graphtool.checkpoint.slices import Slice, any_overlap, index_within, intersection
@@ -31,7 +32,8 @@ class Checkpoint(Mapping[str, Array]):
     """A checkpoint's tensors by key, as read-only arrays that are read and verified when they are asked for.
 
     `path` is its prefix, any of its files, its state file, its folder or a SavedModel. `entries` tells each dtype,
-    shape and size from the index alone. Raises FileError for a missing or damaged file.
+    shape and size from the index alone. If `mapped`, an array may be a view of its file.
+    Raises FileError for a missing or damaged file.
 
     >>> weights = Checkpoint("train/model.ckpt-20")["dense/kernel"]  # doctest: +SKIP
     """
@@ -40,16 +42,16 @@ class Checkpoint(Mapping[str, Array]):
     __eq__ = object.__eq__
 
     @collector_paused()
-    def __init__(self, path: str | os.PathLike[str]) -> None:
+    def __init__(self, path: str | os.PathLike[str], *, mapped: bool = True) -> None:
         self.prefix, legacy_files = locate(path)
         self.version = 1 if legacy_files else 2
         entries: dict[str, Entry] = {}
         for file in legacy_files:
             with _blaming(file):
-                add_legacy_entries(file, entries)
+                add_legacy_entries(StoredFile(file, mapped=mapped and may_map(len(legacy_files))), entries)
         if not legacy_files:
             with _blaming(index_path(self.prefix)):
-                entries = read_bundle(self.prefix)
+                entries = read_bundle(self.prefix, mapped=mapped)
         self.entries: Mapping[str, Entry] = dict(sorted(entries.items()))
 
     def __iter__(self) -> Iterator[str]:

@@ -58,7 +58,7 @@ def _compiled(pattern: str, replacement: str = "") -> re.Pattern[str]:
     try:
         expression = re.compile(pattern)
         expression.sub(replacement, "")
-    except (re.error, IndexError) as error:
+    except (re.error, IndexError, OverflowError) as error:
         raise UsageError("bad-pattern", f"the pattern {pattern!r} or its replacement is malformed: {error}") from None
     return expression
 

@@ -9,7 +9,9 @@ from collections.abc import Iterable, Iterator
 from os.path import commonprefix
 from typing import BinaryIO, NamedTuple
 
-from graphtool.checkpoint.wire import Checksum, Damage, MappedFile, encode_varint, read_varint
+from graphtool.checkpoint.files import StoredFile
+from graphtool.checkpoint.wire import Checksum, Damage, read_varint
+from graphtool.proto.varints import varint
 from graphtool.system.extras import needs_extra
 
 MAGIC = (0xDB4775248B80FB57).to_bytes(8, "little")
@@ -33,13 +35,13 @@ class _Span(NamedTuple):
         return cls(offset, size), position
 
     def encoded(self) -> bytes:
-        return encode_varint(self.offset) + encode_varint(self.size)
+        return varint(self.offset) + varint(self.size)
 
 
 class Table:
     """A table whose blocks are read, and checked, only when they are asked for. Every method may raise Damage."""
 
-    def __init__(self, file: MappedFile) -> None:
+    def __init__(self, file: StoredFile) -> None:
         self.file = file
         footer = file.read(file.size - _FOOTER_BYTES, _FOOTER_BYTES).data if file.size >= _FOOTER_BYTES else None
         if footer is None or footer[-len(MAGIC) :] != MAGIC:
@@ -129,7 +131,7 @@ def _write_block(file: BinaryIO, records: list[tuple[bytes, bytes]]) -> _Span:
             restarts.append(len(block))
             previous = b""
         shared = len(commonprefix([previous, key]))  # noqa: RUF071 - These are keys, not paths.
-        block += b"".join(map(encode_varint, (shared, len(key) - shared, len(value)))) + key[shared:] + value
+        block += b"".join(map(varint, (shared, len(key) - shared, len(value)))) + key[shared:] + value
         previous = key
     block += struct.pack(f"<{len(restarts) + 1}I", *restarts, len(restarts))
     span = _Span(file.tell(), len(block))

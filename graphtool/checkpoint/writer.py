@@ -2,6 +2,7 @@
 
 import glob
 import os
+import shutil
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -35,11 +36,14 @@ def write_checkpoint(prefix: str | os.PathLike[str], tensors: Mapping[str, Any])
         with tensors.all_damage_named(tensors.entries):
             return write_checkpoint(prefix, tensors.entries)
     target = without_suffix(prefix)
-    if os.fspath(prefix).endswith(("/", os.sep)) or (target.is_dir() and not index_path(target).exists()):
+    if os.fspath(prefix).endswith(("/", os.sep)) or (os.path.isdir(target) and not bundle_files(target)):  # noqa: PTH112
         hint = f"name the files too, as in {str(target / 'model.ckpt')!r}"
         raise UsageError(
             "cannot-write", "this is a folder, not a checkpoint's prefix", Location(file=str(target)), hint
         )
+    for key in tensors:
+        if not isinstance(key, str) or to_bytes(key) == HEADER_KEY or to_bytes(key).startswith(SLICE_MARK):
+            raise GraphError("illegal-name", f"{key!r} cannot be a checkpoint's key")
     with scratch_beside(target) as scratch:
         draft = scratch / target.name
         with shard_path(draft, 0, 1).open("wb") as data:
@@ -55,7 +59,7 @@ def write_state_file(prefix: str | os.PathLike[str]) -> None:
     path = Path(prefix)
     state = proto.CheckpointState(model_checkpoint_path=path.name, all_model_checkpoint_paths=[path.name])
     with replacing_file(path.with_name(STATE_FILE)) as draft:
-        draft.write_text(text_format.MessageToString(state), encoding="utf-8")
+        draft.write_text(text_format.MessageToString(state, as_utf8=True), encoding="utf-8", newline="\n")
 
 
 def bundle_files(prefix: Path) -> list[Path]:
@@ -68,8 +72,6 @@ def _written_records(data: BinaryIO, tensors: Mapping[str, Any]) -> Iterator[tup
     yield HEADER_KEY, proto.BundleHeaderProto(num_shards=1, version={"producer": BUNDLE_VERSION}).SerializeToString()
     for key in tracked(sorted(tensors), "writing tensors"):
         name, value = to_bytes(key), tensors[key]
-        if name == HEADER_KEY or name.startswith(SLICE_MARK):
-            raise GraphError("illegal-name", f"{key!r} cannot be a checkpoint's key")
         entry = value if isinstance(value, Entry) else Entry.of(as_array(value))
         if len(entry.pieces) == 1 and entry.pieces[0].part.is_whole:
             yield name, _write_piece(data, entry.dtype, entry.pieces[0])
@@ -95,6 +97,8 @@ def _exchange(drafts: list[Path], target: Path, displaced: Path) -> None:
     """The old index goes first and the new one comes last, so no index ever describes another's data."""
     displaced.mkdir()
     moves = [(old, displaced / old.name) for old in bundle_files(target)]
+    for draft in drafts if moves else ():
+        shutil.copymode(moves[0][0], draft)  # A private checkpoint stays private.
     moves += [(draft, target.parent / draft.name) for draft in drafts]
     done: list[tuple[Path, Path]] = []
     try:

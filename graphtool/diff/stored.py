@@ -56,5 +56,5 @@ def _asset_files(graph: Graph) -> dict[str, Path] | None:
     if origin is None or origin.path is None or origin.format != "savedmodel" or graph.meta is None:
         return None
     folder = origin.path.parent / "assets"
-    present = {str(path.relative_to(folder)): path for path in folder.rglob("*") if path.is_file()}
+    present = {path.relative_to(folder).as_posix(): path for path in folder.rglob("*") if path.is_file()}
     return {name: present[name] for name in asset_names(graph.meta) if name in present}

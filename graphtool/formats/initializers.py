@@ -88,7 +88,12 @@ def asset_paths(graph: Graph) -> dict[Output, Path]:
 
 def asset_faults(graph: Graph) -> Iterator[Diagnostic]:
     for asset, path, folder in _assets(graph):
-        if "\0" in asset.filename or not Path(os.path.realpath(path)).is_relative_to(folder):
+        # On Windows, resolving a path on another machine's share would already call that machine.
+        if (
+            "\0" in asset.filename
+            or path.drive != folder.drive
+            or not Path(os.path.realpath(path)).is_relative_to(folder)
+        ):
             message = f"the asset path {asset.filename!r} leaves the model's folder"
             hint = "an asset must be a file in assets/; replace a link with what it points to, as `cp -rL` does"
             yield Diagnostic("unsafe-path", message, Location(file=str(folder)), hint)

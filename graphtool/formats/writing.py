@@ -7,13 +7,13 @@ from collections.abc import Iterator
 from contextlib import ExitStack
 from pathlib import Path
 
-from graphtool.diagnostics import Diagnostic, FileError, GraphToolError, Location, UsageError, listing, plural
+from graphtool.diagnostics import Diagnostic, GraphToolError, Location, UsageError, listing, plural
 from graphtool.formats import companions
 from graphtool.formats.encoding import encode, loss
 from graphtool.formats.saved_model import FINGERPRINT, write_saved_model
 from graphtool.graph.graph import Graph
 from graphtool.graph.origin import Encoding, Format
-from graphtool.system.atomic import replacing_file
+from graphtool.system.atomic import replacing_file, writing_to
 
 _FORMATS: dict[str, tuple[Format, Encoding]] = {
     "pb": ("graphdef", "binary"),
@@ -40,12 +40,10 @@ def save(graph: Graph, path: str | os.PathLike[str], to: str | None = None) -> l
     """
     location = Location(file=os.fspath(path))
     try:
-        format, encoding = output_format(graph, path, to)
-        losses = _write(graph, Path(path), format, encoding)
+        with writing_to(path):
+            losses = _write(graph, Path(path), *output_format(graph, path, to))
     except GraphToolError as error:
         raise error.at(location) from None
-    except OSError as error:
-        raise FileError("cannot-write", f"cannot write: {error.strerror or error}", location) from error
     return [warning.at(location) for warning in losses]
 
 
@@ -64,7 +62,7 @@ def output_format(graph: Graph, path: str | os.PathLike[str], to: str | None = N
     for suffix, chosen in _SUFFIXES.items():
         if name.lower().endswith(suffix):
             return chosen
-    if not target.suffix or target.suffix[1:].isdigit() or name.endswith(os.sep) or os.path.isdir(name):  # noqa: PTH112
+    if not target.suffix or target.suffix[1:].isdigit() or name.endswith(("/", os.sep)) or os.path.isdir(name):  # noqa: PTH112
         return _FORMATS["savedmodel"]
     hint = "use .pb, .pbtxt, .json, .meta or no suffix (a SavedModel), or name the format with --to"
     raise UsageError("unknown-format", f"the suffix {target.suffix!r} names no format", hint=hint)
@@ -72,7 +70,12 @@ def output_format(graph: Graph, path: str | os.PathLike[str], to: str | None = N
 
 def _is_source(graph: Graph, path: Path) -> bool:
     source = graph.origin and graph.origin.path
-    return source is not None and os.path.realpath(source) == os.path.realpath(path)
+    if source is None:
+        return False
+    try:
+        return source.samefile(path)  # On macOS, two real paths that differ in case may be one file.
+    except OSError:
+        return os.path.realpath(source) == os.path.realpath(path)
 
 
 def _write(graph: Graph, path: Path, format: Format, encoding: Encoding) -> list[Diagnostic]:

@@ -3,10 +3,23 @@
 import os
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from graphtool.diagnostics import FileError, Location
+
+# On Windows, what is made in a folder of the mode 0o700 (as tempfile's are) stays closed to others after it is moved.
+_SCRATCH_MODE = 0o777 if os.name == "nt" else 0o700
+
+
+@contextmanager
+def writing_to(path: str | os.PathLike[str]) -> Iterator[None]:
+    """Make an OSError in the block a FileError about `path`."""
+    try:
+        yield
+    except OSError as error:
+        location = Location(file=os.fspath(path))
+        raise FileError("cannot-write", f"cannot write: {error.strerror or error}", location) from error
 
 
 @contextmanager
@@ -15,21 +28,30 @@ def scratch_beside(path: Path) -> Iterator[Path]:
 
     An OSError in the block becomes a FileError about `path`.
     """
-    import tempfile
+    scratch = path.parent / f".graphtool-{os.urandom(6).hex()}"
+    with writing_to(path):
+        scratch.mkdir(_SCRATCH_MODE, parents=True)
+        try:
+            yield scratch
+        finally:
+            _remove(scratch)
 
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix=".graphtool-", dir=path.parent) as scratch:
-            yield Path(scratch)
-    except OSError as error:
-        raise FileError("cannot-write", f"cannot write: {error.strerror or error}", Location(file=str(path))) from error
+
+def _remove(scratch: Path) -> None:
+    """What was replaced may be read-only or still be open, and neither makes a finished write a failure."""
+    with suppress(OSError):
+        for folder, subfolders, files in os.walk(scratch):
+            for name in [*subfolders, *files] if os.name == "nt" else subfolders:
+                if not (path := Path(folder, name)).is_symlink():
+                    path.chmod(0o700)
+    shutil.rmtree(scratch, ignore_errors=True)
 
 
 @contextmanager
 def replacing_file(path: str | os.PathLike[str]) -> Iterator[Path]:
     """Yield a path to write. When the block ends without an error, that file replaces `path`."""
-    target = Path(path).resolve()
-    if target.exists() and not target.is_file():
+    target = Path(os.path.realpath(path))
+    if os.path.lexists(target) and not os.path.isfile(target):  # noqa: PTH113 - It never raises.
         raise FileError("cannot-write", "cannot write: it is not a regular file", Location(file=os.fspath(path)))
     with scratch_beside(target) as scratch:
         draft = scratch / target.name
@@ -42,7 +64,7 @@ def replacing_file(path: str | os.PathLike[str]) -> Iterator[Path]:
 @contextmanager
 def replacing_folder(path: str | os.PathLike[str]) -> Iterator[Path]:
     """Yield an empty folder to fill. When the block ends without an error, it replaces `path` and all in it."""
-    target = Path(path).resolve()
+    target = Path(os.path.realpath(path))
     with scratch_beside(target) as scratch:
         draft, displaced = scratch / "new", scratch / "old"
         draft.mkdir()

@@ -21,11 +21,14 @@ def test_any_v1_shard_finds_them_all(name):
     assert len(locate(MODELS / "legacy_sharded" / name).legacy) == 2
 
 
-@pytest.mark.parametrize("named", ["/elsewhere/model", r"D:\\runs\\model", "runs/7/model", str(MODELS / "ref/model")])
+@pytest.mark.parametrize(
+    "named",
+    ["/elsewhere/model", r"D:\\runs\\model", "runs/7/model", "x" * 300 + "/model", (MODELS / "ref/model").as_posix()],
+)
 def test_a_moved_folder_gives_its_own_checkpoint(tmp_path, named):
     folder = copied("ref", tmp_path)
     write_checkpoint(folder / "other", {"v": 1})
-    (folder / "checkpoint").write_text(f'\ufeffmodel_checkpoint_path: "{named}"\r\n')
+    (folder / "checkpoint").write_text(f'\ufeffmodel_checkpoint_path: "{named}"\r\n', encoding="utf-8")
     assert locate(folder).prefix == folder / "model"
 
 
@@ -47,3 +50,10 @@ def test_a_data_file_without_its_index_says_so(tmp_path):
     (folder / "model.index").unlink()
     with pytest.raises(FileError, match=r"'model\.index' is missing"):
         locate(folder / "model.data-00000-of-00001")
+
+
+def test_the_last_of_two_paths_in_a_state_file_counts(tmp_path):
+    for name in "ab":
+        write_checkpoint(tmp_path / name, {"v": 1})
+    (tmp_path / "checkpoint").write_text('model_checkpoint_path: "a"\nmodel_checkpoint_path: "b"\n')
+    assert locate(tmp_path).prefix == tmp_path / "b"

@@ -1,4 +1,5 @@
 import io
+import os
 import random
 import tracemalloc
 
@@ -9,9 +10,10 @@ import pytest
 from graphtool import proto
 from graphtool.checkpoint import table
 from graphtool.checkpoint.entries import Entry, Piece
+from graphtool.checkpoint.files import StoredFile
 from graphtool.checkpoint.reader import Checkpoint
 from graphtool.checkpoint.slices import Slice
-from graphtool.checkpoint.wire import Checksum, MappedFile
+from graphtool.checkpoint.wire import Checksum
 from graphtool.checkpoint.writer import write_checkpoint
 from graphtool.diagnostics import FileError, GraphError, GraphToolError
 from tests.fuzzing import rounds
@@ -19,7 +21,7 @@ from tests.stored_models import GRID, MODELS, copied, flip_byte
 
 
 def records_of(path):
-    return {key: bytes(value) for key, value in table.Table(MappedFile(path))}
+    return {key: bytes(value) for key, value in table.Table(StoredFile(path))}
 
 
 def rewrite_table(path, records):
@@ -90,6 +92,7 @@ def test_a_big_endian_checkpoint_is_swapped(tmp_path):
     assert Checkpoint(tmp_path)["v"].tolist() == [1, 2]
 
 
+@pytest.mark.skipif(os.name == "nt", reason="nothing is mapped there")
 def test_a_tensor_is_mapped_not_copied(tmp_path):
     checkpoint = Checkpoint(write_checkpoint(tmp_path / "m", {"a": True, "big": np.ones(2**20)}))
     tracemalloc.start()

@@ -1,3 +1,4 @@
+import os
 from pathlib import Path
 
 import numpy as np
@@ -5,6 +6,7 @@ import pytest
 
 from graphtool.checkpoint.comparison import KeyChange, compare_checkpoints
 from graphtool.checkpoint.reader import Checkpoint
+from graphtool.checkpoint.renaming import plan_renaming
 from graphtool.checkpoint.writer import write_checkpoint
 from graphtool.diagnostics import FileError, GraphError, UsageError
 from tests.stored_models import GRID, MODELS, copied
@@ -66,3 +68,35 @@ def test_comparison_tells_each_kind_of_change(tmp_path):
     assert {key: c.kind for key, c in changes.items()} == kinds | dict.fromkeys(("near", "count", "word"), "values")
     assert changes["near"] == KeyChange("near", "values", 1, 0.5)
     assert {change.key for change in compare_checkpoints(first, second, atol=1)} == changes.keys() - {"near"}
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "gap"), [(2**62, 2**62 + 1, 1), (-(2**63), 2**63 - 1, 2.0**64), (np.int8(100), np.int8(-100), 200)]
+)
+def test_the_gap_between_integers_is_exact(tmp_path, old, new, gap):
+    first, second = (Checkpoint(write_checkpoint(tmp_path / name, {"v": v})) for name, v in (("a", old), ("b", new)))
+    assert compare_checkpoints(first, second) == [KeyChange("v", "values", 1, gap)]
+
+
+def test_a_key_must_be_a_string(tmp_path):
+    with pytest.raises(GraphError, match="1 cannot be a checkpoint's key"):
+        write_checkpoint(tmp_path / "m", {"a": 1, 1: 2})
+
+
+def test_a_name_that_is_too_long_is_a_file_error(tmp_path):
+    with pytest.raises(FileError, match="cannot write"):
+        write_checkpoint(tmp_path / ("m" * 300), {"a": 1})
+
+
+@pytest.mark.skipif(os.name == "nt", reason="files have no such modes there")
+def test_a_private_checkpoint_stays_private(tmp_path):
+    write_checkpoint(tmp_path / "m", {"a": 1})
+    for path in tmp_path.iterdir():
+        path.chmod(0o600)
+    write_checkpoint(tmp_path / "m", {"a": 2})
+    assert [path.stat().st_mode & 0o777 for path in tmp_path.iterdir()] == [0o600, 0o600]
+
+
+def test_a_pattern_with_a_huge_count_is_malformed():
+    with pytest.raises(UsageError, match="malformed"):
+        plan_renaming(["a"], [("a{99999999999999999999}", "b")])

@@ -110,7 +110,8 @@ def _invitations() -> SimpleQueue["Team"]:
     return invitations
 
 
-os.register_at_fork(after_in_child=_invitations.cache_clear)
+if hasattr(os, "register_at_fork"):  # Windows has no fork.
+    os.register_at_fork(after_in_child=_invitations.cache_clear)
 
 
 class Team:
