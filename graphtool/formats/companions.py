@@ -10,15 +10,15 @@ from graphtool import proto
 from graphtool.diagnostics import FileError, GraphError, Location
 from graphtool.graph.graph import Graph
 from graphtool.graph.meta_collections import asset_files
+from graphtool.graph.routing import VARIABLES
 
-VARIABLE_OPS = frozenset({"Variable", "VariableV2", "VarHandleOp"})
 SAVED_MODEL_PREFIX = Path("variables/variables")
 SAVED_MODEL_PARTS = ("variables", "assets", "assets.extra", "debug", "keras_metadata.pb")
 _CHECKPOINT_SUFFIX = re.compile(r"\.index|\.data-\d+-of-\d+|-\d{5}-of-\d{5}|")
 
 
 def variable_names(graph: Graph) -> list[str]:
-    return [node.name for node in graph if node.op in VARIABLE_OPS]
+    return [node.name for node in graph if node.op in VARIABLES]
 
 
 def restores_state(graph: Graph) -> bool:

@@ -30,6 +30,7 @@ class FamiliarMethods:
         return named(self._graph, name)
 
     def get_name_scope(self) -> str:
+        """Return the current name scope, without a final "/"."""
         return current_scope(self._graph).name
 
     def device(self, device_name: str | None) -> AbstractContextManager[None]:
@@ -59,9 +60,11 @@ class FamiliarMethods:
         return scoped(self._graph, controllers=(*current_scope(self._graph).controllers, block))
 
     def add_to_collection(self, name: str, value: Any) -> None:
+        """Append any Python value to a collection. Those of a loaded file are in `meta`, not here."""
         self.get_collection_ref(name).append(value)
 
     def add_to_collections(self, names: str | Iterable[str], value: Any) -> None:
+        """Append a value to each of these collections, once."""
         for name in [names] if isinstance(names, str) else dict.fromkeys(names):
             self.add_to_collection(name, value)
 
@@ -75,20 +78,23 @@ class FamiliarMethods:
         return self.collections.setdefault(name, [])
 
     def get_all_collection_keys(self) -> list[str]:
+        """Return the names of the collections that hold something."""
         return [name for name, values in self.collections.items() if values]
 
     def clear_collection(self, name: str) -> None:
+        """Empty a collection."""
         self.collections.pop(name, None)
 
     # These three hand out the builder's objects, so they alone reach up the layers, and only when called.
 
     def get_operations(self) -> list[Operation]:
+        """Return every node as an operation, in file order."""
         from graphtool.build.symbolic import Operation
 
         return list(map(Operation.of, self._graph))
 
     def get_operation_by_name(self, name: str) -> Operation:
-        """Raises GraphError, with the nearest names, if there is none."""
+        """Return the operation "a". Raises GraphError, with the nearest names, if there is none."""
         from graphtool.build.symbolic import Operation
 
         node, port = split_name(name)
@@ -97,7 +103,7 @@ class FamiliarMethods:
         return Operation.of(self._graph[name])
 
     def get_tensor_by_name(self, name: str) -> SymbolicTensor:
-        """Raises GraphError, with the nearest names, if there is none."""
+        """Return the tensor "a:0". Raises GraphError, with the nearest names, if there is none."""
         from graphtool.build.symbolic import SymbolicTensor
 
         output = self._graph.output(name)

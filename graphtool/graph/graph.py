@@ -15,6 +15,7 @@ from graphtool.graph.library import FunctionLibrary
 from graphtool.graph.names import CONTROL, LEGAL_NAMES, is_legal, split_name
 from graphtool.graph.node import MISSING_OP, Edge, Node, Output
 from graphtool.graph.origin import Origin
+from graphtool.graph.readers import ReaderIndex
 from graphtool.opdefs.attrs import NO_ATTRS, Attrs
 from graphtool.opdefs.registry import GRAPH_VERSION
 
@@ -56,7 +57,8 @@ class Graph(FamiliarMethods):
         self._by_name: dict[str, Node] = {}
         self._missing: dict[str, Node] = {}
         self._suffixes: dict[str, int] = {}
-        self._readers: dict[Node, dict[Node, None]] | None = None  # The edges reversed, from the first time of asking.
+        self._repeated: set[str] = set()  # Names that a broken file gives to several nodes.
+        self._index: ReaderIndex | None = None  # Kept from the first time of asking.
 
     def __iter__(self) -> Iterator[Node]:
         return iter(self._nodes)
@@ -87,13 +89,16 @@ class Graph(FamiliarMethods):
 
     @property
     def versions(self) -> proto.VersionDef:
+        """The GraphDef's producer and consumer versions."""
         return self.header.versions
 
     @property
     def names(self) -> KeysView[str]:
+        """The nodes' names, as a live view."""
         return self._by_name.keys()
 
     def get(self, name: str) -> Node | None:
+        """Return the node of this name, or None."""
         return self._by_name.get(name)
 
     def nodes_from(self, position: int) -> list[Node]:
@@ -140,14 +145,11 @@ class Graph(FamiliarMethods):
 
     def readers(self, node: Node) -> Collection[Node]:
         """Return the nodes that read or wait for `node`. The result is live: copy it before changing edges."""
-        if self._readers is None:
-            self._readers = {}
-            for reader in self._nodes:
-                self._index(reader)
-        return self._readers.get(node, ())
+        return self._reader_index().readers(node)
 
     def out_edges(self, node: Node) -> list[Edge]:
-        return [edge for reader in self.readers(node) for edge in reader.in_edges() if edge.source is node]
+        """Return the data and control edges that start at `node`."""
+        return self._reader_index().out_edges(node)
 
     def missing_nodes(self) -> list[Node]:
         """Return the stand-ins for names that inputs mention but no node has."""
@@ -172,12 +174,9 @@ class Graph(FamiliarMethods):
     ) -> Node:
         """Add a node under a free, legal name. Attrs are Python values or AttrValues. The op is not checked."""
         self._require_free(name)
-        if not isinstance(attrs, Attrs):
-            spec = self.library.find_spec(op)
-            attrs = NO_ATTRS.updated(attrs, spec.attr_kinds if spec else {})
-        node = Node(self, name, op, attrs, device)
+        node = Node(self, name, op, self._as_attrs(op, attrs), device)
         node.inputs, node.control_inputs = tuple(inputs), tuple(control_inputs)
-        self._require_own(node.sources())
+        self._require_own(node.inputs, node.control_inputs)
         self.adopt([node])
         return node
 
@@ -185,10 +184,11 @@ class Graph(FamiliarMethods):
         """Add nodes that were made for this graph and are already wired. Their names are not judged."""
         self._nodes.update(dict.fromkeys(nodes))
         for node in nodes:
-            self._by_name.setdefault(node.name, node)
-        if self._readers is not None:
+            if self._by_name.setdefault(node.name, node) is not node:
+                self._repeated.add(node.name)
+        if self._index is not None:
             for node in nodes:
-                self._index(node)
+                self._index.add(node)
         self.revision += 1
 
     def stand_in(self, name: str) -> Node:
@@ -202,27 +202,33 @@ class Graph(FamiliarMethods):
         op: str | None = None,
         inputs: Iterable[Output] | None = None,
         control_inputs: Iterable[Node] | None = None,
-        attrs: Attrs | None = None,
+        attrs: Mapping[str, Any] | None = None,
         device: str | None = None,
     ) -> None:
-        """Change the given parts of a node. Its readers go on reading it."""
+        """Change the given parts of a node. `attrs` replace all its attrs. Its readers go on reading it."""
+        self._require_own((), [node])
+        attrs = node.attrs if attrs is None else self._as_attrs(op or node.op, attrs)
         if inputs is not None or control_inputs is not None:
             data = node.inputs if inputs is None else tuple(inputs)
             control = node.control_inputs if control_inputs is None else tuple(dict.fromkeys(control_inputs))
-            self._require_own([*[output.node for output in data], *control])
-            self._unindex(node)
+            self._require_own(data, control)
+            index = self._index if node in self._nodes else None
+            if index is not None:
+                index.take_out(node)
             node.inputs, node.control_inputs, node.spelling = data, control, None
-            self._index(node)
+            if index is not None:
+                index.add(node)
         if op is not None and op != node.op:
             node.op, node.extra = op, b""  # A recorded full type describes the old op.
-        if attrs is not None:
-            node.attrs = attrs
+        node.attrs = attrs
         if device is not None:
             node.device = device
         self._edited()
 
     def redirect(self, tensors: Mapping[Output, Output], controls: Mapping[Node, Iterable[Node]] = {}) -> None:
         """Make all readers of each tensor read another, and all that wait for a node wait for others, at once."""
+        controls = {old: tuple(new) for old, new in controls.items()}
+        self._require_own(tensors.values(), [node for nodes in controls.values() for node in nodes])
         sources = (*(output.node for output in tensors), *controls)
         for reader in dict.fromkeys(reader for source in sources for reader in self.readers(source)):
             self.update_node(
@@ -233,6 +239,7 @@ class Graph(FamiliarMethods):
 
     def rename(self, names: Mapping[Node, str]) -> None:
         """Rename nodes, all at once. Edges follow; colocation and a MetaGraph's mentions are the caller's to update."""
+        self._require_present(names)
         seen: set[str] = set()
         for name in names.values():
             if name in seen:
@@ -240,16 +247,17 @@ class Graph(FamiliarMethods):
             seen.add(name)
             if self._by_name.get(name) not in names:
                 self._require_free(name)
-        for node in names:
-            self._forget_name(node)
+        freed = [self._forget_name(node) for node in names]
         for node, name in names.items():
             node.name = name
             self._by_name[name] = node
+        self._pass_on(freed)
         self._edited()
 
     def remove_nodes(self, nodes: Iterable[Node]) -> None:
         """Remove nodes. Raises GraphError if one that stays still reads one of them."""
         doomed = dict.fromkeys(nodes)
+        self._require_present(doomed)
         for node in doomed:
             for reader in self.readers(node):
                 if reader not in doomed:
@@ -264,7 +272,7 @@ class Graph(FamiliarMethods):
         try:
             yield
         except BaseException:
-            self._discard(list(self._nodes)[count:])
+            self._discard(self.nodes_from(min(count, len(self))))
             self.library.restore(library)
             self.header.ClearField("versions")
             if versions is not None:
@@ -280,14 +288,15 @@ class Graph(FamiliarMethods):
     @staticmethod
     def from_graph_def(graph_def: Any) -> Graph:
         """Return the graph of a GraphDef (ours or TensorFlow's) or of its bytes, exactly as it is and unjudged."""
-        from graphtool.graph.wire import decode_graph
+        from graphtool.graph.wire import from_graph_def
 
-        return decode_graph(graph_def if isinstance(graph_def, bytes) else graph_def.SerializeToString())
+        return from_graph_def(graph_def)
 
     def as_graph_def(self) -> proto.GraphDef:
-        from graphtool.graph.wire import encode_graph
+        """Return the nodes and functions as a new message. Raises GraphError if protobuf cannot hold them."""
+        from graphtool.graph.wire import as_graph_def
 
-        return proto.GraphDef.FromString(encode_graph(self))
+        return as_graph_def(self)
 
     def clone(self) -> Graph:
         """Return an independent graph with the same content. The weights are shared, not copied."""
@@ -311,31 +320,49 @@ class Graph(FamiliarMethods):
         if name in self._by_name:
             raise GraphError("duplicate-name", f"a node named {name!r} exists already")
 
-    def _require_own(self, sources: Iterable[Node]) -> None:
-        for source in sources:
-            if source.graph is not self:
-                raise GraphError("unknown-name", f"{source.name!r} is not an element of this graph")
+    def _require_own(self, tensors: Iterable[object], nodes: Iterable[object]) -> None:
+        for ends, kind in ((tensors, Output), (nodes, Node)):
+            for end in ends:
+                if not isinstance(end, Node | Output) or not isinstance(end, kind):
+                    hint = f"look it up with graph.{kind.__name__.lower()}(...)"
+                    raise GraphError("bad-argument", f"{end!r} is no {kind.__name__}", hint=hint)
+                if end.graph is not self:
+                    raise GraphError("unknown-name", f"{end.name!r} is not an element of this graph")
 
-    def _discard(self, nodes: Iterable[Node]) -> None:
+    def _require_present(self, nodes: Collection[Node]) -> None:
+        self._require_own((), nodes)
+        for node in nodes:
+            self.element(node)
+
+    def _as_attrs(self, op: str, attrs: Mapping[str, Any]) -> Attrs:
+        if isinstance(attrs, Attrs):
+            return attrs
+        spec = self.library.find_spec(op)
+        return NO_ATTRS.updated(attrs, spec.attr_kinds if spec else {})
+
+    def _reader_index(self) -> ReaderIndex:
+        if self._index is None:
+            self._index = ReaderIndex(self._nodes)
+        return self._index
+
+    def _discard(self, nodes: Collection[Node]) -> None:
         for node in nodes:
             del self._nodes[node]
-            self._forget_name(node)
-            self._unindex(node)
+            if self._index is not None:
+                self._index.forget(node)
+        self._pass_on([self._forget_name(node) for node in nodes])
         self._edited()
 
-    def _forget_name(self, node: Node) -> None:
+    def _forget_name(self, node: Node) -> str:
         if self._by_name.get(node.name) is node:
             del self._by_name[node.name]
+        return node.name
 
-    def _index(self, reader: Node) -> None:
-        if self._readers is not None:
-            for source in reader.sources():
-                self._readers.setdefault(source, {})[reader] = None
-
-    def _unindex(self, reader: Node) -> None:
-        if self._readers is not None:
-            for source in reader.sources():
-                self._readers[source].pop(reader, None)
+    def _pass_on(self, freed: list[str]) -> None:
+        """Let each of these names mean the first node that still has it."""
+        if not self._repeated.isdisjoint(freed):
+            for node in self._nodes:
+                self._by_name.setdefault(node.name, node)
 
     def _edited(self) -> None:
         self.revision += 1

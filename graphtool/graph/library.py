@@ -142,12 +142,12 @@ class FunctionLibrary:
         """Return the functions that these nodes need, directly or not, with their gradient functions."""
         gradients = {entry.function_name: entry.gradient_func for entry in self.owner.header.library.gradient}
         used: dict[str, None] = {}
-        pending = [reference.name for node in nodes for reference in called_functions(node)] if self else []
+        pending = list(_named_functions(nodes)) if self else []
         while pending:
             name = pending.pop()
             if name in self and name not in used:
                 used[name] = None
-                pending += [reference.name for node in self[name].body for reference in called_functions(node)]
+                pending += _named_functions(self[name].body)
                 pending += [gradients[name]] if name in gradients else []
         return [name for name in self if name in used]
 
@@ -161,6 +161,17 @@ def called_functions(node: Node) -> list[FunctionRef]:
         if (kind := entry.kind) in ("func", "list(func)"):
             references += [entry.value] if kind == "func" else entry.value
     return [reference for reference in references if reference.name]
+
+
+def _named_functions(nodes: Iterable[Node]) -> Iterator[str]:
+    """A function may be handed another in an attr of its own, and that one is needed too."""
+    references = [reference for node in nodes for reference in called_functions(node)]
+    for reference in references:  # It grows while it is read.
+        yield reference.name
+        for value in reference.attrs.values():
+            references += [
+                FunctionRef(inner.name, inner.attr) for inner in (value.func, *value.list.func) if inner.name
+            ]
 
 
 def all_graphs(graph: Graph) -> Iterator[Graph]:

@@ -100,7 +100,8 @@ def _copy_context(context: Any, copies: Mapping[str, str], frames: Mapping[str, 
     """A node belongs to one context, so the copy's holds only copies. What it takes from outside may be shared."""
     pivot = split_name(context.pivot_name)[0]
     scope = copies[pivot].removesuffix(pivot) if copies[pivot].endswith(pivot) else f"{copies[pivot]}/"
-    names, outside = {}, set()
+    names: dict[str, str] = {}
+    outside: set[str] = set()
     pending = [context]
     for each in pending:
         names[each.context_name] = frames.get(each.context_name, scope + each.context_name)

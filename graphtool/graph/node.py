@@ -24,7 +24,17 @@ _NODE_OF = itemgetter(0)
 class Node:
     """One operation. It hashes by identity, and changes only through its graph's methods."""
 
-    __slots__ = ("attrs", "control_inputs", "device", "extra", "graph", "inputs", "name", "op", "spelling")
+    __slots__ = {
+        "attrs": "The attrs that the node sets, as a read-only mapping of names to Python values.",
+        "control_inputs": "The nodes that must run first.",
+        "device": "The device that the node asks for, or an empty string.",
+        "extra": "The NodeDef's other fields, known or not, still encoded.",
+        "graph": "The graph, or function body, that the node belongs to.",
+        "inputs": "The tensors that the node reads, in slot order.",
+        "name": "The name, with its scopes.",
+        "op": "The name of the op or library function.",
+        "spelling": "The inputs as the file listed them, where that is not the usual way; else None.",
+    }
 
     def __init__(self, graph: Graph, name: str, op: str, attrs: Attrs = NO_ATTRS, device: str = "") -> None:
         self.graph = graph
@@ -34,8 +44,8 @@ class Node:
         self.device = device
         self.inputs: tuple[Output, ...] = ()
         self.control_inputs: tuple[Node, ...] = ()
-        self.extra = b""  # The NodeDef's other fields, known or not, still encoded.
-        self.spelling: tuple[str, ...] | None = None  # The file's inputs, where they are not as we would write them.
+        self.extra = b""
+        self.spelling: tuple[str, ...] | None = None
 
     @property
     def is_missing(self) -> bool:
@@ -71,10 +81,12 @@ class Node:
 
     @property
     def outputs(self) -> list[Output]:
+        """The tensors that the node gives. Raises GraphError as `signature` does."""
         return [Output(self, port) for port in range(len(self.signature.output_dtypes))]
 
     @property
     def location(self) -> Location:
+        """Where a finding about this node points."""
         return Location(self.name, self.op, self.graph.function_name)
 
     def sources(self) -> list[Node]:
@@ -100,10 +112,12 @@ class Output(NamedTuple):
 
     @property
     def name(self) -> str:
+        """The name, as in "scope/node:0"."""
         return f"{self.node.name}:{self.port}"
 
     @property
     def graph(self) -> Graph:
+        """The graph of the node."""
         return self.node.graph
 
     @property

@@ -5,15 +5,39 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+from google.protobuf.message import DecodeError, EncodeError
 from google.protobuf.unknown_fields import UnknownFieldSet
 
 from graphtool import proto
+from graphtool.diagnostics import GraphError, UsageError
 from graphtool.graph.graph import Graph
 from graphtool.graph.names import CONTROL, input_name, split_name
 from graphtool.graph.node import Node, Output
 from graphtool.opdefs.attrs import Attrs, AttrsDecoder
 from graphtool.system.collector import collector_paused
 from graphtool.system.progress import tracked
+
+
+def from_graph_def(graph_def: Any) -> Graph:
+    """Raises UsageError for anything but a GraphDef or bytes, and GraphError for bytes that are no GraphDef."""
+    if getattr(getattr(graph_def, "DESCRIPTOR", None), "name", None) == "GraphDef":
+        graph_def = graph_def.SerializeToString()
+    if not isinstance(graph_def, bytes | bytearray | memoryview):
+        hint = "a MetaGraphDef has one in its `graph_def`, and graphtool.load reads a file"
+        raise UsageError("bad-argument", f"expected a GraphDef, not a {type(graph_def).__name__}", hint=hint)
+    try:
+        return decode_graph(bytes(graph_def))
+    except (DecodeError, UnicodeDecodeError):
+        hint = "graphtool.load reads a file of any format, or tells what is wrong with it"
+        raise GraphError("damaged-file", "the bytes are not a whole binary GraphDef", hint=hint) from None
+
+
+def as_graph_def(graph: Graph) -> proto.GraphDef:
+    try:
+        return proto.GraphDef.FromString(encode_graph(graph))
+    except (DecodeError, EncodeError):
+        message = "protobuf cannot hold the graph: it is over 2 GB, nests over 100 deep, or has a damaged field"
+        raise GraphError("too-large", message) from None
 
 
 def decode_graph(data: bytes | memoryview) -> Graph:

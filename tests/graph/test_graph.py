@@ -1,7 +1,11 @@
+import gc
+import weakref
+
 import networkx
+import numpy as np
 import pytest
 
-from graphtool import Graph, GraphError
+from graphtool import Graph, GraphError, Node, Output
 from graphtool.graph.devices import normalize_device
 from graphtool.graph.names import CONTROL, split_name
 from graphtool.graph.traversal import ancestors, illegal_cycles
@@ -91,3 +95,58 @@ def test_order_puts_sources_first_and_allows_only_loops(graph):
     assert order.index(graph["loop/merge"]) < order.index(graph["loop/add"]) < order.index(graph["loop/next"])
     tangle = parse_graph('node { name: "p" input: "q" } node { name: "q" input: "^p" } node { name: "r" input: "q" }')
     assert [{node.name for node in cycle} for cycle in illegal_cycles(list(ancestors(tangle)))] == [{"p", "q"}]
+
+
+def test_a_failed_edit_changes_nothing(graph):
+    foreign = Graph().add_node("other", "NoOp")
+    late, gone = add(graph, "late", "Neg", "b"), graph.add_node("gone", "NoOp")
+    graph.remove_nodes([gone])
+    a, b = graph.output("a"), graph.output("b")
+    before = graph.as_graph_def()
+    for edit in (
+        lambda: graph.remove_nodes([late, foreign]),
+        lambda: graph.remove_nodes([late, gone]),
+        lambda: graph.remove_nodes(["late"]),
+        lambda: graph.rename({late: "x", foreign: "y"}),
+        lambda: graph.redirect({a: b, b: Output(foreign)}),
+        lambda: graph.update_node(foreign, op="Neg"),
+        lambda: graph.update_node(late, inputs=[a], attrs={"T": "no type"}),
+        lambda: graph.add_node("new", "Neg", ["a"]),
+        lambda: graph.add_node("new", "Neg", [a.node]),
+    ):
+        with pytest.raises(GraphError):
+            edit()
+        assert graph.as_graph_def() == before
+
+
+def test_attrs_are_updated_from_python_values(graph):
+    graph.update_node(graph["sum"], attrs={"T": "int32", "_count": np.int64(3), "_scales": [1, 2.5]})
+    attrs = graph.as_graph_def().node[2].attr
+    assert (attrs["T"].type, attrs["_count"].i, attrs["_scales"].list.f) == (3, 3, [1, 2.5])
+
+
+@pytest.mark.parametrize("edit", [lambda node: node.graph.remove_nodes([node]), lambda n: n.graph.rename({n: "b"})])
+def test_a_repeated_name_passes_to_the_node_that_still_has_it(edit):
+    graph = Graph()
+    first, second = Node(graph, "a", "NoOp"), Node(graph, "a", "NoOp")
+    graph.adopt([first, second])
+    edit(first)
+    assert graph["a"] is second
+
+
+def test_a_removed_node_lets_go_of_its_weights(graph):
+    weights = weakref.ref(graph["a"].attrs["value"])
+    graph.remove_nodes([graph["sum"], graph["a"]])
+    gc.collect()
+    assert weights() is None
+
+
+def test_the_edges_of_a_wide_reader_are_scanned_once_and_follow_edits(graph, monkeypatch):
+    sources = [graph.add_node(f"n{index}", "NoOp") for index in range(50)]
+    wide = graph.add_node("wide", "NoOp", control_inputs=sources)
+    scans, in_edges = [], Node.in_edges
+    monkeypatch.setattr(Node, "in_edges", lambda node: scans.append(node) or in_edges(node))
+    assert [edge.slot for node in sources for edge in graph.out_edges(node)] == list(range(50))
+    assert scans == [wide]
+    graph.update_node(wide, control_inputs=sources[::-1])
+    assert [edge.slot for edge in graph.out_edges(sources[0])] == [49]

@@ -1,8 +1,9 @@
+import pytest
 from google.protobuf import text_format
 from hypothesis import given
 from hypothesis import strategies as st
 
-from graphtool import Graph, Session, proto
+from graphtool import Graph, GraphToolError, Session, proto
 from graphtool.graph.function_wire import encode_function
 from graphtool.graph.node import Output
 from tests.builders import add, constant, parse_graph
@@ -80,3 +81,31 @@ def test_a_function_with_attrs_is_instantiated_per_call():
     constant(graph, "float", 0.25)
     results = [Output(add(graph, f"{name}_twice", "Twice", name)) for name in ("int", "float")]
     assert Session(graph).run(results) == [4, 0.5]
+
+
+@pytest.mark.parametrize(
+    ("given", "message"),
+    [("a.pb", "not a str"), (proto.MetaGraphDef(), "not a MetaGraphDef"), (b"\n\x05a", "not a whole binary GraphDef")],
+)
+def test_what_is_no_graph_def_is_refused(given, message):
+    with pytest.raises(GraphToolError, match=message):
+        Graph.from_graph_def(given)
+
+
+def test_a_graph_that_nests_too_deep_for_a_message_says_so():
+    value = inner = proto.AttrValue()
+    for _ in range(33):
+        inner = inner.func.attr["f"]
+    graph = Graph()
+    graph.add_node("a", "NoOp", attrs={"f": value})
+    with pytest.raises(GraphToolError, match="100 deep"):
+        graph.as_graph_def()
+
+
+def test_a_function_that_is_handed_to_another_is_used():
+    functions = [{"signature": {"name": name}} for name in ("outer", "inner", "idle")]
+    call = {"name": "a", "op": "PartitionedCall", "attr": {"f": proto.AttrValue(func={"name": "outer"})}}
+    message = proto.GraphDef(node=[call], library={"function": functions})
+    message.node[0].attr["f"].func.attr["g"].func.name = "inner"
+    graph = Graph.from_graph_def(message)
+    assert graph.library.used_by(graph) == ["outer", "inner"]
