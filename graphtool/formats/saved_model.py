@@ -2,29 +2,41 @@
 
 import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
+from typing import Any
 
-from graphtool.diagnostics import Diagnostic, FileError, GraphError, listing, plural
+from graphtool.diagnostics import Diagnostic, FileError, GraphError, Location, listing, plural
 from graphtool.formats import companions
 from graphtool.formats.encoding import encode, loss
 from graphtool.formats.source import SAVED_MODEL_FILES, saved_model_file
 from graphtool.graph.graph import Graph
-from graphtool.system.atomic import replacing_folder
+from graphtool.system.atomic import replacing_folder, writing_to
 
 # It holds hashes of the files as they were, and TensorFlow loads a model without it.
 FINGERPRINT = "fingerprint.pb"
 _OWN_NAMES = {*SAVED_MODEL_FILES, *companions.SAVED_MODEL_PARTS, FINGERPRINT}
 
 
-def write_saved_model(graph: Graph, folder: Path) -> list[Diagnostic]:
-    """Write the graph with its variables and assets. Of an existing SavedModel, only the model's own files go."""
-    _require_replaceable(folder)
+def write_saved_model(
+    graph: Graph, path: str | os.PathLike[str], variables: Mapping[str, Any] | None = None
+) -> list[Diagnostic]:
+    """Write the graph with its variables and assets. Of an existing SavedModel, only the model's own files go.
+
+    `variables` is the content of its checkpoint, by default that of the one which came with the graph.
+    """
+    folder = Path(path)
+    with writing_to(folder):
+        _require_replaceable(folder)
     pieces, losses = encode(graph, "savedmodel", "binary")
     with replacing_folder(folder) as draft:
         with (draft / SAVED_MODEL_FILES[0]).open("wb") as file:
             file.writelines(pieces)
         _carry_companions(graph, draft)
+        if variables is not None:
+            from graphtool.checkpoint.writer import write_checkpoint
+
+            write_checkpoint(draft / companions.SAVED_MODEL_PREFIX, variables)
         losses += [*_missing_variables(graph, draft), *_missing_assets(graph, draft)]
         if folder.is_dir():
             _keep_other_files(folder, draft)
@@ -41,12 +53,13 @@ def _keep_other_files(folder: Path, draft: Path) -> None:
 def _require_replaceable(folder: Path) -> None:
     if not folder.exists():
         return
+    location = Location(file=str(folder))
     if not folder.is_dir():
         hint = "a name without a suffix means a SavedModel's folder; for a file, give a suffix or --to"
-        raise FileError("cannot-write", "cannot write a SavedModel here: it is a file", hint=hint)
+        raise FileError("cannot-write", "cannot write a SavedModel here: it is a file", location, hint)
     if any(folder.iterdir()) and saved_model_file(folder) is None:
         message = "cannot write a SavedModel here: the folder holds other files, and is no SavedModel"
-        raise FileError("cannot-write", message, hint="name a new or empty folder")
+        raise FileError("cannot-write", message, location, "name a new or empty folder")
 
 
 def _carry_companions(graph: Graph, draft: Path) -> None:
@@ -79,7 +92,7 @@ def _missing_variables(graph: Graph, draft: Path) -> Iterator[Diagnostic]:
 def _missing_assets(graph: Graph, draft: Path) -> Iterator[Diagnostic]:
     names = companions.asset_names(graph.meta) if graph.meta is not None else []
     for name in names:
-        if Path(name).is_absolute() or os.path.normpath(name).split(os.sep)[0] == os.pardir:  # noqa: PTH206
+        if Path(name).anchor or os.path.normpath(name).split(os.sep)[0] == os.pardir:  # noqa: PTH206
             raise GraphError("unsafe-path", f"the asset path {name!r} leaves the model's folder")
     if missing := [name for name in names if not os.path.exists(draft / "assets" / name)]:  # noqa: PTH110
         yield loss(f"these assets did not come with the graph: {listing(missing, 5)}", "copy them into assets/")

@@ -1,7 +1,7 @@
 """What all trackable containers share: gathering weights, layers, losses and updates from their elements."""
 
 from collections.abc import Iterable, Iterator
-from typing import Any
+from typing import Any, Self, SupportsIndex
 
 from graphtool.build.variables import Variable
 from graphtool.diagnostics import UsageError
@@ -18,10 +18,12 @@ class Container(Trackable):
 
     @property
     def trainable_weights(self) -> list[Variable]:
+        """The elements' trainable variables; none if `trainable` is False."""
         return list(self._variables(trainable=True)) if self.trainable else []
 
     @property
     def non_trainable_weights(self) -> list[Variable]:
+        """The other variables of the elements."""
         frozen = () if self.trainable else self._variables(trainable=True)
         return [*frozen, *self._variables(trainable=False)]
 
@@ -52,10 +54,12 @@ class Container(Trackable):
 
     @property
     def losses(self) -> list[Any]:
+        """The `losses` of all `layers`, joined."""
         return [loss for layer in _get(self, "layers") for loss in getattr(layer, "losses", ())]
 
     @property
     def updates(self) -> list[Any]:
+        """The `updates` of all `layers`, joined."""
         return [update for layer in _get(self, "layers") for update in getattr(layer, "updates", ())]
 
     def _elements(self) -> list[Any]:
@@ -68,6 +72,41 @@ class Container(Trackable):
                 yield from [element] if element.trainable == trainable else []
             elif isinstance(element, Trackable):
                 yield from _get(element, "trainable_weights" if trainable else "non_trainable_weights")
+
+
+class StoringContainer(Container):
+    """A container that keeps its elements in a plain list or dict, and notes the places of NoDependency values."""
+
+    _storage: Any
+    _untracked: set[Any]
+
+    def copy(self) -> Self:
+        """Return a container of the same kind, with the same elements."""
+        copied = type(self)()
+        copied.__setstate__(self.__getstate__())
+        return copied
+
+    def __getitem__(self, place: Any) -> Any:
+        return self._storage[place]
+
+    def __len__(self) -> int:
+        return len(self._storage)
+
+    def __iter__(self) -> Iterator[Any]:
+        elements: Iterator[Any] = iter(self._storage)
+        return elements
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({self._storage!r})"
+
+    def __reduce_ex__(self, protocol: SupportsIndex) -> tuple[Any, ...]:
+        return type(self), (), self.__getstate__()
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**super().__getstate__(), "_storage": self._storage.copy(), "_untracked": set(self._untracked)}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
 
 
 def variables_last(values: Iterable[Any]) -> list[Any]:

@@ -2,45 +2,18 @@
 
 from collections import OrderedDict, abc
 from collections.abc import Iterator
-from typing import Any, Self, SupportsIndex
+from typing import Any, Self
 
 from graphtool.diagnostics import UsageError
 from graphtool.tracking.base import NoDependency, is_trackable
-from graphtool.tracking.container import BYPASSED, Container, strictly_wrapped
+from graphtool.tracking.container import BYPASSED, StoringContainer, strictly_wrapped
 from graphtool.tracking.wrapping import Made, wrap
 
 _ABSENT = object()
 
 
-class _Keyed(Container, abc.Mapping[Any, Any]):
+class _Keyed(StoringContainer, abc.Mapping[Any, Any]):
     _storage: dict[Any, Any]
-    _untracked: set[Any]
-
-    def copy(self) -> Self:
-        copied = type(self)()
-        copied.__setstate__(self.__getstate__())
-        return copied
-
-    def __getitem__(self, key: Any) -> Any:
-        return self._storage[key]
-
-    def __len__(self) -> int:
-        return len(self._storage)
-
-    def __iter__(self) -> Iterator[Any]:
-        return iter(self._storage)
-
-    def __repr__(self) -> str:
-        return f"{type(self).__name__}({self._storage!r})"
-
-    def __reduce_ex__(self, protocol: SupportsIndex) -> tuple[Any, ...]:
-        return type(self), (), self.__getstate__()
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {**super().__getstate__(), "_storage": self._storage.copy(), "_untracked": set(self._untracked)}
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
 
     def _store(self, key: Any, value: Any, stored: Any) -> None:
         if isinstance(value, NoDependency):
@@ -82,6 +55,7 @@ class Mapping(_Keyed):
         self.update({key: value})
 
     def update(self, /, *args: Any, **kwargs: Any) -> None:
+        """Add entries, given as for `dict`. If one is refused, none is added."""
         entries = [(key, value, self._checked(key, value)) for key, value in dict(*args, **kwargs).items()]
         for entry in entries:
             self._store(*entry)

@@ -7,11 +7,11 @@ from typing import Any, Self, SupportsIndex
 
 from graphtool.diagnostics import UsageError
 from graphtool.tracking.base import NoDependency, is_trackable
-from graphtool.tracking.container import BYPASSED, Container, strictly_wrapped, variables_last
+from graphtool.tracking.container import BYPASSED, StoringContainer, strictly_wrapped, variables_last
 from graphtool.tracking.wrapping import Made, wrap
 
 
-class List(Container, Sequence[Any]):
+class List(StoringContainer, Sequence[Any]):
     """An append-only list of trackable objects. It compares and hashes by identity.
 
     Raises UsageError for an element that is not trackable.
@@ -23,25 +23,13 @@ class List(Container, Sequence[Any]):
         self.extend(values)
 
     def append(self, value: Any) -> None:
+        """Add an element at the end."""
         self._store(value, self._wrapped(value))
 
     def extend(self, values: Iterable[Any]) -> None:
+        """Add elements at the end. If one is not trackable, none is added."""
         for value, stored in [(value, self._wrapped(value)) for value in values]:
             self._store(value, stored)
-
-    def copy(self) -> Self:
-        copied = type(self)()
-        copied.__setstate__(self.__getstate__())
-        return copied
-
-    def __getitem__(self, index: Any) -> Any:
-        return self._storage[index]
-
-    def __len__(self) -> int:
-        return len(self._storage)
-
-    def __iter__(self) -> Iterator[Any]:
-        return iter(self._storage)
 
     def __iadd__(self, values: Iterable[Any]) -> Self:
         self.extend(values)
@@ -63,18 +51,6 @@ class List(Container, Sequence[Any]):
         return self._storage * times
 
     __rmul__ = __mul__
-
-    def __repr__(self) -> str:
-        return f"{type(self).__name__}({self._storage!r})"
-
-    def __reduce_ex__(self, protocol: SupportsIndex) -> tuple[Any, ...]:
-        return type(self), (), self.__getstate__()
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {**super().__getstate__(), "_storage": list(self._storage), "_untracked": set(self._untracked)}
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
 
     def _wrapped(self, value: Any) -> Any:
         return strictly_wrapped(value, self)

@@ -78,6 +78,7 @@ class Module(AutoTrackable):
 
     @property
     def name(self) -> str:
+        """The name that was given, or that of the class in snake case."""
         return self._name
 
     @property
@@ -103,14 +104,17 @@ class Module(AutoTrackable):
 
     @property
     def trainable_variables(self) -> tuple[Variable, ...]:
+        """Those of `variables` that are trainable."""
         return tuple(variable for variable in self.variables if variable.trainable)
 
     @property
     def non_trainable_variables(self) -> tuple[Variable, ...]:
+        """Those of `variables` that are not trainable."""
         return tuple(variable for variable in self.variables if not variable.trainable)
 
     @property
     def submodules(self) -> tuple[Module, ...]:
+        """Each module below this one, once."""
         return tuple(item for item in self._reachable() if isinstance(item, Module))
 
     @_UnlessAssigned
@@ -120,6 +124,7 @@ class Module(AutoTrackable):
 
     @_UnlessAssigned
     def non_trainable_weights(self) -> list[Variable]:
+        """The variables that are not in `trainable_weights`."""
         return [*self._split_by_freezing()[1], *self.non_trainable_variables]
 
     @_UnlessAssigned

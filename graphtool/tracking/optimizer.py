@@ -28,13 +28,14 @@ class Optimizer(Module):
         return slot
 
     def get_slot(self, variable: Variable, slot_name: str) -> Variable:
-        """Raises KeyError if there is no such slot."""
+        """Return the variable's slot of this name. Raises KeyError if there is none."""
         slot = self._find_slot(variable, slot_name)
         if slot is None:
             raise KeyError(f"{variable.name!r} has no slot {slot_name!r}")
         return slot
 
     def get_slot_names(self) -> list[str]:
+        """Return the names of the slots, each once."""
         return list(dict.fromkeys(name for _, name, _ in self._all_slots()))
 
     def _find_slot(self, variable: Variable, slot_name: str) -> Variable | None:

@@ -1,18 +1,12 @@
 """Saving a tracked object, with its variables and traced functions, as a SavedModel."""
 
 import os
-from pathlib import Path
 from typing import Any
 
 from graphtool.build.functions import TracedFunction
-from graphtool.checkpoint.locating import SAVED_MODEL_PREFIX
-from graphtool.checkpoint.writer import write_checkpoint
 from graphtool.diagnostics import Diagnostic, UsageError
-from graphtool.formats import writing
-from graphtool.formats.source import SAVED_MODEL_FILES
+from graphtool.formats.saved_model import write_saved_model
 from graphtool.graph.default import activated
-from graphtool.graph.origin import Origin
-from graphtool.system.atomic import scratch_beside
 from graphtool.tracking.base import children_of, is_trackable
 from graphtool.tracking.module import AutoTrackable
 from graphtool.tracking.object_graph import ObjectGraph
@@ -54,11 +48,7 @@ def save(obj: Any, export_dir: str | os.PathLike[str], signatures: Any = None) -
         serving.add_signature(key, function)
     serving.add_saver()
     serving.meta.object_graph_def.CopyFrom(saved.message)
-    with scratch_beside(Path(export_dir).resolve()) as scratch:
-        # The writer of SavedModels takes the variables from beside the file that the graph came from.
-        write_checkpoint(scratch / SAVED_MODEL_PREFIX, objects.tensors())
-        serving.graph.origin = Origin(scratch / SAVED_MODEL_FILES[0], "savedmodel", "binary")
-        return [*saved.warnings, *writing.save(serving.graph, export_dir, "savedmodel")]
+    return [*saved.warnings, *write_saved_model(serving.graph, export_dir, objects.tensors())]
 
 
 def _children(item: Any) -> dict[str, Any]:

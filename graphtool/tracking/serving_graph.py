@@ -30,7 +30,7 @@ class ServingGraph:
         self._objects = objects
         self._nodes: dict[int, Node] = {}  # By the id of the tensor that functions capture.
         for _, variable in objects.variables():
-            name = self.graph.unique_name(plain_name(variable))
+            name = self._free_name(plain_name(variable), "Variable")
             attrs = {"dtype": variable.dtype, "shape": variable.shape.dims, "shared_name": name}
             self._nodes[id(variable.handle)] = self.graph.add_node(name, "VarHandleOp", attrs=attrs)
 
@@ -88,5 +88,8 @@ class ServingGraph:
         return Output(self._add(name, "Const", value=encode_tensor(value, dtype), dtype=dtype))
 
     def _add(self, name: str, op: str, inputs: Sequence[Output] = (), after: Sequence[Node] = (), **attrs: Any) -> Node:
-        legal = re.sub(r"[^A-Za-z0-9_./-]", "_", name).lstrip("_/-") or op
-        return self.graph.add_node(self.graph.unique_name(legal), op, inputs, attrs, after)
+        return self.graph.add_node(self._free_name(name, op), op, inputs, attrs, after)
+
+    def _free_name(self, wanted: str, fallback: str) -> str:
+        """Outside a graph, a variable or a signature may have any name."""
+        return self.graph.unique_name(re.sub(r"[^A-Za-z0-9_./-]", "_", wanted).lstrip("_/-") or fallback)

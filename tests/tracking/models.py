@@ -4,6 +4,8 @@ from collections import OrderedDict, namedtuple
 
 import numpy as np
 
+import graphtool
+
 Moments = namedtuple("Moments", "mean variance")
 X = np.float32([[1, 2], [-3, 0.5]])
 
@@ -56,3 +58,10 @@ def make_model(lib, seed):
 
 def values(model):
     return [np.asarray(variable.numpy()).tolist() for variable in model.variables]
+
+
+def holding(**attributes):
+    module = graphtool.Module()
+    for name, value in attributes.items():
+        setattr(module, name, value)
+    return module

@@ -1,4 +1,5 @@
 import copy
+import os
 
 import numpy as np
 import pytest
@@ -6,15 +7,9 @@ import pytest
 import graphtool
 from graphtool import Checkpoint, FileError, GraphError, Module, Optimizer, Variable
 from tests.stored_models import MODELS, flip_byte
+from tests.tracking.models import holding
 
 VALUE = "/.ATTRIBUTES/VARIABLE_VALUE"
-
-
-def holding(**attributes):
-    module = Module()
-    for name, value in attributes.items():
-        setattr(module, name, value)
-    return module
 
 
 @pytest.fixture
@@ -74,6 +69,7 @@ def test_a_value_is_given_once_and_not_to_a_copy(prefix):
     assert values(model) == [[6, 6]]
 
 
+@pytest.mark.skipif(os.name == "nt", reason="the files are not kept open there")
 def test_a_pending_value_outlives_its_files(prefix):
     model = Module()
     Checkpoint(model=model).read(prefix)

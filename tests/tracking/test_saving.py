@@ -7,7 +7,7 @@ import graphtool
 from graphtool import Checkpoint, GraphError, Module, NoDependency, Optimizer, TensorSpec, Variable, function
 from graphtool.runtime.signatures import SignatureTensors
 from graphtool.saved_model import save
-from tests.tracking.models import X, make_model, values
+from tests.tracking.models import X, holding, make_model, values
 
 SCALAR = [TensorSpec([])]
 
@@ -16,13 +16,6 @@ def serve(folder, key="serving_default", **feeds):
     graph = graphtool.load(folder)
     tensors = SignatureTensors(graph, key)
     return graphtool.Session(graph).run(tensors.outputs, {tensors.inputs[name]: feeds[name] for name in feeds})
-
-
-def holding(**attributes):
-    module = Module()
-    for name, value in attributes.items():
-        setattr(module, name, value)
-    return module
 
 
 @pytest.fixture
@@ -160,3 +153,19 @@ def test_it_replaces_a_model_but_no_other_folder(tmp_path):
     assert serve(tmp_path / "model", x=1.0) == {"output_0": 6}
     with pytest.raises(graphtool.FileError, match="holds other files"):
         save(root, tmp_path)
+
+
+@pytest.mark.parametrize("name", ["my weight", "_hidden", "\u00e9"])
+def test_a_variable_may_have_a_name_that_no_node_could(tmp_path, name):
+    weight = Variable(2.0, name=name)
+    save(holding(weight=weight, scale=function(lambda x: x * weight, input_signature=SCALAR)), tmp_path / "m")
+    assert serve(tmp_path / "m", x=3.0) == {"output_0": 6}
+
+
+def test_another_name_of_the_models_own_file_keeps_it_a_saved_model(model, tmp_path):
+    """A hard link stands in for a name in other letter case, which macOS takes for the same file."""
+    save(model, tmp_path / "m")
+    alias = tmp_path / "m/alias.pb"
+    alias.hardlink_to(tmp_path / "m/saved_model.pb")
+    graphtool.save(graphtool.load(tmp_path / "m"), alias)
+    assert graphtool.load(alias).origin.format == "savedmodel"
