@@ -8,6 +8,8 @@ import numpy as np
 from graphtool.diagnostics import GraphError, OpError
 from graphtool.graph.graph import ElementLike, Graph
 from graphtool.graph.node import Node, Output
+from graphtool.runtime.example_feeds import example_parsers, required_features
+from graphtool.runtime.examples import serialized_example
 from graphtool.runtime.feeds import StaticShapes
 from graphtool.runtime.kernels import NEEDS_FEED
 from graphtool.runtime.pruning import Pruned
@@ -33,6 +35,7 @@ def random_feeds(
 
     A value depends only on the seed and the tensor's name, dtype and shape, so two graphs are fed alike. `shapes` adds
     to what the graph knows. A placeholder with a default keeps it, and one for a resource or variant is left out.
+    One that the model parses gets tf.Example records with the features that it requires.
     """
     elements = list(map(graph.element, fetches))
     tensors = [item for item in elements if isinstance(item, Output)]
@@ -45,10 +48,28 @@ def random_feeds(
             shape, stated = static.of(output), shapes.get(output)
             shape = merge(shape, stated) if compatible(shape, stated) else shape
             try:
-                feeds[output.name] = random_value(output.name, output.dtype, shape, seed)
+                parsers = example_parsers(output) if output.dtype is dtypes.string else []
+                feeds[output.name] = (
+                    _random_examples(parsers, shape, seed)
+                    if parsers
+                    else random_value(output.name, output.dtype, shape, seed)
+                )
             except OpError as error:
                 raise GraphError.of(error.diagnostics).at(node.location) from None
     return feeds
+
+
+def _random_examples(parsers: list[Node], shape: Shape, seed: int) -> Array:
+    if shape is None and any(parser.op == "ParseExample" for parser in parsers):
+        shape = (1,)  # It takes only a batch.
+    features = {
+        key: random_value(key, dtype, (length,), seed).tolist()
+        for parser in parsers
+        for key, dtype, length in required_features(parser)
+    }
+    records = random_value("", dtypes.string, shape)
+    records.fill(serialized_example(features))
+    return records
 
 
 def random_value(name: str, dtype: DType, shape: Shape, seed: int = 0) -> Array:

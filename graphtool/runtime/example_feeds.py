@@ -1,0 +1,53 @@
+"""Seeded tf.Example records, for an input that the model parses: it refuses one that lacks a required feature."""
+
+from collections.abc import Iterator
+from math import prod
+
+from graphtool.graph.library import called_functions
+from graphtool.graph.node import Node, Output
+from graphtool.graph.routing import CALLS
+from graphtool.inference.engine import Inference
+from graphtool.tensors.arrays import to_text
+from graphtool.tensors.dtypes import DType
+
+_PARSERS = frozenset({"ParseExample", "ParseExampleV2", "ParseSingleExample"})
+_PASSING_ON = frozenset({"Identity", "Reshape", "ExpandDims", "Squeeze"})
+
+
+def example_parsers(tensor: Output) -> list[Node]:
+    """Return the nodes that parse this tensor as Examples, also in the functions that it is passed to."""
+    parsers, holders, seen = [], [tensor], {tensor}
+    for holder in holders:  # It grows while it is read.
+        for _, port, reader, slot in holder.graph.out_edges(holder.node):
+            if port != holder.port:
+                continue
+            if reader.op in _PARSERS and slot == 0 and reader.find_signature():
+                parsers.append(reader)
+            onward = [each for each in _passed_to(reader, slot) if each not in seen]
+            seen.update(onward)
+            holders += onward
+    return parsers
+
+
+def _passed_to(reader: Node, slot: int) -> list[Output]:
+    library = reader.graph.library
+    if reader.op in CALLS or reader.op in library:
+        bodies = (library[callee.name] for callee in called_functions(reader) if callee.name in library)
+        return [Output(argument) for function in bodies for argument in function.arguments[slot : slot + 1]]
+    return [Output(reader)] if reader.op in _PASSING_ON and slot == 0 else []
+
+
+def required_features(parser: Node) -> Iterator[tuple[str, DType, int]]:
+    """Yield the key, dtype and length of each dense feature that has no default."""
+    signature, inference = parser.signature, Inference(parser.graph)
+    inputs = [(arg, inference.fact(tensor)) for (arg, _), tensor in zip(signature.input_labels(), parser.inputs)]
+    keys = list(signature.attrs.of_kind("dense_keys", "list(string)", ()))
+    for arg, fact in inputs:
+        if arg == "dense_keys":
+            if fact.value is None or fact.value.dtype != object:
+                return
+            keys += map(to_text, fact.value.flat)
+    defaults = (fact for arg, fact in inputs if arg == "dense_defaults")
+    for key, default, shape in zip(keys, defaults, signature.attrs.of_kind("dense_shapes", "list(shape)", ())):
+        if 0 in (default.dims or ()) and shape is not None and None not in shape:
+            yield key, default.dtype, prod(shape)
