@@ -8,6 +8,7 @@ from typing import Any
 
 from graphtool import proto
 from graphtool.checks.called import called_body_faults
+from graphtool.checks.devices import device_faults
 from graphtool.checks.structure import NodeChecker, cycle_faults, version_faults
 from graphtool.diagnostics import Diagnostic, GraphError, GraphToolError, Severity
 from graphtool.edit.default_attrs import DefaultAttrs
@@ -68,7 +69,7 @@ def import_graph(source: Graph, into: Graph, options: ImportOptions) -> Imported
         replacements = resolve_replacements(options.input_map, source, into, report.prefix)
         returns = _resolve_returns(options.returns, source)
         order = list(ancestors(_roots(source, replacements, returns, options), replacements.kept_sources))
-        _require_sound(source, order, into, replacements)
+        _require_sound(source, order, into, replacements, options)
         defaults = DefaultAttrs(options.producer_ops, strip=options.strip_default_attrs)
         _import_functions(source, order, into, options, defaults, report)
         clones = _import_nodes(source, order, into, replacements, defaults, report)
@@ -111,7 +112,9 @@ def _roots(source: Graph, replacements: Replacements, returns: list[Element], op
     return [node for node in source if not source.readers(node) and node not in mapped]
 
 
-def _require_sound(source: Graph, order: Sequence[Node], into: Graph, replacements: Replacements) -> None:
+def _require_sound(
+    source: Graph, order: Sequence[Node], into: Graph, replacements: Replacements, options: ImportOptions
+) -> None:
     """The source is checked as if it were already wired in, so that findings carry the names that its file has."""
 
     def waits_for(node: Node) -> set[Node]:
@@ -119,6 +122,7 @@ def _require_sound(source: Graph, order: Sequence[Node], into: Graph, replacemen
 
     faults = [*version_faults(source), *NodeChecker(source, replacements.tensors).faults(order)]
     faults += cycle_faults(order, waits_for if any(replacements) else forward_sources)
+    faults += device_faults(() if options.clear_devices else order)
     faults += called_body_faults(source, order)
     outside = Inference(into, precise=False)
     given = {old: outside.fact(new) for old, new in replacements.tensors.items()}

@@ -1,8 +1,8 @@
 """Pins to devices that the machine which serves a model may not have."""
 
-import re
 from collections.abc import Iterator
 
+from graphtool.checks.devices import is_beyond_mending
 from graphtool.diagnostics import Diagnostic
 from graphtool.graph.devices import parse_device
 from graphtool.graph.graph import Graph
@@ -10,8 +10,6 @@ from graphtool.graph.library import all_graphs
 from graphtool.validate.grouping import grouped, warning
 
 _LOCAL_CPU = ("localhost", "0", "0", "CPU", "0")
-# TensorFlow's Python importer rewrites these parts into ones that its runtime takes.
-_MENDED_BY_PYTHON = re.compile(r"(?<![^/])[cgt]pu(:\d+)?(?![^/])", re.IGNORECASE)
 _CURE = "`graphtool edit --clear-devices` removes the pins"
 
 
@@ -25,7 +23,7 @@ def _finding(text: str, is_top_level: bool) -> Diagnostic | None:
     """A node in a function is placed only if that is called, so its malformed device may do no harm."""
     device = parse_device(text)
     if device is None:
-        is_fatal = is_top_level and parse_device(_MENDED_BY_PYTHON.sub("", text.rstrip())) is None
+        is_fatal = is_top_level and is_beyond_mending(text)
         message = f"Malformed device specification {text!r}"
         return Diagnostic("bad-device", message, hint=_CURE) if is_fatal else warning("bad-device", message, _CURE)
     if all(part in (None, local) for part, local in zip(device, _LOCAL_CPU)):

@@ -79,3 +79,15 @@ def test_an_attr_without_a_value_gets_its_default():
     add(graph, "z", "Neg", "x", T=proto.AttrValue())
     with pytest.raises(GraphError, match="node 'z'"):
         imported(graph)
+
+
+@pytest.mark.parametrize("op", ["SpaceToBatchND", "BatchToSpaceND"])
+@pytest.mark.parametrize(("blocks", "borders"), [([2], [[-1, 0]]), ([0], [[0, 0]]), ([2], [0, 0])])
+def test_blocks_and_borders_are_checked_even_for_an_input_of_unknown_rank(op, blocks, borders):
+    graph = Graph()
+    placeholder(graph, "x")
+    constant(graph, "blocks", np.int32(blocks))
+    constant(graph, "borders", np.int32(borders))
+    add(graph, "y", op, "x", "blocks", "borders")
+    with pytest.raises(GraphError, match="node 'y'"):
+        imported(graph)

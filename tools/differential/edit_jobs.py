@@ -1,5 +1,6 @@
 """Import and copy jobs."""
 
+import re
 from typing import Any
 
 import tensorflow as tf
@@ -8,6 +9,7 @@ import graphtool
 from tools.differential.bench import REFUSED, Bench
 from tools.differential.choices import Choices, Unsuitable
 from tools.differential.graphs import SETUP
+from tools.differential.known import FOUND_EARLIER
 from tools.differential.sides import Difference, Refusal, both_accept, ours, tf_graph, tf_results, theirs, v1
 from tools.differential.steps import Trait
 
@@ -75,6 +77,17 @@ def _require_same_nodes(expected: v1.GraphDef, actual: v1.GraphDef, known: set[s
                 raise Difference(f"import: {key} differs", f"{name} has {ours_has!r}, not {theirs_has!r}")
 
 
+def _fails_later(bench: Bench, prefix: str, pairs: dict[str, str], refusal: Refusal, expected: Any) -> bool:
+    """Whether TensorFlow imports, but cannot run, the node in which graphtool found a shape conflict."""
+    blamed = re.match(r"\[shape-mismatch\] node '(.*?)'", refusal.message)
+    if blamed is None or isinstance(expected, Refusal):
+        return False
+    into = _destination(bench)
+    node, setup, *inputs = _tf_import(bench, into, prefix, pairs, [blamed[1], SETUP, *bench.feeds])
+    feeds = {tensor.name: value for tensor, value in zip(inputs, bench.feeds.values())} | bench.feeds
+    return isinstance(tf_results(into, [node.name], feeds, [SETUP, setup.name]), Refusal)
+
+
 def import_job(bench: Bench, choices: Choices) -> str:
     """Import the graph into an empty one or into itself: the nodes, the returns and the results are TensorFlow's."""
     is_empty, prefix = choices.chance(0.25), choices.choice(_PREFIXES)
@@ -85,6 +98,8 @@ def import_job(bench: Bench, choices: Choices) -> str:
     known = set(graph.names)
     expected = theirs(_tf_import, bench, into, prefix, pairs, returns)
     actual = ours(graphtool.import_graph_def, bench.graph_def, pairs, returns, prefix, graph=graph)
+    if isinstance(actual, Refusal) and _fails_later(bench, prefix, pairs, actual, expected):
+        return FOUND_EARLIER
     if not both_accept("import", expected, actual):
         if set(graph.names) != known:
             raise Difference("import: a refusal changed the graph", actual.message)

@@ -1,5 +1,6 @@
 """A process to run jobs in, since a damaged graph can make TensorFlow abort."""
 
+import faulthandler
 import gc
 import multiprocessing
 import os
@@ -22,6 +23,7 @@ _CALLS_PER_PROCESS = 50
 
 def _call(function: str, *arguments: Any) -> Any:
     if not gc.get_freeze_count():
+        faulthandler.enable(all_threads=False)  # To show whose fault an abort is.
         gc.freeze()  # Or each collection would walk all of TensorFlow.
     import_module("tensorflow").get_logger().setLevel("ERROR")
     return getattr(import_module(_TRIALS), function)(*arguments)

@@ -103,11 +103,13 @@ def move_square_blocks(x: Array, borders: Array, *, op: str, block_size: int) ->
 @shape_rule("SpaceToBatchND", "BatchToSpaceND")
 def move_batch_blocks_shape(x: Fact, block_shape: Fact, borders: Fact, *, op: str) -> Shape:
     blocks = vector_entries(block_shape, "block_shape")
-    if blocks is None or x.dims is None:
+    if blocks is None:
         return None
     _check_blocks(x.dims, blocks)
     merge(borders.dims, (len(blocks), 2), "the shape of the paddings or crops and [block axes, 2]")
     widths = [None] * len(blocks) if borders.value is None else list(map(sum, borders_of(borders.value, len(blocks))))
+    if x.dims is None:
+        return None
     batch, *sizes = x.dims
     for axis, (block, width) in enumerate(zip(blocks, widths)):
         size = sizes[axis]
