@@ -14,7 +14,9 @@ from graphtool.system.progress import current_listener
 if TYPE_CHECKING:
     from graphtool.runtime.profile import Profile
 
-DEFAULT_MAX_ITERATIONS = 2_000_000
+# Without a limit of its own, a step that is past both of these is taken for endless.
+USUAL_ITERATIONS = 100_000
+USUAL_SECONDS = 10
 MAX_CALL_DEPTH = 128
 MAX_LOOP_DEPTH = 64
 _ITERATIONS_PER_REPORT = 64
@@ -25,7 +27,7 @@ _step_numbers = count()
 class RunningStep:
     """One call of `Session.run`, shared by all the loops and functions in it."""
 
-    def __init__(self, timeout: float | None, max_iterations: int, profile: "Profile | None") -> None:
+    def __init__(self, timeout: float | None, max_iterations: int | None, profile: "Profile | None") -> None:
         self.number = next(_step_numbers)
         self.timeout = timeout
         self.profile = profile
@@ -33,7 +35,10 @@ class RunningStep:
         self.depth = 0
         self.endings: list[Callable[[], None]] = []
         self._deadline = inf if timeout is None else monotonic() + timeout
-        self._limit = max_iterations or inf
+        by_default = timeout is None and max_iterations is None
+        self._limit = USUAL_ITERATIONS if by_default else max_iterations or inf
+        self._grace = USUAL_SECONDS if by_default else 0
+        self._start = monotonic()
         self._iterations = self._calls = 0
         self._listener = current_listener()
 
@@ -50,8 +55,7 @@ class RunningStep:
     def count_iteration(self) -> None:
         self._iterations += 1
         if self._iterations > self._limit:
-            message = f"the loop may be endless: the step passed the limit of {self._limit:,} iterations"
-            raise OpError(message, hint=_LIFT_LIMIT, code="iteration-limit")
+            self._stop_unless_quick("the loop may be endless", "iterations")
         if self.timeout is not None:
             self.check_time()
         if self._listener is not None and self._iterations % _ITERATIONS_PER_REPORT == 0:
@@ -65,7 +69,12 @@ class RunningStep:
             message = f"calling function {function!r} passes the call depth limit of {MAX_CALL_DEPTH}"
             raise OpError(message, hint="look for a recursion that never ends", code="call-depth")
         if self._calls > self._limit:
-            message = f"calling function {function!r} passes the limit of {self._limit:,} calls in one step"
+            self._stop_unless_quick(f"the calls of function {function!r} may be endless", "calls")
+
+    def _stop_unless_quick(self, suspicion: str, unit: str) -> None:
+        if monotonic() - self._start >= self._grace:
+            limit = f"{self._limit:,} {unit}" + (f" and {self._grace} s" if self._grace else "")
+            message = f"{suspicion}: the step passed the limit of {limit}"
             raise OpError(message, hint=_LIFT_LIMIT, code="iteration-limit")
 
 

@@ -19,7 +19,7 @@ from graphtool.runtime.failures import NodeFailure
 from graphtool.runtime.feeds import StaticShapes, checked_feed
 from graphtool.runtime.fetches import map_fetches
 from graphtool.runtime.files import FileAccess
-from graphtool.runtime.limits import DEFAULT_MAX_ITERATIONS, RunningStep, running_step
+from graphtool.runtime.limits import RunningStep, running_step
 from graphtool.runtime.profile import Profile
 from graphtool.runtime.program import Program
 from graphtool.runtime.restore import Restorer
@@ -44,7 +44,8 @@ class Session:
     Variables are restored when a step first needs them, from `checkpoint`, or else from a SavedModel's own or the one
     beside a .meta file. A SavedModel's assets are fed and its init op is run in the same way.
     File ops fail unless `allow_io` is set or `allow_reading` covers the file. A step is stopped after `timeout`
-    seconds, or after `max_iterations` loop iterations: two million unless there is a timeout, and 0 for no limit.
+    seconds, or after `max_iterations` loop iterations (0 is no limit). With neither, it is stopped once it is past
+    both 100,000 iterations and 10 seconds.
     Repeated steps and long loops are fused and compiled, which can change how floats round; `fast_paths=False` runs
     every node on its own, every time.
     Sessions that are given one `resources` dict share their state. `log` gets what Print ops say, which otherwise
@@ -159,10 +160,7 @@ class Session:
         return fed
 
     def _execute(self, program: Program, feeds: Sequence[Array], profile: Profile | None) -> Sequence[Array]:
-        limit = self.max_iterations
-        if limit is None:
-            limit = DEFAULT_MAX_ITERATIONS if self.timeout is None else 0
-        running = RunningStep(self.timeout, limit, profile)
+        running = RunningStep(self.timeout, self.max_iterations, profile)
         token = running_step.set(running)
         try:
             with np.errstate(all="ignore"):

@@ -6,6 +6,7 @@ from xml.etree import ElementTree
 import pytest
 from click.testing import CliRunner
 
+from graphtool.runtime import limits
 from graphtool.validate import trial
 from graphtool_cli.main import main
 from tests import hostile_files as hostile
@@ -24,7 +25,7 @@ COMMANDS = [
     "inspect {} --tensors --node y --find *",
     "optimize {} --output y -o out.pb",
     "repair {} -o out.pb",
-    "run {} --feed x=1 --fetch y --max-iterations 1000",
+    "run {} --feed x=1 --fetch y",
     "validate {} --run",
     "validate {} --format github",
     "view {} -o out.svg",
@@ -46,6 +47,8 @@ NESTED = [hostile.nested_binary, hostile.nested_text, hostile.nested_json]
 def answer(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(trial, "TRIAL_SECONDS", 0.2)
+    monkeypatch.setattr(limits, "USUAL_ITERATIONS", 1000)
+    monkeypatch.setattr(limits, "USUAL_SECONDS", 0.1)
     Path("plain.pb").write_bytes(hostile.content(lambda: hostile.vast_constant(3)))
 
     def run(command, make):

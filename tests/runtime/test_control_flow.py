@@ -153,3 +153,9 @@ def test_an_endless_loop_is_stopped(graph, options, code):
     error = refusal(graph, "loop/exit:0", **options)
     assert error.code == code
     assert error.diagnostics[0].location.node.startswith("loop/")
+
+
+def test_a_long_loop_that_is_quick_is_not_taken_for_endless(graph, monkeypatch):
+    monkeypatch.setattr("graphtool.runtime.limits.USUAL_ITERATIONS", 2)
+    counting_loop(graph, "loop", "zero", "x", "one")
+    assert Session(graph).run("loop/exit:0", {"x": 50}) == 50

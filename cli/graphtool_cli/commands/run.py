@@ -1,5 +1,6 @@
 """graphtool run."""
 
+from pathlib import Path
 from typing import Any
 
 import click
@@ -19,7 +20,9 @@ _feeding = stacked(
         metavar="NAME=VALUE",
         help="A value for any tensor: JSON, a .npy or .json file, or @FILE for a file's bytes.",
     ),
-    click.option("--feeds", "feeds_file", metavar="FILE.npz", help="Values keyed by tensor name."),
+    click.option(
+        "--feeds", "feeds_file", metavar="FILE", help="Values keyed by tensor name, as .npz or as a .json object."
+    ),
     click.option("--random-feeds", is_flag=True, help="Give seeded values to the placeholders that are not fed."),
     click.option("--seed", type=click.IntRange(min=0), default=0, show_default=True, help="For --random-feeds."),
 )
@@ -52,7 +55,8 @@ _running = stacked(
         "--max-iterations",
         type=click.IntRange(min=0),
         metavar="N",
-        help="Stop a step whose loops go round more often; 0 for no limit.  [default: 2000000, or 0 with --timeout]",
+        help="Stop a step whose loops go round more often; 0 for no limit. Without this or --timeout, a step is stopped"
+        " once it is past both 100,000 iterations and 10 s.",
     ),
     click.option(
         "--fast-paths/--no-fast-paths", default=True, help="Fuse and compile repeated steps and loops.  [default: on]"
@@ -97,9 +101,12 @@ def command(
     from graphtool.runtime.session import Session
     from graphtool.tensors.npz import read_npz
     from graphtool_cli import run_steps
+    from graphtool_cli.feed_values import read_feeds
     from graphtool_cli.run_request import Request
 
-    arrays, golden = (read_npz(path) if path is not None else {} for path in (feeds_file, expect))
+    if out is not None and Path(out).suffix.lower() in (".json", ".npy", ".csv", ".txt"):
+        raise click.UsageError(f"-o writes an .npz file, not {Path(out).suffix}; --json prints the results as JSON")
+    arrays, golden = read_feeds(feeds_file), {} if expect is None else read_npz(expect)
     graph = source.load()
     request = Request(graph, signature, fetch_names, setups)
     request.choose_fetches(golden)
