@@ -13,7 +13,7 @@ from graphtool.tensors.arrays import Array
 from graphtool.tensors.dtypes import DType
 from graphtool.tensors.npz import in_numpy_types
 from graphtool.tensors.shapes import format_shape
-from graphtool_cli.terminal import console, print_json, print_line, table
+from graphtool_cli.terminal import console, print_columns, print_json, print_line, table
 
 _SHOWN_VALUES = 12
 _SHOWN_BYTES = 60
@@ -40,10 +40,10 @@ class Report:
     def print_text(self) -> None:
         if self.results:
             rows = [
-                (name, self.dtypes[name], format_shape(array.shape), _summary(array, self.dtypes[name]))
+                (name, self.dtypes[name].name, format_shape(array.shape), _summary(array, self.dtypes[name]))
                 for name, array in self.results.items()
             ]
-            console().print(table(("tensor", "dtype", "shape", "values"), rows))
+            print_columns(("tensor", "dtype", "shape", "values"), rows)
         if self.matches and all(self.matches.values()):
             print_line(f"As expected: {plural(len(self.matches), 'result')}.")
         if self.step_seconds:
