@@ -120,7 +120,8 @@ def _named_by_state(state_file: Path) -> Files:
     # A folder that was moved or copied still names the old place, perhaps in another system's spelling.
     folder, written = state_file.parent, PureWindowsPath(named)
     relative = [] if written.anchor else [folder.joinpath(*written.parts)]
-    for candidate in (*relative, folder / written.name, folder / named):
+    as_written = [] if Path(named).drive.startswith("\\\\") else [folder / named]  # Never another host's share.
+    for candidate in (*relative, folder / written.name, *as_written):
         if written.name and (found := at_prefix(candidate)):
             return found
     raise _not_found(state_file, f"the state file names the checkpoint {named!r}, which is not there")

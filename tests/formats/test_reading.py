@@ -204,3 +204,9 @@ def test_mutated_bytes_give_a_graph_or_a_refusal(tmp_path, written, suffix):
         except FileError:
             outcomes.add("refused")
     assert outcomes == {"read", "refused"}
+
+
+def test_a_chunked_saved_model_is_named(tmp_path):
+    (tmp_path / "saved_model.cpb").write_bytes(b"chunks")
+    with pytest.raises(FileError, match="chunked format"):
+        load(tmp_path)
