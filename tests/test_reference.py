@@ -1,3 +1,4 @@
+import click
 import pytest
 
 from tools import build_reference, list_ops
@@ -13,7 +14,8 @@ def test_the_list_of_ops_is_current():
     assert list_ops.PAGE.read_text(encoding="utf-8") == list_ops.page_text(), "run python -m tools.list_ops"
 
 
-@pytest.mark.parametrize("context", commands(), ids=lambda context: context.command_path)
+@pytest.mark.parametrize("context", list(commands()), ids=lambda context: context.command_path)
 def test_help_has_an_example_and_explains_every_option(context):
     assert context.command_path in context.command.help.partition("Example")[2]
-    assert [option.name for option in context.command.params if not getattr(option, "help", True)] == []
+    options = [each for each in context.command.params if isinstance(each, click.Option)]
+    assert [option.name for option in options if not option.help] == []

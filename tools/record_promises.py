@@ -42,7 +42,10 @@ checkpoint list lookup --json
 ops Relu --json
 """.splitlines()
 # The keys below these are names from the model.
-NAMED_BY_MODEL = {"attrs", "copied", "inputs", "ops", "outputs", "results", "signatures", "tensors"}
+NAMED_BY_MODEL = {
+    *("attrs", "changes", "collections", "colocation", "copied", "devices", "inputs", "library", "ops", "outputs"),
+    *("results", "scopes", "signatures", "tensors"),
+}
 
 
 def _arguments(name: str, value: Any) -> Iterator[str]:
