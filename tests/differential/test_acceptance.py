@@ -91,3 +91,17 @@ def test_blocks_and_borders_are_checked_even_for_an_input_of_unknown_rank(op, bl
     add(graph, "y", op, "x", "blocks", "borders")
     with pytest.raises(GraphError, match="node 'y'"):
         imported(graph)
+
+
+@pytest.mark.parametrize("device", ["/task:x", "nonsense"])
+def test_a_malformed_device_is_refused_unless_it_is_given_up(device):
+    graph = Graph()
+    constant(graph, "x", 1.0)
+    add(graph, "beside", "Neg", "x", device=device, _class=["loc:@x"])
+    add(graph, "mendable", "Neg", "x", device="cpu")
+    assert imported(graph)["beside"].device == ""
+    add(graph, "y", "Neg", "x", device=device)
+    with pytest.raises(GraphError, match=r"node 'y'.*Malformed device"):
+        imported(graph)
+    (y,) = import_graph_def(graph, return_elements=["y"], graph=Graph(), clear_devices=True)
+    assert y.device == ""
