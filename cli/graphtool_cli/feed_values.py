@@ -1,8 +1,7 @@
-"""The VALUE of `--feed NAME=VALUE`."""
+"""The VALUE of `--feed NAME=VALUE`, and the file of `--feeds`."""
 
 import json
 import os
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,20 +11,23 @@ from graphtool.runtime.examples import serialized_example
 from graphtool.tensors import dtypes
 from graphtool.tensors.arrays import boxed
 from graphtool.tensors.dtypes import DType
-from graphtool.tensors.npz import read_npy
+from graphtool.tensors.npz import read_npy, read_npz
 from graphtool.tensors.shapes import Shape
+from graphtool_cli.user_files import file_bytes, read_json_object
 
 _FORMS = "a value is JSON such as [[1, 2.5]] or true, a .npy or .json file, or @FILE for a file's bytes"
 
 
 def feed_value(name: str, text: str, dtype: DType, shape: Shape) -> Any:
     """Return what the user means for a tensor of this dtype and shape."""
+    if dtype is not dtypes.string and text.lower().endswith((".npy", ".json")):
+        text = text.removeprefix("@")  # Only a string could take the file's bytes.
     if text.startswith("@"):
-        value: Any = _file_bytes(text[1:])
+        value: Any = file_bytes(text[1:])
     elif text.lower().endswith(".npy"):
         return read_npy(text)
     elif text.lower().endswith(".json"):
-        value = _parsed(name, _file_bytes(text))
+        value = _parsed(name, file_bytes(text))
     elif dtype is dtypes.string and not text.lstrip().startswith(("[", "{", '"')):
         value = os.fsencode(text)
     else:
@@ -35,11 +37,18 @@ def feed_value(name: str, text: str, dtype: DType, shape: Shape) -> Any:
     return value
 
 
-def _file_bytes(path: str) -> bytes:
-    try:
-        return Path(path).expanduser().read_bytes()
-    except OSError as error:
-        raise FileError("cannot-read", f"cannot read: {error.strerror}", Location(file=path)) from None
+def read_feeds(path: str | None) -> dict[str, Any]:
+    """Return the values of an .npz file, or of a JSON object, by name."""
+    where = Location(file=path)
+    if path is None:
+        return {}
+    if path.lower().endswith(".npy"):
+        hint = 'save it with numpy.savez("feeds.npz", NAME=array), or give `run` --feed NAME=FILE.npy'
+        raise FileError("cannot-read", "an .npy file does not say which tensor it is for", where, hint)
+    if not path.lower().endswith(".json"):
+        return read_npz(path)
+    pairs = read_json_object(path, "cannot-read", 'write it as {"x": [[1, 2.5]]}')
+    return {name: _parsed(name, json.dumps(value)) for name, value in pairs.items()}
 
 
 def _parsed(name: str, source: str | bytes) -> Any:

@@ -69,10 +69,10 @@ class Delivery(NamedTuple):
         if self.check is None:
             return None
         from graphtool.rewrite.check import Check
-        from graphtool.tensors.npz import read_npz
+        from graphtool_cli.feed_values import read_feeds
 
         options = dict(self.check)
-        options["feeds"] = read_npz(options["feeds"]) if "feeds" in options else {}
+        options["feeds"] = read_feeds(options.get("feeds"))
         if options.get("timeout") == 0:
             options["timeout"] = None
         return Check(checkpoint=checkpoint, **options).require_same_results(outcome)
@@ -83,7 +83,7 @@ def delivery_options(command: Command) -> Command:
 
     @destination_options()
     @click.option("--check", is_flag=True, help="Run both graphs, and write nothing if their results differ.")
-    @click.option("--feeds", metavar="FILE.npz", help="With --check: values by signature key or tensor name.")
+    @click.option("--feeds", metavar="FILE", help="With --check: .npz or .json values by signature key or tensor name.")
     @click.option("--seed", type=click.IntRange(0), help="With --check: the seed of the other feeds.  [default: 0]")
     @click.option("--rtol", type=click.FloatRange(0), help="With --check: relative tolerance.  [default: 1e-4]")
     @click.option("--atol", type=click.FloatRange(0), help="With --check: absolute tolerance.  [default: 1e-5]")

@@ -12,6 +12,7 @@ from graphtool.graph.node import Node, Output
 from graphtool.runtime.feeds import StaticShapes
 from graphtool.runtime.signatures import SignatureTensors, default_signature_key, signature_keys
 from graphtool.tensors.arrays import Array
+from graphtool_cli.feed_values import feed_value
 from graphtool_cli.terminal import print_diagnostics, print_note
 
 
@@ -57,8 +58,6 @@ class Request:
             self.feeds |= {self.graph.output(name): value for name, value in self.signature.defaults().items()}
         self.feeds |= self._by_tensor(arrays.items())
         if pairs:
-            from graphtool_cli.feed_values import feed_value
-
             shapes = StaticShapes(self.graph)
             given = [(name, text, self._fed_tensor(name)) for name, text in pairs]
             self.feeds |= self._by_tensor(

@@ -11,12 +11,11 @@ from graphtool.graph.node import Output
 from graphtool.graph.traversal import ancestors
 from graphtool.rewrite.inline import inline_calls
 from graphtool.runtime.comparison import DEFAULT_ATOL, DEFAULT_RTOL, Mismatch, compare_arrays
-from graphtool.runtime.session import Session
 from graphtool.tensors.arrays import Array
+from graphtool.validate.fresh_run import STEP_SECONDS, fresh_run
 from graphtool.validate.signatures import find_output
 from graphtool.validate.workloads import Workload, always_computed, seeded_feeds, workloads
 
-STEP_SECONDS = 10
 # The search fetches tensors in at most this many steps, of no fewer than so many each, which bounds time and memory.
 _SEARCH_STEPS = 16
 _TENSORS_PER_STEP = 64
@@ -76,12 +75,10 @@ class _Side:
     def run(self, tensors: list[str]) -> list[Array]:
         """Each run starts from the saved state, so that the search sees the values of the first run."""
         try:
-            with Session(self.graph, timeout=self._timeout) as session:
-                values: list[Array] = session.run(list(map(self.graph.output, tensors)), self.feeds)
+            return fresh_run(self.graph, tensors, self.feeds, timeout=self._timeout)
         except GraphToolError as error:
             origin = self.graph.origin
             raise error.at(Location(file=str(origin.path) if origin and origin.path else None)) from None
-        return values
 
 
 class _Pair:

@@ -1,13 +1,14 @@
 """What must run once before a model is used: its init op, table initializers and the assets that they read."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
 from graphtool import proto
 from graphtool.diagnostics import Diagnostic, GraphError, Location
-from graphtool.formats.resources import Resource, resources_used
+from graphtool.formats.resources import Resource, resource_of, resources_used
+from graphtool.formats.variables import TABLE_IMPORTS, saver_state
 from graphtool.graph.graph import Graph
 from graphtool.graph.mentions import tensor_names
 from graphtool.graph.meta_collections import INIT_SIGNATURE, MAIN_OP_KEY, asset_files, messages
@@ -16,6 +17,10 @@ from graphtool.graph.node import Node, Output
 from graphtool.graph.traversal import ancestors
 
 TABLE_INITIALIZERS_KEY = "table_initializer"
+SETUP_OP = "init_all_tables"
+_TABLE_INITIALIZERS = TABLE_IMPORTS | {
+    f"InitializeTable{source}{version}" for source in ("", "FromTextFile") for version in ("", "V2")
+}
 
 
 class Setup(NamedTuple):
@@ -27,15 +32,17 @@ class Setup(NamedTuple):
 
 def init_ops(graph: Graph) -> list[Node]:
     """Return what loading the model runs: its main op or, for a SavedModel that has none, its default initializers."""
+    is_saved_model = graph.origin is not None and graph.origin.format == "savedmodel"
+    return _main_ops(graph) or (default_initializers(graph) if is_saved_model else [])
+
+
+def _main_ops(graph: Graph) -> list[Node]:
     meta = graph.meta
     if meta is None:
         return []
     outputs = meta.signature_def[INIT_SIGNATURE].outputs.values() if INIT_SIGNATURE in meta.signature_def else ()
     names = [name for info in outputs for name in tensor_names(info)]
-    names = names or _collection(meta, MAIN_OP_KEY) or _collection(meta, "legacy_init_op")
-    if names:
-        return _nodes(graph, names)
-    return default_initializers(graph) if graph.origin is not None and graph.origin.format == "savedmodel" else []
+    return _nodes(graph, names or _collection(meta, MAIN_OP_KEY) or _collection(meta, "legacy_init_op"))
 
 
 def default_initializers(graph: Graph) -> list[Node]:
@@ -70,6 +77,36 @@ def independent_setups(graph: Graph, ops: Iterable[Node]) -> list[Setup]:
         merged = Setup(members, frozenset(touched).union(*(setup.resources for setup in joined)))
         owners.update(dict.fromkeys(merged.resources, merged))
     return list({id(setup): setup for setup in owners.values()}.values())
+
+
+def all_initializers(model: Graph) -> list[Node]:
+    """A bare GraphDef lists none, so any op that fills a table counts, unless the table has one or is saved."""
+    listed = [*init_ops(model), *default_initializers(model)]
+    filling = [node for node in model if node.op in _TABLE_INITIALIZERS and node.inputs]
+    covered = {*resources_used(model, ancestors(listed)), *saver_state(model)} if filling else set()
+    unlisted = {table: node for node in reversed(filling) if (table := resource_of(node.inputs[0].node))}
+    return [*listed, *(node for table, node in unlisted.items() if table not in covered)]
+
+
+def table_setup(graph: Graph, needed: Collection[Node]) -> list[Node]:
+    """Return the ops that fill the tables that the needed nodes use, and the NoOps that group just those."""
+    tables = {resource for resource in resources_used(graph, needed) if not resource.is_variable}
+    setups = independent_setups(graph, all_initializers(graph)) if tables else []
+    ops = {op: None for setup in setups if not tables.isdisjoint(setup.resources) for op in setup.ops}
+    groups = (node for op in ops for node in graph.readers(op) if node.op == "NoOp")
+    return [*ops, *(group for group in dict.fromkeys(groups) if ops.keys() >= set(group.control_inputs))]
+
+
+def fill_tables_on_load(graph: Graph, needed: Collection[Node]) -> None:
+    """Have the main op fill the tables of the needed nodes. It is all that a server runs before it takes calls."""
+    assert graph.meta is not None
+    main = _main_ops(graph)
+    done = ancestors(main)
+    missing = [op for op in table_setup(graph, needed) if op not in done]
+    if missing and INIT_SIGNATURE not in graph.meta.signature_def:
+        ops = [*(main or default_initializers(graph)), *missing]
+        setup = graph.add_node(graph.unique_name(SETUP_OP), "NoOp", control_inputs=list(dict.fromkeys(ops)))
+        graph.meta.collection_def[MAIN_OP_KEY].node_list.value[:] = [setup.name]
 
 
 def asset_paths(graph: Graph) -> dict[Output, Path]:

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 
 from graphtool import proto
 from graphtool.diagnostics import GraphError, UsageError, listing
+from graphtool.formats.initializers import fill_tables_on_load
 from graphtool.graph.graph import ElementLike, Graph
 from graphtool.graph.meta_collections import drop_object_graph
 from graphtool.graph.node import Node, Output
@@ -22,8 +23,8 @@ def add_signature(
 ) -> bool:
     """Add or replace a signature, and return whether the object graph had to go.
 
-    TensorFlow serves only what an object graph lists, and without one it serves every signature. Raises GraphError
-    if the outputs need a placeholder that is not among the inputs.
+    TensorFlow serves only what an object graph lists, and without one it serves every signature. Tables that the
+    outputs use get filled on loading. Raises GraphError if the outputs need a placeholder that is not among the inputs.
 
         add_signature(graph, {"image": "x:0"}, {"scores": "y:0"})
     """
@@ -41,6 +42,7 @@ def add_signature(
     if graph.meta is None:
         graph.meta = proto.MetaGraphDef()
     graph.meta.signature_def[key].CopyFrom(signature)
+    fill_tables_on_load(graph, ancestors(tensor.node for tensor in fetched.values()))
     return drop_object_graph(graph.meta)
 
 

@@ -12,6 +12,7 @@ from graphtool.diagnostics import GraphError, did_you_mean, plural
 from graphtool.graph.default import activated
 from graphtool.graph.familiar import FamiliarMethods
 from graphtool.graph.library import FunctionLibrary
+from graphtool.graph.meta_collections import signature_key_hint
 from graphtool.graph.names import CONTROL, LEGAL_NAMES, is_legal, split_name
 from graphtool.graph.node import MISSING_OP, Edge, Node, Output
 from graphtool.graph.origin import Origin
@@ -75,7 +76,8 @@ class Graph(FamiliarMethods):
     def __getitem__(self, name: str) -> Node:
         node = self._by_name.get(name)
         if node is None:
-            raise GraphError("unknown-name", f"no node is named {name!r}", hint=did_you_mean(name, self._by_name))
+            hint = signature_key_hint(self.meta, name) or did_you_mean(name, self._by_name)
+            raise GraphError("unknown-name", f"no node is named {name!r}", hint=hint)
         return node
 
     def __repr__(self) -> str:

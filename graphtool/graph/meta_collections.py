@@ -78,3 +78,15 @@ def drop_object_graph(meta: proto.MetaGraphDef) -> bool:
         meta.collection_def[MAIN_OP_KEY].node_list.value[:] = names
         del meta.signature_def[INIT_SIGNATURE]
     return True
+
+
+def signature_key_hint(meta: proto.MetaGraphDef | None, name: str) -> str | None:
+    """Return which tensor a name stands for, if it is a signature's key. Callers of a model know only those."""
+    signatures = (
+        sorted(meta.signature_def.items(), key=lambda item: (item[0] != "serving_default", item[0])) if meta else []
+    )
+    for key, signature in signatures:
+        for infos in (signature.inputs, signature.outputs):
+            if name in infos and infos[name].name:
+                return f"did you mean {infos[name].name!r}? Signature {key!r} calls that tensor {name!r}"
+    return None

@@ -4,23 +4,18 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from graphtool.diagnostics import Diagnostic, GraphError, GraphToolError, did_you_mean
-from graphtool.formats import initializers
 from graphtool.formats.weights import CheckpointLike
 from graphtool.graph.graph import Graph
 from graphtool.graph.mention_walk import renamed
 from graphtool.graph.node import Output
-from graphtool.graph.traversal import ancestors
-from graphtool.rewrite.keeping import table_setup
 from graphtool.rewrite.outcome import Rewritten, errors_in
 from graphtool.runtime.comparison import DEFAULT_ATOL, DEFAULT_RTOL, compare_arrays
 from graphtool.runtime.feeds import StaticShapes
-from graphtool.runtime.session import Session
 from graphtool.tensors.arrays import Array
 from graphtool.tensors.shapes import compatible, merge
+from graphtool.validate.fresh_run import STEP_SECONDS, fresh_run
 from graphtool.validate.signatures import find_output
 from graphtool.validate.workloads import Workload, seeded_feeds, workloads
-
-STEP_SECONDS = 10
 
 
 class Checked(NamedTuple):
@@ -70,7 +65,7 @@ class Check(NamedTuple):
             hint = did_you_mean(min(unused), outcome.original.names)
             raise GraphError("unknown-name", f"the graph has no input {min(unused)!r} to feed", hint=hint)
         if faults:
-            hint = "nothing was written; random ops always differ, and rounding may need a wider --rtol or --atol"
+            hint = "nothing was written; rounding may need a wider --rtol or --atol"
             raise GraphError.of([*faults[:-1], faults[-1]._replace(hint=hint)])
         if skipped and (not run or None in skipped):
             raise skipped.get(None) or next(iter(skipped.values()))
@@ -105,16 +100,11 @@ class Check(NamedTuple):
         return self._run(new, "the new graph", fetches, new_feeds)
 
     def _run(self, graph: Graph, which: str, fetches: list[str], feeds: dict[str, Array]) -> list[Array]:
-        tensors = list(map(graph.output, fetches))
         try:
-            with Session(graph, timeout=self.timeout, checkpoint=self.checkpoint) as session:
-                if not initializers.init_ops(graph):
-                    session.run(table_setup(graph, ancestors(tensor.node for tensor in tensors)))
-                values: list[Array] = session.run(tensors, feeds)
+            return fresh_run(graph, fetches, feeds, timeout=self.timeout, checkpoint=self.checkpoint)
         except GraphToolError as error:
             refusal = Diagnostic("not-run", f"the results cannot be checked, since {which} does not run:")
             raise GraphError.of([refusal, *error.diagnostics]) from None
-        return values
 
 
 def _workloads(outcome: Rewritten) -> list[Workload]:

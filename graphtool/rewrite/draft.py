@@ -1,8 +1,7 @@
 """The working copy that a rewrite changes: what must survive in it, and what follows from its changes."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 from functools import cached_property
-from itertools import chain
 
 from graphtool.diagnostics import Diagnostic, Severity, listing
 from graphtool.graph.colocation import colocated_names, with_colocation_renamed
@@ -14,6 +13,7 @@ from graphtool.graph.meta_collections import drop_object_graph
 from graphtool.graph.node import Node, Output
 from graphtool.graph.routing import VARIABLES
 from graphtool.graph.traversal import ancestors
+from graphtool.rewrite.idle_functions import drop_functions
 from graphtool.rewrite.outcome import Rewritten, guarded
 from graphtool.tensors.arrays import Array
 
@@ -77,19 +77,6 @@ class Draft:
             body.remove_nodes(idle)
         return idle
 
-    def pinned_functions(self) -> list[str]:
-        """Return the functions that only the object graph may call."""
-        meta, library = self.graph.meta, self.graph.library
-        if meta is None:
-            return []
-        objects = meta.object_graph_def
-        names = set(objects.concrete_functions)
-        for item in objects.nodes:
-            names.update(item.function.concrete_functions, [item.bare_concrete_function.concrete_function_name])
-        # A custom gradient is found by a registered name, not by a call.
-        names.update(entry.gradient_func for entry in self.graph.header.library.registered_gradients if objects.nodes)
-        return [name for name in library if name in names]
-
     def callers_by_function(self, names: Collection[str]) -> dict[str, set[str]]:
         """Return, for each of these functions, those among them that name it."""
         callers: dict[str, set[str]] = {name: set() for name in names}
@@ -97,13 +84,6 @@ class Draft:
             for callee in (each for node in self.graph.library[name].body for each in called_functions(node)):
                 callers.get(callee.name, set()).add(name)
         return callers
-
-    def drop_functions(self, suspects: Iterable[str]) -> list[str]:
-        """Remove and return those of these functions that nothing calls."""
-        library, pinned = self.graph.library, self.pinned_functions()
-        used = {*pinned, *library.used_by(chain(self.graph, *(library[name].body for name in pinned)))}
-        library.remove(idle := [name for name in suspects if name in library and name not in used])
-        return idle
 
     def drop_object_graph(self) -> None:
         """TensorFlow's Python serves an object graph's own functions, and would not see a change outside them."""
@@ -115,7 +95,7 @@ class Draft:
         """Bring all mentions of nodes up to date. Raises GraphError if a valid graph has become invalid."""
         self._follow_mentions()
         if self.graph.library:
-            self.drop_functions(self._called_at_first)
+            drop_functions(self.graph, self._called_at_first)
         for body in self.bodies() if self.changes else ():
             self._forget_colocations(body)
         if self.is_unordered:  # Some converters read a file in one pass.

@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection
 
 from graphtool.diagnostics import GraphError, listing
+from graphtool.formats.initializers import table_setup
 from graphtool.formats.resources import resources_used
 from graphtool.formats.signatures import add_signature
 from graphtool.graph.frames import Frames
@@ -14,8 +15,9 @@ from graphtool.graph.routing import ENTERS, PLACEHOLDERS, VARIABLES
 from graphtool.graph.traversal import ancestors
 from graphtool.rewrite.cutting import cut_tensors
 from graphtool.rewrite.draft import Draft, label
+from graphtool.rewrite.idle_functions import drop_functions
 from graphtool.rewrite.inline import inline_calls
-from graphtool.rewrite.keeping import Elements, keep_outputs, keep_setup, names_of, table_setup
+from graphtool.rewrite.keeping import Elements, keep_outputs, keep_setup, names_of
 from graphtool.rewrite.outcome import Rewritten
 from graphtool.system.collector import collector_paused
 from graphtool.tensors import dtypes
@@ -61,7 +63,7 @@ def extract_with_report(graph: Graph, outputs: Elements, inputs: Elements = (), 
         _describe(draft, needed, ends)
     if bare and draft.graph.meta is not None:
         _drop_meta(draft, needed)
-    draft.drop_functions(list(draft.graph.library))
+    drop_functions(draft.graph, draft.graph.library)
     return draft.finish()
 
 
@@ -69,7 +71,7 @@ def _with_calls_opened(draft: Draft) -> Draft:
     """A tensor inside a function is named `call/node`, as after inlining. A check must find it on both sides."""
     graph = draft.graph
     loading = ancestors(filter(None, (draft.graph.get(name) for name in _saver_nodes(graph))))
-    calls = inline_calls(graph, loading.__contains__, pinned=draft.pinned_functions())
+    calls = inline_calls(graph, loading.__contains__)
     opened = Draft(graph)
     opened.note("first inlined calls", *map(label, calls))
     return opened

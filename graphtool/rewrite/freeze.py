@@ -20,6 +20,7 @@ from graphtool.rewrite.edits import remove_devices
 from graphtool.rewrite.freeze_interface import Interface, name_after_keys
 from graphtool.rewrite.freeze_setup import Initializers
 from graphtool.rewrite.freeze_values import Values
+from graphtool.rewrite.idle_functions import drop_functions
 from graphtool.rewrite.inline import inline_calls
 from graphtool.rewrite.outcome import Rewritten
 from graphtool.system.collector import collector_paused
@@ -127,7 +128,7 @@ def _part_of(graph: Graph, roots: list[Node]) -> Graph:
 def _keep_only(graph: Graph, roots: list[Node]) -> None:
     needed = ancestors(roots)
     graph.remove_nodes([node for node in graph if node not in needed])
-    graph.library.remove(set(graph.library) - set(graph.library.used_by(graph)))
+    drop_functions(graph, graph.library)
 
 
 def _drop_idle_control_edges(graph: Graph) -> None:

@@ -7,7 +7,6 @@ from pathlib import Path
 from graphtool import proto
 from graphtool.formats import initializers
 from graphtool.formats.resources import ASSIGNMENTS, Resource, resource_of, resources_used
-from graphtool.formats.variables import TABLE_IMPORTS, saver_state
 from graphtool.graph.graph import Graph
 from graphtool.graph.meta_collections import MAIN_OP_KEY
 from graphtool.graph.node import Node, Output
@@ -20,9 +19,7 @@ from graphtool.runtime.session import Session
 from graphtool.tensors import dtypes
 from graphtool.tensors.arrays import boxed
 
-SETUP_OP = "init_all_tables"
 _FROM_FILE = {"InitializeTableFromTextFile": "", "InitializeTableFromTextFileV2": "V2"}
-_TABLE_INITIALIZERS = {"InitializeTable", "InitializeTableV2", *_FROM_FILE, *TABLE_IMPORTS}
 
 
 class Initializers:
@@ -35,7 +32,7 @@ class Initializers:
         self._model = model
         self._assets = initializers.asset_paths(model)
         used = resources_used(model, needed)
-        setups = initializers.independent_setups(model, all_initializers(model))
+        setups = initializers.independent_setups(model, initializers.all_initializers(model))
         ops = [op for setup in setups if not setup.resources.isdisjoint(used) for op in setup.ops]
         self._assigning = {node: target for node in ancestors(ops) if (target := _assigned_variable(node))}
         self.assignments: dict[Resource, Output] = {key: node.inputs[1] for node, key in self._assigning.items()}
@@ -65,7 +62,7 @@ class Initializers:
         for node in outputs:
             if node.op == "NoOp" and set(ops) <= set(initializers.ungrouped([node])):
                 return node
-        return draft.add_node(draft.unique_name(SETUP_OP), "NoOp", control_inputs=ops)
+        return draft.add_node(draft.unique_name(initializers.SETUP_OP), "NoOp", control_inputs=ops)
 
     def describe(self, frozen: Graph, setup: str | None) -> list[Path]:
         """Record the setup op and the remaining assets in the graph's MetaGraph, and return those assets."""
@@ -103,15 +100,6 @@ class Initializers:
         inputs = [handle, *table_contents(node, {"keys": (keys, key_type), "values": (values, value_type)})]
         types = NO_ATTRS.updated({"Tkey": key_type, "Tval": value_type})
         draft.update_node(node, op=f"InitializeTable{version}", inputs=inputs, attrs=types)
-
-
-def all_initializers(model: Graph) -> list[Node]:
-    """A bare GraphDef lists none, so any op that fills a table counts, unless the table has one or is saved."""
-    listed = [*initializers.init_ops(model), *initializers.default_initializers(model)]
-    filling = [node for node in model if node.op in _TABLE_INITIALIZERS and node.inputs]
-    covered = {*resources_used(model, ancestors(listed)), *saver_state(model)} if filling else set()
-    unlisted = {table: node for node in reversed(filling) if (table := resource_of(node.inputs[0].node))}
-    return [*listed, *(node for table, node in unlisted.items() if table not in covered)]
 
 
 def _assigned_variable(node: Node) -> Resource | None:

@@ -1,6 +1,6 @@
 """Replacing calls with the bodies of their functions."""
 
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 from graphtool.diagnostics import GraphError
@@ -15,6 +15,7 @@ from graphtool.graph.routing import CALLS, ENTERS, PLACEHOLDERS, SWITCHES, V1_CO
 from graphtool.graph.traversal import ancestors, descendants
 from graphtool.opdefs.attrs import NO_ATTRS
 from graphtool.opdefs.values import FunctionRef
+from graphtool.rewrite.idle_functions import drop_functions
 from graphtool.system.collector import collector_paused
 
 # A few functions that each call the next twice stand for any number of nodes.
@@ -29,15 +30,14 @@ def inline_calls(
     keep: Callable[[Node], bool] = lambda _call: False,
     *,
     within: Iterable[str] = (),
-    pinned: Collection[str] = (),
 ) -> list[Node]:
     """Inline every call in place, also in branches, loop bodies and the functions `within`, and return those calls.
 
     A call `c` becomes an identity of its results, so `c:0` stays valid, and its body's nodes go under `c/`. They wait
     for what the call waited for, and whatever waited for the call waits for their effects. Functions that fall out of
-    use are removed, unless `pinned`. A call stays if `keep` says so, if it is malformed or recursive, or if its
-    function has an effect inside v1 control flow, which no edge could wait for. Raises GraphError, before any change,
-    past `MAX_INLINED_NODES`.
+    use are removed. A call stays if `keep` says so, if it is malformed or recursive, or if its function has an effect
+    inside v1 control flow, which no edge could wait for. Raises GraphError, before any change, past
+    `MAX_INLINED_NODES`.
     """
     library = graph.library
     used_before = library.used_by(graph)
@@ -51,8 +51,7 @@ def inline_calls(
         limits = f"{MAX_INLINED_NODES:,} nodes, or 1 GiB of names"
         raise GraphError("too-large", f"with its calls inlined, the graph would be over the limit of {limits}")
     calls = [call for each in graphs for call in inliner.inline_all(each)]
-    users = [*graph, *(node for name in pinned for node in library[name].body)]
-    library.remove(set(used_before) - {*pinned, *library.used_by(users)})
+    drop_functions(graph, used_before)
     return calls
 
 

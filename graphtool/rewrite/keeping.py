@@ -14,7 +14,6 @@ from graphtool.graph.node import Node, Output
 from graphtool.graph.routing import PLACEHOLDERS
 from graphtool.graph.traversal import ancestors
 from graphtool.rewrite.draft import Draft
-from graphtool.rewrite.freeze_setup import all_initializers
 from graphtool.validate.signatures import callable_signatures, find_output
 
 Elements = ElementLike | Iterable[ElementLike]
@@ -86,17 +85,8 @@ def keep_setup(draft: Draft, needed: Collection[Node]) -> None:
     _spare(draft, roots, needed)
 
 
-def table_setup(graph: Graph, needed: Collection[Node]) -> list[Node]:
-    """Return the ops that fill the tables that the needed nodes use, and the NoOps that group just those."""
-    tables = {resource for resource in resources_used(graph, needed) if not resource.is_variable}
-    setups = initializers.independent_setups(graph, all_initializers(graph)) if tables else []
-    ops = {op: None for setup in setups if not tables.isdisjoint(setup.resources) for op in setup.ops}
-    groups = (node for op in ops for node in graph.readers(op) if node.op == "NoOp")
-    return [*ops, *(group for group in dict.fromkeys(groups) if ops.keys() >= set(group.control_inputs))]
-
-
 def keep_table_setup(draft: Draft, needed: Collection[Node]) -> None:
-    _spare(draft, table_setup(draft.graph, needed), needed)
+    _spare(draft, initializers.table_setup(draft.graph, needed), needed)
 
 
 def _spare(draft: Draft, roots: list[Node], needed: Collection[Node]) -> None:

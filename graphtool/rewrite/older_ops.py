@@ -44,7 +44,7 @@ def fit_consumer(draft: Draft, consumer_ops: proto.OpList) -> None:
         return all(consumer.spec(op) is not None for op in ops)
 
     if lacking := {op for op in CALLS if not has(op)} if draft.graph.library else None:
-        calls = inline_calls(draft.graph, lambda call: call.op not in lacking, pinned=draft.pinned_functions())
+        calls = inline_calls(draft.graph, lambda call: call.op not in lacking)
         draft.note("inlined calls", *map(label, calls))
     ops = [op for op in (*_SAME, *_OLDER) if not has(op)]
     apply_rules(draft, [Rule(f"replaced {op} with older ops", [op], lambda n, w: _older(n, w, has)) for op in ops])

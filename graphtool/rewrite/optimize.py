@@ -8,6 +8,7 @@ from graphtool.graph.graph import Graph
 from graphtool.rewrite.constants import SMALL_BYTES
 from graphtool.rewrite.draft import Draft, label
 from graphtool.rewrite.driver import apply_rules
+from graphtool.rewrite.idle_functions import drop_functions
 from graphtool.rewrite.interface import retire_input
 from graphtool.rewrite.keeping import (
     Elements,
@@ -156,7 +157,7 @@ def _prune(draft: Draft) -> None:
     for body in draft.bodies(in_use=True)[1:]:
         draft.note("pruned", *map(label, draft.sweep(body)))
     if draft.graph.library:
-        draft.note("removed unused functions", *draft.drop_functions(list(draft.graph.library)))
+        draft.note("removed unused functions", *drop_functions(draft.graph, draft.graph.library))
 
 
 def _drop_unread_inputs(draft: Draft) -> None:

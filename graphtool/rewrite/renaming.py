@@ -9,6 +9,7 @@ from graphtool.graph.function import BOUNDARY_OPS
 from graphtool.graph.graph import Graph
 from graphtool.graph.library import all_graphs
 from graphtool.graph.mentions import rename_mentions
+from graphtool.graph.meta_collections import signature_key_hint
 from graphtool.graph.names import split_name
 from graphtool.graph.node import Node
 from graphtool.rewrite.draft import Draft, label
@@ -27,7 +28,9 @@ class NodeFinder:
         name = _node_name(text)
         found = self._find(name) or self._find(_node_name(self._old_names.get(name, name)))
         if not found:
-            hint = did_you_mean(name, [*self._graph.names, *self._in_functions])
+            hint = signature_key_hint(self._graph.meta, name) or did_you_mean(
+                name, [*self._graph.names, *self._in_functions]
+            )
             raise GraphError("unknown-name", f"no node is named {name!r}", hint=hint)
         return found
 
@@ -36,12 +39,15 @@ class NodeFinder:
         names: dict[Node, str] = {}
         for old, new in self._renames.items():
             if old.endswith("/") and old not in self._graph:
-                scope = new.removesuffix("/") + "/"
+                scope = new and new.removesuffix("/") + "/"
                 moved = {node: scope + node.name.removeprefix(old) for node in self._graph if node.name.startswith(old)}
                 if not moved:
                     scopes = {name.rpartition("/")[0] + "/" for name in self._graph.names}
                     raise GraphError("unknown-name", f"there is no scope {old!r}", hint=did_you_mean(old, scopes))
                 names = moved | names
+            elif not self._find(_node_name(old)) and any(name.startswith(f"{old}/") for name in self._graph.names):
+                hint = f"it is a scope: rename all in it with {old}/={new}{'/' if new else ''}"
+                raise GraphError("unknown-name", f"no node is named {old!r}", hint=hint)
             else:
                 names |= dict.fromkeys(self.nodes(old), _node_name(new))
         return names

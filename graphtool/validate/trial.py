@@ -11,9 +11,9 @@ from graphtool.formats.weights import own_checkpoint
 from graphtool.graph.graph import Graph
 from graphtool.graph.traversal import ancestors
 from graphtool.runtime.feeds import StaticShapes
-from graphtool.runtime.session import Session
 from graphtool.tensors import dtypes
 from graphtool.tensors.arrays import Array
+from graphtool.validate.fresh_run import fresh_run
 from graphtool.validate.grouping import warning
 from graphtool.validate.workloads import Workload, seeded_feeds, workloads
 
@@ -44,17 +44,21 @@ def trial_faults(graph: Graph) -> list[Diagnostic]:
     return list(dict.fromkeys(findings))
 
 
+def _is_saved_model(graph: Graph) -> bool:
+    return graph.origin is not None and graph.origin.format == "savedmodel"
+
+
 def _lacks_values(graph: Graph, workload: Workload) -> bool:
-    if graph.origin is not None and graph.origin.format == "savedmodel":
+    if _is_saved_model(graph):
         return False  # Its init op may give them, and otherwise it is at fault.
     needed = ancestors(map(graph.node, workload.outputs.values()))
     return any(graph[name] in needed for name in variable_names(graph)) and own_checkpoint(graph) is None
 
 
 def _run(graph: Graph, workload: Workload, feeds: Mapping[str, Array], seconds: float) -> Iterator[Diagnostic]:
-    with Session(graph, timeout=seconds) as session:
-        results = session.run(dict(workload.outputs), feeds)
-    for key, value in results.items():
+    # No server fills a SavedModel's tables for it.
+    values = fresh_run(graph, workload.outputs.values(), feeds, timeout=seconds, fill_tables=not _is_saved_model(graph))
+    for key, value in zip(workload.outputs, values):
         if value is not None and dtypes.as_dtype(value.dtype).is_floating and np.isnan(value).any():
             where = graph.node(workload.outputs[key]).location
             hint = f"look for a NaN in the weights, or a division by zero; {_OWN_FEEDS}"

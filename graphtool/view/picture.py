@@ -11,6 +11,7 @@ from graphtool.diagnostics import UsageError
 from graphtool.graph.graph import ElementLike, Graph
 from graphtool.graph.library import called_functions
 from graphtool.graph.node import Node, Output
+from graphtool.rewrite.idle_functions import drop_functions
 from graphtool.rewrite.inline import inline_calls
 from graphtool.system.atomic import replacing_file
 from graphtool.system.collector import collector_paused
@@ -91,9 +92,7 @@ def _whole_model(graph: Graph, inline: bool) -> Graph:
     if inline:
         graph = graph.clone()
         inline_calls(graph, keep=lambda call: any(_SAVER_FUNCTION in f.name for f in called_functions(call)))
-        graph.library.remove(set(graph.library) - set(graph.library.used_by(graph)))
-        if graph.meta is not None:
-            graph.meta.ClearField("object_graph_def")  # It names the functions that are now gone.
+        drop_functions(graph, graph.library)
     return graph
 
 

@@ -1,7 +1,9 @@
 import pytest
 
+from graphtool import proto
 from graphtool.checks.structure import structure_faults
 from graphtool.diagnostics import GraphError
+from graphtool.formats.resources import with_callees
 from graphtool.graph.function import Function
 from graphtool.graph.function_wire import encode_function
 from graphtool.graph.graph import Graph
@@ -35,7 +37,7 @@ def inlined(graph):
     inline_calls(graph)
     graph = Graph.from_graph_def(graph.as_graph_def())
     assert not [fault for each in all_graphs(graph) for fault in structure_faults(each)]
-    assert not [node for each in all_graphs(graph) for node in each if node.op in CALLS or node.op in graph.library]
+    assert not [node for node in with_callees(graph, graph) if node.op in CALLS or node.op in graph.library]
     return graph
 
 
@@ -126,3 +128,13 @@ def test_an_exponential_graph_is_refused_unchanged(graph):
     with pytest.raises(GraphError, match="over the limit"):
         inline_calls(graph)
     assert len(graph) == 2
+
+
+def test_a_function_stays_while_an_uncalled_one_or_the_object_graph_names_it(graph):
+    for name in ("shared", "tracked", "spent"):
+        define(graph, name, lambda body: [add(body, "y", "Neg", "x").name])
+        call(graph, f"{name}_call", name, "x")
+    define(graph, "uncalled", lambda body: [call(body, "y", "shared", "x").name])
+    graph.meta = proto.MetaGraphDef(object_graph_def={"concrete_functions": {"tracked": {}}})
+    assert len(inline_calls(graph)) == 3
+    assert list(graph.library) == ["shared", "tracked", "uncalled"]

@@ -1,7 +1,5 @@
 """`graphtool copy`."""
 
-import json
-from pathlib import Path
 from typing import Any
 
 import click
@@ -9,13 +7,14 @@ import click
 from graphtool.diagnostics import Diagnostic, FileError, Location, Severity, plural
 from graphtool_cli.options import Destination, Source, destination_options, json_option, model_argument, pairs_option
 from graphtool_cli.terminal import print_diagnostics, print_json, print_line
+from graphtool_cli.user_files import read_json_object
 
 
 @click.command("copy")
 @model_argument
 @click.argument("targets", metavar="TARGET...", nargs=-1, required=True)
 @pairs_option("--swap", "swaps", "OLD=NEW", "Copies that would read OLD read NEW; ^a=^b swaps a control edge.")
-@click.option("--swap-file", type=click.Path(path_type=Path), help="More swaps, as a JSON object of OLD to NEW.")
+@click.option("--swap-file", type=click.Path(), help="More swaps, as a JSON object of OLD to NEW.")
 @click.option("--scope", default="copied", show_default=True, help="The scope of the copies.")
 @click.option("--replace-itself", is_flag=True, help="A target that is an OLD gives its NEW, not a copy.")
 @click.option("--copy-swapped", is_flag=True, help="Copy each NEW too, with the swaps applied to its ancestors.")
@@ -26,7 +25,7 @@ def command(
     source: Source,
     targets: tuple[str, ...],
     swaps: dict[str, str],
-    swap_file: Path | None,
+    swap_file: str | None,
     destination: Destination,
     as_json: bool,
     **options: Any,
@@ -61,18 +60,9 @@ def command(
     print_line(destination.outcome)
 
 
-def _read_swaps(path: Path) -> dict[str, str]:
-    where, hint = Location(file=str(path)), 'write it as {"old:0": "new:0"}'
-    try:
-        pairs = json.loads(path.read_bytes(), object_pairs_hook=tuple)
-    except OSError as error:
-        raise FileError("cannot-read", f"cannot read: {error.strerror}", where) from None
-    except (ValueError, RecursionError) as error:
-        raise FileError("bad-swap-file", f"it is not JSON: {error}", where, hint) from None
-    if not isinstance(pairs, tuple) or not all(isinstance(new, str) for _, new in pairs):
-        raise FileError("bad-swap-file", "it is not a JSON object whose values are names", where, hint)
-    swaps: dict[str, str] = {}
-    for old, new in pairs:
-        if swaps.setdefault(old, new) != new:
-            raise FileError("bad-swap-file", f"{old!r} is given twice, as {swaps[old]!r} and {new!r}", where)
+def _read_swaps(path: str) -> dict[str, str]:
+    hint = 'write it as {"old:0": "new:0"}'
+    swaps = read_json_object(path, "bad-swap-file", hint)
+    if not all(isinstance(new, str) for new in swaps.values()):
+        raise FileError("bad-swap-file", "it is not a JSON object whose values are names", Location(file=path), hint)
     return swaps

@@ -24,7 +24,7 @@ _MODEL = click.Path(allow_dash=True, readable=False)
     "--signatures", is_flag=True, help="Compare what callers see, and fail only on a change that breaks them."
 )
 @click.option("--run", is_flag=True, help="Run both on the same feeds, and fail only if the results differ.")
-@click.option("--feeds", metavar="FILE.npz", help="With --run: values by signature key or tensor name.")
+@click.option("--feeds", metavar="FILE", help="With --run: .npz or .json values by signature key or tensor name.")
 @click.option(
     "--seed", type=click.IntRange(0), default=0, help="With --run: the seed of the other feeds.  [default: 0]"
 )
@@ -78,9 +78,9 @@ def _differing_results(
     old: "Graph", new: "Graph", options: dict[str, Any], tolerances: dict[str, Any]
 ) -> list["Change"]:
     from graphtool.diff.running import diff_results
-    from graphtool.tensors.npz import read_npz
+    from graphtool_cli.feed_values import read_feeds
 
-    feeds = read_npz(options["feeds"]) if options["feeds"] else {}
+    feeds = read_feeds(options["feeds"])
     return diff_results(old, new, feeds=feeds, seed=options["seed"], timeout=options["timeout"] or None, **tolerances)
 
 

@@ -13,7 +13,13 @@ if TYPE_CHECKING:
 
 @click.command("edit")
 @model_argument
-@pairs_option("--rename", "rename", "OLD=NEW", "Rename a node, or a scope that ends in /. Every mention follows.")
+@pairs_option(
+    "--rename",
+    "rename",
+    "OLD=NEW",
+    "Rename a node, or a scope that ends in /; OLD/= removes the scope. Every mention follows.",
+    right_may_be_empty=True,
+)
 @pairs_option("--set-shape", "shapes", "NAME=1,?,3", "Set a placeholder's shape, and refresh the recorded ones.")
 @pairs_option("--set-attr", "attrs", "NODE.ATTR=VALUE", "Set an attr.")
 @click.option("--bypass", multiple=True, metavar="NODE", help="Give a node's readers its first input.")

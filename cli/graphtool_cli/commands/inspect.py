@@ -1,5 +1,6 @@
 """`graphtool inspect`."""
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -12,7 +13,7 @@ from graphtool_cli.terminal import print_json, print_note
 if TYPE_CHECKING:
     from graphtool.graph.graph import Graph
 
-_PRINTERS = {
+_PRINTERS: dict[str, Callable[[Any], None]] = {
     "node": details.print_node,
     "matches": details.print_matches,
     "tensors": details.print_tensors,

@@ -4,6 +4,7 @@ from graphtool.diagnostics import GraphError
 from graphtool.graph.library import called_functions
 from graphtool.graph.node import Node
 from graphtool.rewrite.draft import Draft, label
+from graphtool.rewrite.idle_functions import pinned_functions
 from graphtool.rewrite.inline import inline_calls
 
 _KEPT_WHOLE = ("_noinline", "_XlaMustCompile")
@@ -14,13 +15,13 @@ def inline_needed_calls(draft: Draft) -> bool:
 
     Nor one that the object graph has: it must stay, so a copy of it in each caller would only add to the model.
     """
-    graph, pinned = draft.graph, set(draft.pinned_functions())
+    graph = draft.graph
     if not graph.library:
         return False
     used = {node for node in draft.needed() if node not in draft.spared and node not in draft.fed}
     names = graph.library.used_by(used)
     whole = {name for name in names for attr in _KEPT_WHOLE if _is_marked(draft, name, attr)}
-    whole |= pinned
+    whole.update(pinned_functions(graph))
     staying = whole | _recursive(draft, names)
     unused = {node for node in graph if node not in used}
 
@@ -28,7 +29,7 @@ def inline_needed_calls(draft: Draft) -> bool:
         return call in unused or called_functions(call)[0].name in staying
 
     try:
-        calls = inline_calls(graph, stays, within=[name for name in names if name in whole], pinned=pinned)
+        calls = inline_calls(graph, stays, within=[name for name in names if name in whole])
     except GraphError as error:
         if not any(warning.code == error.code for warning in draft.warnings):
             draft.warn(error.code, f"the calls stay: {error.diagnostics[0].message}")

@@ -1,0 +1,49 @@
+"""One step from a model's saved state, which gives the same values each time."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from graphtool.formats.initializers import init_ops, table_setup
+from graphtool.formats.weights import CheckpointLike
+from graphtool.graph.graph import Graph
+from graphtool.graph.library import all_graphs
+from graphtool.graph.node import Node, Output
+from graphtool.graph.traversal import ancestors
+from graphtool.runtime.session import Session
+from graphtool.tensors.arrays import Array
+
+STEP_SECONDS = 10
+
+
+def fresh_run(
+    graph: Graph,
+    fetches: Iterable[str],
+    feeds: Mapping[str, Any],
+    *,
+    timeout: float | None,
+    checkpoint: CheckpointLike | None = None,
+    fill_tables: bool = True,
+) -> list[Array]:
+    """Return the tensors' values. `fill_tables` does what the caller of a model without an init op must do first."""
+    graph = _seeded(graph)
+    elements = list(map(graph.element, fetches))
+    tensors = [Output(each) if isinstance(each, Node) and each.outputs else each for each in elements]
+    with Session(graph, timeout=timeout, checkpoint=checkpoint) as session:
+        if fill_tables and not init_ops(graph):
+            session.run(table_setup(graph, ancestors(map(graph.node, tensors))))
+        values: list[Array] = session.run(tensors, feeds)
+    return values
+
+
+def _seeded(graph: Graph) -> Graph:
+    """All unseeded random ops get one seed, since a rewrite may have renamed or reordered them."""
+    if _unseeded(graph):
+        graph = graph.clone()
+        for node in _unseeded(graph):
+            node.graph.update_node(node, attrs=node.attrs.updated({"seed2": 1}))
+    return graph
+
+
+def _unseeded(graph: Graph) -> list[Node]:
+    random = (node for body in all_graphs(graph) for node in body if node.spec and "seed2" in node.spec.attr_kinds)
+    return [node for node in random if not any(node.attrs.of_kind(seed, "int", 0) for seed in ("seed", "seed2"))]
