@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from graphtool.graph.node import Node
+from graphtool.graph.routing import NEXT_ITERATIONS
 from graphtool.graph.traversal import ancestors
 
 Names = frozenset[str]
@@ -35,18 +36,32 @@ class Ledger:
         self._contributing = ancestors(results, lambda node: [output.node for output in node.inputs])
         self._written: dict[Node, Names] = {}
         self._accesses: list[Access] = []
+        self._sources: dict[Node, list[Node]] = {}
+        self._reads: dict[Node, Names] = {}
 
     def written_before(self, node: Node) -> Names:
-        earlier = {self._written[source] for source in node.sources() if source in self._written}
+        self._sources[node] = node.sources()
+        earlier = {self._written[source] for source in self._sources[node] if source in self._written}
         return earlier.pop() if len(earlier) == 1 else frozenset[str]().union(*earlier)
 
     def enter(self, node: Node, written_before: Names, access: Access | None) -> None:
         if written := written_before | access.writes if access and access.writes else written_before:
             self._written[node] = written
         if access is not None and node in self._contributing:
+            self._reads[node] = access.reads
             self._accesses.append(access._replace(stale=access.stale | (access.reads & written_before)))
         elif access is not None:
             self._accesses.append(Access(writes=access.writes))
 
     def total(self) -> Access:
-        return joined(self._accesses)
+        return joined([*self._accesses, *map(self._after_a_round, self._written_in_loops())])
+
+    def _written_in_loops(self) -> Names:
+        return frozenset[str]().union(*(names for node, names in self._written.items() if node.op in NEXT_ITERATIONS))
+
+    def _after_a_round(self, name: str) -> Access:
+        """An update in a v1 loop's body reaches later rounds and the exits only by the edge that closes the loop."""
+        readers = [node for node, names in self._reads.items() if name in names]
+        earlier = ancestors(readers, lambda node: self._sources.get(node, []))
+        is_stale = any(node.op in NEXT_ITERATIONS and name in self._written.get(node, ()) for node in earlier)
+        return Access(stale=frozenset([name] if is_stale else []))
