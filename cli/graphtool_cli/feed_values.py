@@ -15,6 +15,7 @@ from graphtool.tensors.npz import read_npy, read_npz
 from graphtool.tensors.shapes import Shape
 from graphtool_cli.user_files import file_bytes, read_json_object
 
+_BY_NAME = 'save with numpy.savez("feeds.npz", NAME=array), or give `run` --feed NAME=FILE.npy'
 _FORMS = "a value is JSON such as [[1, 2.5]] or true, a .npy or .json file, or @FILE for a file's bytes"
 
 
@@ -27,11 +28,11 @@ def feed_value(name: str, text: str, dtype: DType, shape: Shape) -> Any:
     elif text.lower().endswith(".npy"):
         return read_npy(text)
     elif text.lower().endswith(".json"):
-        value = _parsed(name, file_bytes(text))
+        value = _parsed(name, file_bytes(text), dtype)
     elif dtype is dtypes.string and not text.lstrip().startswith(("[", "{", '"')):
         value = os.fsencode(text)
     else:
-        value = _parsed(name, text.lower() if dtype is dtypes.bool_ else text)  # Python spells it True.
+        value = _parsed(name, text.lower() if dtype is dtypes.bool_ else text, dtype)  # Python spells it True.
     if dtype is dtypes.string and isinstance(value, str | bytes) and shape:
         return np.reshape(boxed(value), [1] * len(shape))  # One string, where the model takes a batch.
     return value
@@ -43,18 +44,27 @@ def read_feeds(path: str | None) -> dict[str, Any]:
     if path is None:
         return {}
     if path.lower().endswith(".npy"):
-        hint = 'save it with numpy.savez("feeds.npz", NAME=array), or give `run` --feed NAME=FILE.npy'
-        raise FileError("cannot-read", "an .npy file does not say which tensor it is for", where, hint)
+        raise FileError("cannot-read", "an .npy file does not say which tensor it is for", where, _BY_NAME)
     if not path.lower().endswith(".json"):
-        return read_npz(path)
+        arrays = read_npz(path)
+        if "arr_0" in arrays:
+            raise FileError("cannot-read", "its arrays have no names", where, _BY_NAME)
+        return arrays
     pairs = read_json_object(path, "cannot-read", 'write it as {"x": [[1, 2.5]]}')
     return {name: _parsed(name, json.dumps(value)) for name, value in pairs.items()}
 
 
-def _parsed(name: str, source: str | bytes) -> Any:
+def _parsed(name: str, source: str | bytes, dtype: DType = dtypes.string) -> Any:
     """A JSON object is no tensor, so it stands for a serialized tf.Example."""
+
+    def as_example(features: dict[str, Any]) -> bytes:
+        if dtype is not dtypes.string:
+            message = f"the value for {name!r} holds a JSON object, which is no {dtype.name} tensor"
+            raise GraphError("bad-feed", message, hint="a file of values by tensor name goes with --feeds")
+        return serialized_example(features)
+
     try:
-        return json.loads(source, object_hook=serialized_example)
+        return json.loads(source, object_hook=as_example)
     except GraphError:
         raise
     except (ValueError, RecursionError) as error:

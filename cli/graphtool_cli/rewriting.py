@@ -84,11 +84,20 @@ def delivery_options(command: Command) -> Command:
     @destination_options()
     @click.option("--check", is_flag=True, help="Run both graphs, and write nothing if their results differ.")
     @click.option("--feeds", metavar="FILE", help="With --check: .npz or .json values by signature key or tensor name.")
-    @click.option("--seed", type=click.IntRange(0), help="With --check: the seed of the other feeds.  [default: 0]")
-    @click.option("--rtol", type=click.FloatRange(0), help="With --check: relative tolerance.  [default: 1e-4]")
-    @click.option("--atol", type=click.FloatRange(0), help="With --check: absolute tolerance.  [default: 1e-5]")
     @click.option(
-        "--timeout", type=click.FloatRange(0), help="With --check: seconds for a step; 0 is no limit.  [default: 10]"
+        "--seed", type=click.IntRange(0), metavar="N", help="With --check: the seed of the other feeds.  [default: 0]"
+    )
+    @click.option(
+        "--rtol", type=click.FloatRange(0), metavar="R", help="With --check: relative tolerance.  [default: 1e-4]"
+    )
+    @click.option(
+        "--atol", type=click.FloatRange(0), metavar="A", help="With --check: absolute tolerance.  [default: 1e-5]"
+    )
+    @click.option(
+        "--timeout",
+        type=click.FloatRange(0),
+        metavar="SECONDS",
+        help="With --check: seconds for a step; 0 is no limit.  [default: 10]",
     )
     @json_option
     @functools.wraps(command)

@@ -39,10 +39,14 @@ def diff_results(
     changes: list[Change] = []
     theirs = {workload.signature: workload for workload in workloads(second)}
     compared, unused = 0, set(feeds)
+    pairs = []
     for workload in workloads(first):
         other = theirs.get(workload.signature, Workload(None, {}, {}))
-        pair = _Pair(_Side(first, workload, timeout), _Side(second, other, timeout), Tolerance(rtol, atol))
-        changes += [Change("removed", "result", key) for key in workload.outputs if key not in pair.outputs]
+        pairs.append(_Pair(_Side(first, workload, timeout), _Side(second, other, timeout), Tolerance(rtol, atol)))
+    if None in theirs:  # A frozen graph stands for one signature, and owes the others nothing.
+        pairs = [pair for pair in pairs if not pair.removed] or pairs
+    for pair in pairs:
+        changes += [Change("removed", "result", key) for key in pair.removed]
         if pair.outputs:
             compared += 1
             unused -= pair.feed(feeds, seed)
@@ -91,6 +95,7 @@ class _Pair:
         for key, name in old.workload.outputs.items():
             if counterpart := self._counterpart(key, name, self._new.workload.outputs):
                 self.outputs[key] = name, counterpart
+        self.removed = [key for key in old.workload.outputs if key not in self.outputs]
 
     def _counterpart(self, key: str, name: str, declared: Mapping[str, str]) -> str | None:
         """A model without the signature, such as a frozen one, may have kept the tensor's name or taken the key."""

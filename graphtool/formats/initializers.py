@@ -80,8 +80,12 @@ def independent_setups(graph: Graph, ops: Iterable[Node]) -> list[Setup]:
 
 
 def all_initializers(model: Graph) -> list[Node]:
-    """A bare GraphDef lists none, so any op that fills a table counts, unless the table has one or is saved."""
+    """A bare GraphDef lists none, so the op with the customary name counts.
+
+    So does any op that fills a table, unless the table has an initializer or is saved.
+    """
     listed = [*init_ops(model), *default_initializers(model)]
+    listed = listed or [node for node in model if node.op == "NoOp" and node.name.rpartition("/")[2] == SETUP_OP]
     filling = [node for node in model if node.op in _TABLE_INITIALIZERS and node.inputs]
     covered = {*resources_used(model, ancestors(listed)), *saver_state(model)} if filling else set()
     unlisted = {table: node for node in reversed(filling) if (table := resource_of(node.inputs[0].node))}

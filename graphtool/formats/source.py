@@ -20,8 +20,8 @@ def model_file(path: Path) -> Path:
     if found := saved_model_file(path):
         return found
     if (path / "saved_model.cpb").exists():
-        hint = "save it without `experimental_image_format`, with the weights in variables"
-        raise FileError("too-large", "this SavedModel is in the chunked format for graphs over 2 GB", hint=hint)
+        cure = "save it without `experimental_image_format`, with the weights in variables"
+        raise FileError("too-large", "this SavedModel is in the chunked format for graphs over 2 GB", hint=cure)
     inside = [str(file) for pattern in _GRAPH_PATTERNS for file in sorted(path.glob(pattern))]
     hint = f"name one of the files in it: {listing(inside, 5)}" if inside else None
     raise FileError("not-a-graph", "this folder is no SavedModel: it has no saved_model.pb or .pbtxt", hint=hint)

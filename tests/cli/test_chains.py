@@ -91,3 +91,44 @@ def test_files_of_arrays_are_taken_or_refused_by_their_kind(cli):
     assert result(cli, "a.pb", "--feed", "x=@x.npy") == [[4, 6]]
     assert "--feed NAME=FILE.npy" in cli("run", "a.pb", "--feeds", "x.npy", status=2).stderr
     assert "writes an .npz" in cli("run", "a.pb", "--random-feeds", "-o", "out.json", status=2).stderr
+
+
+def test_feeds_under_the_wrong_option_or_without_names_are_explained(cli):
+    save(dense(), "a.pb")
+    np.savez("unnamed.npz", [[1.0, 1.0]])
+    assert "have no names" in cli("run", "a.pb", "--feeds", "unnamed.npz", status=2).stderr
+    assert "goes with --feeds" in cli("run", "a.pb", "--feed", 'x={"x": [[1, 1]]}', status=1).stderr
+
+
+def test_a_table_that_is_filled_through_an_inlined_call_survives_every_step(cli, lookup):
+    graph = load("lookup.pb")
+    handle = add(graph, "handle", "Identity", "table")
+    graph.update_node(graph["fill"], inputs=[*handle.outputs, *graph["fill"].inputs[1:]])
+    add(graph, "call", "Identity", "none", "^fill")
+    add(graph, "init_all_tables", "NoOp", "^call")
+    save(graph, "frozen.pb")
+    cli("import", "frozen.pb", "-o", "joined.pb")
+    cli("optimize", "joined.pb", "--output", "import/y", "--check", "-o", "small.pb")
+    assert result(cli, "small.pb", "--feed", "import/x=[2]", "--setup", "import/init_all_tables") == [20]
+    cli("convert", "small.pb", "--input", "ids=import/x", "--output", "found=import/y", "-o", "served")
+    assert result(cli, "served", "--feed", "ids=[1]") == [10]
+
+
+def test_a_signature_that_skips_the_new_preprocessing_earns_a_note(cli):
+    save(dense(), "a.pb")
+    cli("convert", "a.pb", "--input", "rows=x", "--output", "scores=y", "-o", "served")
+    command = "import", "served", "--into", "a.pb", "--map"
+    assert "feeds 'y:0', and so skips" in cli(*command, "x=y", "-o", "both").stderr
+    assert "skips" not in cli(*command, "x=x", "-o", "both").stderr + cli(*command, "x=y", "-o", "both.pb").stderr
+
+
+def test_a_frozen_graph_is_compared_with_the_signature_that_it_came_from(cli):
+    graph = dense()
+    add(graph, "other", "Neg", "x")
+    save(with_meta(graph, signature() + signature(outputs="other:0", key="second")), "served")
+    cli("freeze", "served", "--signature", "serve", "-o", "frozen.pb")
+    cli("diff", "served", "frozen.pb", "--run")
+    cli("edit", "frozen.pb", "--fix", "w=[[0, 0], [0, 0]]", "-o", "zero.pb")
+    cli("diff", "served", "zero.pb", "--run", status=1)
+    cli("freeze", "served", "--signature", "serve", "-o", "one_signature")
+    assert "removed result 'other'" in cli("diff", "served", "one_signature", "--run", status=1).stdout

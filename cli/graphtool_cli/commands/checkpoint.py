@@ -146,8 +146,12 @@ def rename(
 @command.command()
 @click.argument("first", type=_PREFIX)
 @click.argument("second", type=_PREFIX)
-@click.option("--rtol", type=click.FloatRange(min=0), default=0.0, help="The relative tolerance for floats.")
-@click.option("--atol", type=click.FloatRange(min=0), default=0.0, help="The absolute tolerance for floats.")
+@click.option(
+    "--rtol", type=click.FloatRange(min=0), metavar="R", default=0.0, help="The relative tolerance for floats."
+)
+@click.option(
+    "--atol", type=click.FloatRange(min=0), metavar="A", default=0.0, help="The absolute tolerance for floats."
+)
 @tensor_limit_option
 @json_option
 def diff(first: str, second: str, rtol: float, atol: float, as_json: bool) -> None:

@@ -26,7 +26,11 @@ _MODEL = click.Path(allow_dash=True, readable=False)
 @click.option("--run", is_flag=True, help="Run both on the same feeds, and fail only if the results differ.")
 @click.option("--feeds", metavar="FILE", help="With --run: .npz or .json values by signature key or tensor name.")
 @click.option(
-    "--seed", type=click.IntRange(0), default=0, help="With --run: the seed of the other feeds.  [default: 0]"
+    "--seed",
+    type=click.IntRange(0),
+    metavar="N",
+    default=0,
+    help="With --run: the seed of the other feeds.  [default: 0]",
 )
 @click.option(
     "--timeout",
@@ -34,8 +38,12 @@ _MODEL = click.Path(allow_dash=True, readable=False)
     default=10,
     help="With --run: seconds for a step; 0 is no limit.  [default: 10]",
 )
-@click.option("--rtol", type=click.FloatRange(0), help="Relative tolerance.  [default: 0; 1e-4 with --run]")
-@click.option("--atol", type=click.FloatRange(0), help="Absolute tolerance.  [default: 0; 1e-5 with --run]")
+@click.option(
+    "--rtol", type=click.FloatRange(0), metavar="R", help="Relative tolerance.  [default: 0; 1e-4 with --run]"
+)
+@click.option(
+    "--atol", type=click.FloatRange(0), metavar="A", help="Absolute tolerance.  [default: 0; 1e-5 with --run]"
+)
 @json_option
 @reading_options
 @click.pass_context

@@ -1,10 +1,11 @@
 """`graphtool import`."""
 
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from graphtool.diagnostics import GraphError, plural
+from graphtool.diagnostics import GraphError, listing, plural
 from graphtool_cli.options import (
     Destination,
     Source,
@@ -15,7 +16,7 @@ from graphtool_cli.options import (
     pairs_option,
     require_one_stdin,
 )
-from graphtool_cli.terminal import print_diagnostics, print_json, print_line
+from graphtool_cli.terminal import print_diagnostics, print_json, print_line, print_note
 
 if TYPE_CHECKING:
     from graphtool import proto
@@ -47,7 +48,9 @@ _COUNTS = {
 @click.option("--strip-default-attrs", is_flag=True, help="Drop attrs that are at their defaults.")
 @click.option("--clear-devices", is_flag=True, help="Drop the imported nodes' device pins.")
 @click.option("--rename-functions", is_flag=True, help="Rename functions that differ from their namesakes in BASE.")
-@click.option("--prune", is_flag=True, help="Import only what --return needs; without it, drop what --map cuts off.")
+@click.option(
+    "--prune", is_flag=True, help="Import only what --return needs or, with no --return, all but what --map cuts off."
+)
 @destination_options(required=False)
 @json_option
 def command(
@@ -70,6 +73,7 @@ def command(
     from graphtool.edit.default_attrs import require_consumer_loads, strip_for_consumer
     from graphtool.edit.importing import ImportOptions, import_graph
     from graphtool.formats.op_lists import read_op_list
+    from graphtool.formats.writing import output_format
     from graphtool.graph.graph import Graph
 
     if options["input_map"] and into is None:
@@ -83,6 +87,8 @@ def command(
         require_consumer_loads(graph, consumer_ops)
     print_diagnostics(imported.warnings)
     destination.write(graph)
+    if destination.path is not None and output_format(graph, destination.path, destination.to)[0] != "graphdef":
+        _note_skipped_work(graph, options["input_map"].values())
     if as_json:
         print_json(_document(imported))
     else:
@@ -97,6 +103,20 @@ def _load_base(path: str, tags: tuple[str, ...] | None) -> "Graph":
         if error.code != "unknown-tags" or tags is None or path == "-":
             raise
         return Source(path).load()
+
+
+def _note_skipped_work(graph: "Graph", replacements: Iterable[str]) -> None:
+    """A signature keeps its inputs, so a server would not run what was put in front of them."""
+    from graphtool.validate.signatures import callable_signatures, find_output
+
+    tensors = filter(None, (find_output(graph, name) for name in replacements if not name.startswith("^")))
+    computed = {
+        tensor.name for tensor in tensors if tensor.node.inputs and not tensor.node.op.startswith("Placeholder")
+    }
+    for key, signature in callable_signatures(graph).items():
+        if skipped := sorted(computed.intersection(info.name for info in signature.inputs.values())):
+            cure = "to serve that too, replace the signature with `graphtool convert --input --output`"
+            print_note(f"Signature {key!r} feeds {listing(skipped)}, and so skips what computes it: {cure}")
 
 
 def _document(imported: "Imported") -> dict[str, Any]:

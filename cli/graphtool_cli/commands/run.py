@@ -24,7 +24,9 @@ _feeding = stacked(
         "--feeds", "feeds_file", metavar="FILE", help="Values keyed by tensor name, as .npz or as a .json object."
     ),
     click.option("--random-feeds", is_flag=True, help="Give seeded values to the placeholders that are not fed."),
-    click.option("--seed", type=click.IntRange(min=0), default=0, show_default=True, help="For --random-feeds."),
+    click.option(
+        "--seed", type=click.IntRange(min=0), metavar="N", default=0, show_default=True, help="For --random-feeds."
+    ),
 )
 _choosing = stacked(
     click.option("--fetch", "fetch_names", multiple=True, metavar="NAME", help="A tensor to compute, or an op to run."),
@@ -36,8 +38,22 @@ _reporting = stacked(
     click.option("-o", "--out", type=OutFile(), metavar="RESULT.npz", help="Save the results."),
     json_option,
     click.option("--expect", metavar="GOLDEN.npz", help="Exit with 1 unless the results are these."),
-    click.option("--rtol", type=_NOT_NEGATIVE, default=1e-4, show_default=True, help="Relative tolerance of --expect."),
-    click.option("--atol", type=_NOT_NEGATIVE, default=1e-5, show_default=True, help="Absolute tolerance of --expect."),
+    click.option(
+        "--rtol",
+        type=_NOT_NEGATIVE,
+        metavar="R",
+        default=1e-4,
+        show_default=True,
+        help="Relative tolerance of --expect.",
+    ),
+    click.option(
+        "--atol",
+        type=_NOT_NEGATIVE,
+        metavar="A",
+        default=1e-5,
+        show_default=True,
+        help="Absolute tolerance of --expect.",
+    ),
     click.option("--repeat", type=click.IntRange(min=1), metavar="N", help="Run N steps, and report their timing."),
     click.option("--profile", is_flag=True, help="Report the time by op and by node."),
 )

@@ -54,7 +54,9 @@ def _list_option(flag: str, metavar: str, description: str) -> Decorator:
 @_list_option("--deny-op", "TYPE", "Make this op an error. Patterns such as 'Debug*' work.")
 @_list_option("--allow-op", "TYPE", "Accept this op, though it is unknown or reaches files, the network or Python.")
 @_list_option("--exclude", "PATTERN", "Pass over these names or paths inside folders.")
-@click.option("-j", "--jobs", type=click.IntRange(0), default=1, help="Processes to use; 0 is one for each core.")
+@click.option(
+    "-j", "--jobs", type=click.IntRange(0), metavar="N", default=1, help="Processes to use; 0 is one for each core."
+)
 @click.option("--scheduler", metavar="ADDRESS", help="Do the work on this Dask cluster, which must see the files.")
 @click.option(
     "--config",
