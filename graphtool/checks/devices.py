@@ -19,6 +19,8 @@ def is_beyond_mending(device: str) -> bool:
 def device_faults(nodes: Iterable[Node]) -> Iterator[Diagnostic]:
     """Yield each such device once. A colocated node gives up its own at import, so that one does no harm."""
     pinned = (node for node in nodes if node.device and is_beyond_mending(node.device))
-    for device, node in {node.device: node for node in pinned if not colocated_names(node.attrs)}.items():
+    for device, node in {
+        node.device: node for node in pinned if set(colocated_names(node.attrs)) <= {node.name}
+    }.items():
         message = f"Malformed device specification {device!r}"
         yield Diagnostic("bad-device", message, node.location, "--clear-devices removes the pins")

@@ -100,7 +100,7 @@ def test_a_malformed_device_is_refused_unless_it_is_given_up(device):
     add(graph, "beside", "Neg", "x", device=device, _class=["loc:@x"])
     add(graph, "mendable", "Neg", "x", device="cpu")
     assert imported(graph)["beside"].device == ""
-    add(graph, "y", "Neg", "x", device=device)
+    add(graph, "y", "Neg", "x", device=device, _class=["loc:@y"])
     with pytest.raises(GraphError, match=r"node 'y'.*Malformed device"):
         imported(graph)
     (y,) = import_graph_def(graph, return_elements=["y"], graph=Graph(), clear_devices=True)

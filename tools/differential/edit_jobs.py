@@ -109,7 +109,8 @@ def import_job(bench: Bench, choices: Choices) -> str:
         raise Difference("import: returns differ", f"{names}, not {[element.name for element in expected]}")
     _require_same_nodes(into.as_graph_def(), v1.GraphDef.FromString(graph.as_graph_def().SerializeToString()), known)
     fetches, setup = names[: len(outputs)], [names[-1]] if is_empty else [SETUP, names[-1]]
-    feeds = dict(zip(names[len(outputs) :], bench.feeds.values())) | ({} if is_empty else bench.feeds)
+    inputs = zip(names[len(outputs) :], bench.feeds.values())
+    feeds = {name: value for name, value in inputs if name not in pairs.values()} | ({} if is_empty else bench.feeds)
     return bench.check_written("import", choices, graph, fetches, feeds, setup, tf_results(into, fetches, feeds, setup))
 
 

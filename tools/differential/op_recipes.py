@@ -219,7 +219,9 @@ OP_RECIPES = [
     *_each(ANY, _unary, [tf.identity, tf.stop_gradient, tf.zeros_like, tf.shape, tf.size, tf.rank]),
     *_each(NUMBERS, _unary, [tf.negative, tf.square, tf.ones_like]),
     *_each(NUMBERS, _binary, [tf.add, tf.add, tf.subtract, tf.multiply, tf.multiply, tf.math.squared_difference]),
-    *_each(NUMBERS, _reduction, [tf.reduce_sum, tf.reduce_prod]),
+    *_each(NUMBERS, _reduction, [tf.reduce_sum]),
+    # TensorFlow rounds every partial product of 16-bit floats.
+    *_each((*FLOATS, *INTEGERS, "complex64"), _reduction, [tf.reduce_prod]),
     *_each(REALS, _unary, [tf.abs, tf.nn.relu, tf.nn.relu6]),
     *_each(REALS, _binary, [tf.maximum, tf.minimum]),
     *_each(REALS, _reduction, [tf.reduce_max, tf.reduce_min]),

@@ -26,7 +26,7 @@ def run_job(bench: Bench, choices: Choices) -> str:
     if choices.chance(0.15):
         steady = {tensor.name.partition("/")[0] for tensor in bench.tensors if Trait.UPDATES not in tensor.traits}
         inner = [op for op in bench.imported.get_operations() if op.name.partition("/")[0] in steady]
-        op = choices.one(op for op in inner if not op.op_def.is_stateful and not _takes_ref(op))
+        op = choices.one(filter(_can_run_alone, inner))
         fetches = [choices.choice([op.name, *(output.name for output in op.outputs if _is_plain(output))])]
     steps = choices.among(1, 2, 3)  # A repeated step sees the last one's updates, and takes the fast paths.
     expected, actual = bench.expected(fetches, feeds, steps), bench.actual(fetches, feeds, steps)
@@ -38,8 +38,9 @@ def run_job(bench: Bench, choices: Choices) -> str:
     return verdict(require_same("run", fetches, expected, actual))
 
 
-def _takes_ref(op: tf.Operation) -> bool:
-    return any(arg.is_ref for arg in op.op_def.input_arg)
+def _can_run_alone(op: tf.Operation) -> bool:
+    """TensorFlow crashes when it is asked to run an Enter."""
+    return op.type != "Enter" and not op.op_def.is_stateful and not any(arg.is_ref for arg in op.op_def.input_arg)
 
 
 def _is_plain(tensor: tf.Tensor) -> bool:
