@@ -72,3 +72,7 @@ def test_a_refusal_writes_nothing(cli, arguments, status, says):
 
 def test_a_graph_under_the_name_of_a_saved_model_earns_a_note(cli):
     assert "a GraphDef despite its name" in cli("convert", "frozen.pb", "-o", "served/saved_model.pb").stderr
+
+
+def test_a_wrong_suffix_is_blamed_on_the_output(cli):
+    assert "a.onnx: the suffix" in cli("convert", "frozen.pb", "-o", "a.onnx", status=2).stderr
