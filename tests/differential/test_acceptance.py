@@ -105,3 +105,14 @@ def test_a_malformed_device_is_refused_unless_it_is_given_up(device):
         imported(graph)
     (y,) = import_graph_def(graph, return_elements=["y"], graph=Graph(), clear_devices=True)
     assert y.device == ""
+
+
+@pytest.mark.parametrize("sizes", [("bad", "open"), ("open", "bad")])
+def test_a_diagonal_matrix_has_no_negative_size_however_long_the_diagonal(sizes):
+    graph = Graph()
+    placeholder(graph, "x", (None,))
+    for name, value in {"k": np.int32(0), "open": np.int32(-1), "bad": np.int32(-3), "padding": 0.0}.items():
+        constant(graph, name, value)
+    add(graph, "y", "MatrixDiagV3", "x", "k", *sizes, "padding")
+    with pytest.raises(GraphError, match="at least -1"):
+        imported(graph)

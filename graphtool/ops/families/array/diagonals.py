@@ -144,6 +144,8 @@ def matrix_diag_shape(diagonals: Fact, k: Fact | None = None, *options: Fact) ->
     if dims is None or band is None:
         return None
     rows, columns = [scalar_entry(size, "num_rows and num_cols") for size in options[:2]] or (-1, -1)
+    if min(rows or 0, columns or 0) < -1:
+        raise OpError(f"num_rows and num_cols must be at least -1, but are {format_shape((rows, columns))}")
     size: tuple[Dim, Dim] = (None if rows == -1 else rows, None if columns == -1 else columns)
     if dims[-1] is not None and rows is not None and columns is not None:
         size = band.matrix_size(dims[-1], rows, columns)
