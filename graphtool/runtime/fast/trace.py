@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from graphtool.runtime.fast.contractions import as_matrix_product
 from graphtool.runtime.fast.eligible import CONVOLUTIONS, MATRIX_PRODUCTS, VIEWS, is_static, op_of
 from graphtool.runtime.program import Program
 from graphtool.runtime.steps import Step, Value
@@ -26,7 +27,7 @@ class Trace:
         self.outputs = outputs
         self.steps: list[Step] = []
         self.known: dict[Value, Array] = {value: inputs[value] for value in fixed}
-        self.known |= {value: value.constant for step in steps for value in step.inputs if value.constant is not None}
+        self.known |= _constants(steps)
         self.shapes = {value: array.shape for value, array in (*inputs.items(), *self.known.items())}
         self.dtypes = {value: array.dtype for value, array in (*inputs.items(), *self.known.items())}
         self.results = Program(list(inputs), list(map(self._watched, steps)), outputs).run(*inputs.values())
@@ -48,6 +49,8 @@ class Trace:
 
     def _watched(self, step: Step) -> Step:
         def call(*inputs: Array) -> Sequence[Any]:
+            if op_of(step) == "Einsum" and (parts := as_matrix_product(step, inputs)):
+                return self._run_parts(parts, dict(zip(step.inputs, inputs)), step.outputs)
             results = step.call(*inputs)
             for value, array in zip(step.outputs, results):
                 self.shapes[value], self.dtypes[value] = array.shape, array.dtype
@@ -59,6 +62,12 @@ class Trace:
 
         return replace(step, call=call)
 
+    def _run_parts(self, parts: list[Step], inputs: Mapping[Value, Array], outputs: Sequence[Value]) -> Sequence[Array]:
+        for value, array in _constants(parts).items():
+            self.known[value], self.shapes[value], self.dtypes[value] = array, array.shape, array.dtype
+        fed = {value: array for value, array in inputs.items() if value.constant is None}
+        return Program(list(fed), list(map(self._watched, parts)), outputs).run(*fed.values())
+
     def _work_of(self, step: Step) -> int:
         op, size = op_of(step), sum(map(self.size, step.outputs))
         if op in VIEWS or not size:
@@ -68,6 +77,10 @@ class Trace:
             depth: int = prod(weights if op in CONVOLUTIONS else weights[-2:]) // self.shapes[step.outputs[0]][-1]
             return size + size * depth // _PRODUCTS_PER_WORK
         return size
+
+
+def _constants(steps: Sequence[Step]) -> dict[Value, Array]:
+    return {value: value.constant for step in steps for value in step.inputs if value.constant is not None}
 
 
 def _read_only(array: Array) -> Array:

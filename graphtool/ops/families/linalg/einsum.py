@@ -84,7 +84,7 @@ def einsum_shape(inputs: list[Fact], *, equation: str) -> Shape:
 
 
 @lru_cache(maxsize=256)
-def _resolve(equation: str, shapes: tuple[tuple[int, ...], ...]) -> tuple[list[Labels], Labels, list[int]]:
+def resolve(equation: str, shapes: tuple[tuple[int, ...], ...]) -> tuple[list[Labels], Labels, list[int]]:
     """Return the labels of the inputs' axes, those of the output's, and the output's shape."""
     parsed = _parse(equation, len(shapes))
     sizes, batch = _label_sizes(parsed, shapes)
@@ -115,7 +115,7 @@ def _contracted(x: Array, y: Array, x_labels: Labels, y_labels: Labels, output: 
 
 @kernel("Einsum")
 def einsum(inputs: list[Array], *, equation: str) -> Array:
-    input_labels, output, shape = _resolve(equation, tuple([x.shape for x in inputs]))
+    input_labels, output, shape = resolve(equation, tuple([x.shape for x in inputs]))
     check_allocation(shape, inputs[0].itemsize)
     distinct = tuple(dict.fromkeys(output))
     result, labels = widened(inputs[0]), input_labels[0]
