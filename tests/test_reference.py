@@ -1,3 +1,6 @@
+import multiprocessing
+from concurrent.futures import ProcessPoolExecutor
+
 import click
 import pytest
 
@@ -11,7 +14,10 @@ def test_a_reference_page_is_current(path):
 
 
 def test_the_list_of_ops_is_current():
-    assert list_ops.PAGE.read_text(encoding="utf-8") == list_ops.page_text(), "run python -m tools.list_ops"
+    # In a process of its own, since other tests register ops.
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as fresh:
+        current = fresh.submit(list_ops.page_text).result()
+    assert list_ops.PAGE.read_text(encoding="utf-8") == current, "run python -m tools.list_ops"
 
 
 @pytest.mark.parametrize("context", list(commands()), ids=lambda context: context.command_path)

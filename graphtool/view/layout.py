@@ -24,8 +24,9 @@ def to_png(dot: str) -> bytes:
     graph.layout("dot")
     width, height = (float(side) + _MARGINS for side in graph.graph_attr["bb"].split(",")[2:])
     most_per_point = min(math.sqrt(_MOST_PIXELS / (width * height)), _LONGEST_SIDE / max(width, height))
+    graph = _parsed(dot)  # Drawing a finished layout goes through neato, which may straighten the edges.
     graph.graph_attr["dpi"] = min(_DOTS_PER_INCH, most_per_point * _POINTS_PER_INCH)
-    image: bytes = graph.draw(format="png")
+    image: bytes = graph.draw(format="png", prog="dot")
     return image
 
 

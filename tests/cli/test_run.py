@@ -116,9 +116,14 @@ def test_random_feeds_follow_the_seed(run):
     assert first == again != other
 
 
+def signature(inputs, outputs):
+    inputs, outputs = ({key: proto.TensorInfo(**info) for key, info in infos.items()} for infos in (inputs, outputs))
+    return proto.SignatureDef(inputs=inputs, outputs=outputs)
+
+
 def test_two_keys_for_one_tensor_may_be_fed_the_same_value(run, graph):
     inputs = {"first": {"name": "x:0"}, "second": {"name": "x:0"}}
-    graph.meta = proto.MetaGraphDef(signature_def={"only": {"inputs": inputs, "outputs": {"y": {"name": "y:0"}}}})
+    graph.meta = proto.MetaGraphDef(signature_def={"only": signature(inputs, {"y": {"name": "y:0"}})})
     np.savez("feeds.npz", first=[[1, 2]], second=[[1.0, 2.0]])
     assert values(run("--feeds", "feeds.npz", "--json")) == {"y": [[2, 6]]}
 
@@ -136,7 +141,7 @@ def test_a_signature_names_the_feeds_and_results(run, graph):
     sparse = {"values_tensor_name": "y:0", "indices_tensor_name": "x:0", "dense_shape_tensor_name": "w:0"}
     inputs = {"pair": {"name": "x:0", "dtype": 3}}
     outputs = {"product": {"name": "y:0"}, "sparse": {"coo_sparse": sparse}}
-    graph.meta = proto.MetaGraphDef(signature_def={"only": {"inputs": inputs, "outputs": outputs}})
+    graph.meta = proto.MetaGraphDef(signature_def={"only": signature(inputs, outputs)})
     result = run("--feed", "pair=[[1, 2]]", "--json")
     assert list(values(result)) == ["product", "sparse/indices", "sparse/values", "sparse/dense_shape"]
     assert "warning[signature-mismatch]" in result.stderr

@@ -135,6 +135,6 @@ def test_a_function_stays_while_an_uncalled_one_or_the_object_graph_names_it(gra
         define(graph, name, lambda body: [add(body, "y", "Neg", "x").name])
         call(graph, f"{name}_call", name, "x")
     define(graph, "uncalled", lambda body: [call(body, "y", "shared", "x").name])
-    graph.meta = proto.MetaGraphDef(object_graph_def={"concrete_functions": {"tracked": {}}})
+    graph.meta = proto.MetaGraphDef(object_graph_def={"concrete_functions": {"tracked": proto.SavedConcreteFunction()}})
     assert len(inline_calls(graph)) == 3
     assert list(graph.library) == ["shared", "tracked", "uncalled"]

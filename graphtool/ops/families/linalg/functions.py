@@ -13,6 +13,7 @@ from graphtool.tensors.arrays import Array
 from graphtool.tensors.shapes import Shape
 
 _SCIPY_NAMES = {"MatrixExponential": "expm", "MatrixLogarithm": "logm", "MatrixSquareRoot": "sqrtm"}
+_ROUNDING = 1000  # In units of the last place.
 
 
 @kernel("MatrixDeterminant", "BatchMatrixDeterminant")
@@ -54,6 +55,8 @@ def matrix_function(x: Array, *, op: str) -> Array:
             result: Array = getattr(scipy.linalg, _SCIPY_NAMES[op])(matrix)
             if np.iscomplexobj(matrix) or not np.iscomplexobj(result):
                 return result
+            if np.abs(result.imag).max() <= _ROUNDING * np.finfo(matrix.dtype).eps * np.abs(result).max():
+                return result.real  # An older SciPy leaves its rounding errors in an imaginary part.
         return np.full_like(matrix, np.nan)  # There is no answer of this type.
 
     with warnings.catch_warnings(action="ignore"):  # SciPy warns of singular matrices.
