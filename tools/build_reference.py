@@ -87,6 +87,8 @@ def _call(name: str, value: Any) -> str:
 
 
 def _summary(member: Any) -> str:
+    if isinstance(member, int | str | None):  # A default value has only its type's docstring.
+        return ""
     text = (inspect.getdoc(member) or "").partition("\n\n")[0]
     return "" if text.startswith("Alias for field") else _cell(text)
 

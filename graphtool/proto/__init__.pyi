@@ -14,7 +14,6 @@ class TensorShapeProto(Message):
         size: builtins.int
         name: builtins.str
         def __init__(self, **fields: typing.Any) -> None: ...
-
     dim: containers.RepeatedCompositeFieldContainer[TensorShapeProto.Dim]
     unknown_rank: builtins.bool
     def __init__(self, **fields: typing.Any) -> None: ...
@@ -28,7 +27,6 @@ class ResourceHandleProto(Message):
         dtype: builtins.int
         shape: TensorShapeProto
         def __init__(self, **fields: typing.Any) -> None: ...
-
     device: builtins.str
     container: builtins.str
     name: builtins.str
@@ -75,7 +73,6 @@ class AttrValue(Message):
         tensor: containers.RepeatedCompositeFieldContainer[TensorProto]
         func: containers.RepeatedCompositeFieldContainer[NameAttrList]
         def __init__(self, **fields: typing.Any) -> None: ...
-
     s: builtins.bytes
     i: builtins.int
     f: builtins.float
@@ -185,7 +182,6 @@ class NodeDef(Message):
         original_node_names: containers.RepeatedScalarFieldContainer[builtins.str]
         original_func_names: containers.RepeatedScalarFieldContainer[builtins.str]
         def __init__(self, **fields: typing.Any) -> None: ...
-
     name: builtins.str
     op: builtins.str
     input: containers.RepeatedScalarFieldContainer[builtins.str]
@@ -207,7 +203,6 @@ class OpDef(Message):
         is_ref: builtins.bool
         experimental_full_type: FullTypeDef
         def __init__(self, **fields: typing.Any) -> None: ...
-
     class AttrDef(Message):
         name: builtins.str
         type: builtins.str
@@ -217,7 +212,6 @@ class OpDef(Message):
         minimum: builtins.int
         allowed_values: AttrValue
         def __init__(self, **fields: typing.Any) -> None: ...
-
     name: builtins.str
     input_arg: containers.RepeatedCompositeFieldContainer[OpDef.ArgDef]
     output_arg: containers.RepeatedCompositeFieldContainer[OpDef.ArgDef]
@@ -252,7 +246,6 @@ class FunctionDef(Message):
     class ArgAttrs(Message):
         attr: containers.MessageMap[builtins.str, AttrValue]
         def __init__(self, **fields: typing.Any) -> None: ...
-
     signature: OpDef
     attr: containers.MessageMap[builtins.str, AttrValue]
     arg_attr: containers.MessageMap[builtins.int, FunctionDef.ArgAttrs]
@@ -280,12 +273,10 @@ class GraphDebugInfo(Message):
         func: builtins.str
         code: builtins.str
         def __init__(self, **fields: typing.Any) -> None: ...
-
     class StackTrace(Message):
         file_line_cols: containers.RepeatedCompositeFieldContainer[GraphDebugInfo.FileLineCol]
         frame_id: containers.RepeatedScalarFieldContainer[builtins.int]
         def __init__(self, **fields: typing.Any) -> None: ...
-
     files: containers.RepeatedScalarFieldContainer[builtins.str]
     frames_by_id: containers.MessageMap[builtins.int, GraphDebugInfo.FileLineCol]
     traces_by_id: containers.MessageMap[builtins.int, GraphDebugInfo.StackTrace]
@@ -410,28 +401,22 @@ class TrackableObjectGraph(Message):
             node_id: builtins.int
             local_name: builtins.str
             def __init__(self, **fields: typing.Any) -> None: ...
-
         class SerializedTensor(Message):
             name: builtins.str
             full_name: builtins.str
             checkpoint_key: builtins.str
             def __init__(self, **fields: typing.Any) -> None: ...
-
         class SlotVariableReference(Message):
             original_variable_node_id: builtins.int
             slot_name: builtins.str
             slot_variable_node_id: builtins.int
             def __init__(self, **fields: typing.Any) -> None: ...
-
         children: containers.RepeatedCompositeFieldContainer[TrackableObjectGraph.TrackableObject.ObjectReference]
         attributes: containers.RepeatedCompositeFieldContainer[TrackableObjectGraph.TrackableObject.SerializedTensor]
-        slot_variables: containers.RepeatedCompositeFieldContainer[
-            TrackableObjectGraph.TrackableObject.SlotVariableReference
-        ]
+        slot_variables: containers.RepeatedCompositeFieldContainer[TrackableObjectGraph.TrackableObject.SlotVariableReference]
         registered_saver: RegisteredSaver
         has_checkpoint_values: wrappers_pb2.BoolValue
         def __init__(self, **fields: typing.Any) -> None: ...
-
     nodes: containers.RepeatedCompositeFieldContainer[TrackableObjectGraph.TrackableObject]
     def __init__(self, **fields: typing.Any) -> None: ...
 
@@ -448,9 +433,7 @@ class SavedObjectGraph(Message):
 class SavedObject(Message):
     children: containers.RepeatedCompositeFieldContainer[TrackableObjectGraph.TrackableObject.ObjectReference]
     dependencies: containers.RepeatedCompositeFieldContainer[TrackableObjectGraph.TrackableObject.ObjectReference]
-    slot_variables: containers.RepeatedCompositeFieldContainer[
-        TrackableObjectGraph.TrackableObject.SlotVariableReference
-    ]
+    slot_variables: containers.RepeatedCompositeFieldContainer[TrackableObjectGraph.TrackableObject.SlotVariableReference]
     user_object: SavedUserObject
     asset: SavedAsset
     function: SavedFunction
@@ -556,7 +539,6 @@ class MetaGraphDef(Message):
         stripped_default_attrs: builtins.bool
         function_aliases: containers.ScalarMap[builtins.str, builtins.str]
         def __init__(self, **fields: typing.Any) -> None: ...
-
     meta_info_def: MetaGraphDef.MetaInfoDef
     graph_def: GraphDef
     saver_def: SaverDef
@@ -570,23 +552,18 @@ class CollectionDef(Message):
     class NodeList(Message):
         value: containers.RepeatedScalarFieldContainer[builtins.str]
         def __init__(self, **fields: typing.Any) -> None: ...
-
     class BytesList(Message):
         value: containers.RepeatedScalarFieldContainer[builtins.bytes]
         def __init__(self, **fields: typing.Any) -> None: ...
-
     class Int64List(Message):
         value: containers.RepeatedScalarFieldContainer[builtins.int]
         def __init__(self, **fields: typing.Any) -> None: ...
-
     class FloatList(Message):
         value: containers.RepeatedScalarFieldContainer[builtins.float]
         def __init__(self, **fields: typing.Any) -> None: ...
-
     class AnyList(Message):
         value: containers.RepeatedCompositeFieldContainer[any_pb2.Any]
         def __init__(self, **fields: typing.Any) -> None: ...
-
     node_list: CollectionDef.NodeList
     bytes_list: CollectionDef.BytesList
     int64_list: CollectionDef.Int64List
@@ -600,12 +577,10 @@ class TensorInfo(Message):
         indices_tensor_name: builtins.str
         dense_shape_tensor_name: builtins.str
         def __init__(self, **fields: typing.Any) -> None: ...
-
     class CompositeTensor(Message):
         type_spec: TypeSpecProto
         components: containers.RepeatedCompositeFieldContainer[TensorInfo]
         def __init__(self, **fields: typing.Any) -> None: ...
-
     name: builtins.str
     coo_sparse: TensorInfo.CooSparse
     composite_tensor: TensorInfo.CompositeTensor
@@ -643,7 +618,6 @@ class TensorSliceProto(Message):
         start: builtins.int
         length: builtins.int
         def __init__(self, **fields: typing.Any) -> None: ...
-
     extent: containers.RepeatedCompositeFieldContainer[TensorSliceProto.Extent]
     def __init__(self, **fields: typing.Any) -> None: ...
 
