@@ -99,7 +99,6 @@ def test_only_graphtool_runs_it(build):
 @pytest.mark.parametrize(
     "build",
     [
-        lambda _jpeg: tf.strings.regex_full_match("\N{GREEK SMALL LETTER ALPHA}", r"\p{Greek}"),
         lambda _jpeg: tf.io.read_file(__file__),
         lambda _jpeg: tf.compat.v1.py_func(lambda: np.float32(1), [], tf.float32),
         lambda jpeg: tf.io.decode_jpeg(jpeg[:-300], try_recover_truncated=True, acceptable_fraction=0.1),
