@@ -19,7 +19,23 @@ from graphtool.tensors.dtypes import DType
 from graphtool.tensors.shapes import merge
 
 
-class Tensor(TensorLike):
+class NumberLike(TensorLike):
+    """A tensor or a variable: `bool`, `int` and `float` take its value, where it has one."""
+
+    @abstractmethod
+    def numpy(self) -> Any: ...
+
+    def __bool__(self) -> bool:
+        return bool(self.numpy())
+
+    def __int__(self) -> int:
+        return int(self.numpy())
+
+    def __float__(self) -> float:
+        return float(self.numpy())
+
+
+class Tensor(NumberLike):
     """The result of an op: a value outside any graph, and a node's output in one."""
 
     @property
@@ -54,15 +70,6 @@ class Tensor(TensorLike):
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
         return np.asarray(self.numpy(), dtype or self.dtype.numpy)
-
-    def __bool__(self) -> bool:
-        return bool(self.numpy())
-
-    def __int__(self) -> int:
-        return int(self.numpy())
-
-    def __float__(self) -> float:
-        return float(self.numpy())
 
     def __index__(self) -> int:
         return operator.index(self.numpy())

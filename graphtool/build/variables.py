@@ -15,10 +15,9 @@ from graphtool.build.emitting import building_in, graph_for
 from graphtool.build.errors import BuildError
 from graphtool.build.func_graph import FuncGraph, init_scope
 from graphtool.build.initial_values import guarded, lifted
-from graphtool.build.operators import TensorLike
 from graphtool.build.specs import TensorShape
 from graphtool.build.symbolic import Operation, SymbolicTensor
-from graphtool.build.tensors import EagerTensor, Tensor
+from graphtool.build.tensors import EagerTensor, NumberLike, Tensor
 from graphtool.diagnostics import GraphError
 from graphtool.graph.default import active_graph, get_default_graph
 from graphtool.graph.graph import Graph
@@ -34,7 +33,7 @@ from graphtool.tensors.arrays import Array, boxed
 _shared_eagerly: WeakValueDictionary[tuple[str, str], Variable] = WeakValueDictionary()
 
 
-class Variable(TensorLike):
+class Variable(NumberLike):
     """A tensor whose value can be changed. Ops read it when they are given it.
 
     Made outside any graph it holds its value at once, and traced functions capture its `handle`. Made in a graph it is
@@ -206,15 +205,6 @@ class Variable(TensorLike):
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
         return self.read_value().__array__(dtype)
-
-    def __bool__(self) -> bool:
-        return bool(self.numpy())
-
-    def __int__(self) -> int:
-        return int(self.numpy())
-
-    def __float__(self) -> float:
-        return float(self.numpy())
 
     def __deepcopy__(self, _memo: Any) -> Self:
         name = self.name.removesuffix(":0")
