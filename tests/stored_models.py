@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from graphtool.formats.reading import load
-from graphtool.runtime.signatures import SignatureTensors
+from graphtool.model.signatures import SignatureTensors
 
 MODELS = Path(__file__).with_name("models")
 ANSWERS = json.loads((MODELS / "answers.json").read_text())

@@ -9,8 +9,9 @@ import numpy as np
 from graphtool.diagnostics import GraphError, UsageError, listing
 from graphtool.graph.graph import Element, Graph
 from graphtool.graph.node import Node, Output
+from graphtool.model.signatures import SignatureTensors, default_signature_key, signature_keys
 from graphtool.runtime.feeds import StaticShapes
-from graphtool.runtime.signatures import SignatureTensors, default_signature_key, signature_keys
+from graphtool.runtime.signatures import in_keys_of, misstated_inputs
 from graphtool.tensors.arrays import Array
 from graphtool_cli.feed_values import feed_value
 from graphtool_cli.terminal import print_diagnostics, print_note
@@ -25,7 +26,7 @@ class Request:
             print_note(f"Running signature {signature_key!r}.")
         self.signature = None if signature_key is None else SignatureTensors(graph, signature_key)
         if self.signature is not None:
-            if warnings := list(self.signature.warnings()):
+            if warnings := list(misstated_inputs(self.signature)):
                 print_diagnostics(warnings)
             fetch_names = fetch_names or list(self.signature.outputs)
         self.setups = list(map(graph.node, setups))
@@ -78,7 +79,7 @@ class Request:
             yield
         except GraphError as error:
             if self.signature is not None:
-                error.diagnostics = tuple(map(self.signature.in_own_terms, error.diagnostics))
+                error.diagnostics = tuple(in_keys_of(self.signature, each) for each in error.diagnostics)
             raise
 
     def _fed_tensor(self, name: str) -> Output:
@@ -98,7 +99,7 @@ class Request:
 def _likely_outputs(graph: Graph) -> list[str]:
     if keys := signature_keys(graph):
         raise UsageError("no-fetch", "say what to run", hint=f"give --fetch, or --signature with {listing(keys, 20)}")
-    from graphtool.inspection.endpoints import Endpoints
+    from graphtool.model.endpoints import Endpoints
 
     names = [output.name for output in Endpoints(graph).outputs()]
     if not names:

@@ -6,7 +6,7 @@ from collections.abc import Hashable
 
 from graphtool.build.func_graph import FuncGraph
 from graphtool.build.symbolic import Operation
-from graphtool.graph.library import called_functions
+from graphtool.graph.calls import called_functions
 from graphtool.graph.node import Node, Output
 from graphtool.graph.routing import V1_CONTROL_FLOW
 from graphtool.graph.traversal import ancestors

@@ -6,6 +6,7 @@ from collections.abc import Callable, Collection, Container, Iterable, Iterator,
 from contextlib import contextmanager
 from math import prod
 from pathlib import Path
+from typing import Self
 
 import numpy as np
 
@@ -53,6 +54,13 @@ class Checkpoint(Mapping[str, Array]):
             with _blaming(index_path(self.prefix)):
                 entries = read_bundle(self.prefix, mapped=mapped)
         self.entries: Mapping[str, Entry] = dict(sorted(entries.items()))
+
+    @classmethod
+    def of(cls, entries: Mapping[str, Entry], prefix: Path = Path("variables")) -> Self:
+        """Return a checkpoint that is not written yet. `prefix` only names it in messages."""
+        checkpoint = cls.__new__(cls)
+        checkpoint.prefix, checkpoint.version, checkpoint.entries = prefix, 2, dict(sorted(entries.items()))
+        return checkpoint
 
     def __iter__(self) -> Iterator[str]:
         return iter(self.entries)

@@ -4,8 +4,8 @@ from collections.abc import Iterable, Iterator
 
 from graphtool.checks.structure import NodeChecker
 from graphtool.diagnostics import Diagnostic
+from graphtool.graph.calls import called_functions
 from graphtool.graph.graph import Graph
-from graphtool.graph.library import called_functions
 from graphtool.graph.node import Node
 from graphtool.inference.calls import is_followed_at_import
 

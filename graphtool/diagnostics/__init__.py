@@ -1,7 +1,7 @@
 """Findings as data, and the one exception family that carries them."""
 
 from graphtool.diagnostics.errors import FileError, GraphError, GraphToolError, OpError, UsageError
-from graphtool.diagnostics.findings import Diagnostic, Location, Severity
+from graphtool.diagnostics.findings import Diagnostic, Location, Severity, loss
 from graphtool.diagnostics.wording import closest, did_you_mean, listing, plural, printable
 
 __all__ = [
@@ -16,6 +16,7 @@ __all__ = [
     "closest",
     "did_you_mean",
     "listing",
+    "loss",
     "plural",
     "printable",
 ]

@@ -43,3 +43,8 @@ class Diagnostic(NamedTuple):
         where = str(self.location)
         text = f"{where}: {self.message}" if where else self.message
         return f"{text}\n  hint: {self.hint}" if self.hint else text
+
+
+def loss(message: str, hint: str | None = None) -> Diagnostic:
+    """Return the warning that something was left out of a result."""
+    return Diagnostic("not-saved", message, hint=hint, severity=Severity.WARNING)

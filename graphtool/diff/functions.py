@@ -5,8 +5,8 @@ from collections.abc import Iterator, Mapping
 
 from graphtool.diff.changes import Change
 from graphtool.diff.nodes import NodeComparison
+from graphtool.graph.calls import called_functions
 from graphtool.graph.graph import Graph
-from graphtool.graph.library import called_functions
 from graphtool.opdefs.attrs import NO_ATTRS
 
 _SERIAL = re.compile(r"_(\d{1,18})$")

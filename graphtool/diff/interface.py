@@ -13,11 +13,11 @@ from graphtool.graph.node import Output
 from graphtool.graph.traversal import ancestors
 from graphtool.inference.engine import Inference
 from graphtool.inference.hints import refined
-from graphtool.inspection.endpoints import Endpoints
+from graphtool.model.endpoints import Endpoints
+from graphtool.model.signatures import callable_signatures, find_output
 from graphtool.tensors import dtypes
 from graphtool.tensors.dtypes import DType
 from graphtool.tensors.shapes import Shape, compatible, format_shape, relax, shape_from_proto
-from graphtool.validate.signatures import callable_signatures, find_output
 
 IMPLICIT = "(inputs and outputs)"  # Stands for the key of a graph that has no signatures.
 

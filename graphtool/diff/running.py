@@ -9,11 +9,11 @@ from graphtool.diff.values import Tolerance
 from graphtool.graph.graph import Graph
 from graphtool.graph.node import Output
 from graphtool.graph.traversal import ancestors
-from graphtool.rewrite.inline import inline_calls
+from graphtool.model.inlining import inline_calls
+from graphtool.model.signatures import find_output
 from graphtool.runtime.comparison import DEFAULT_ATOL, DEFAULT_RTOL, Mismatch, compare_arrays
 from graphtool.tensors.arrays import Array
 from graphtool.validate.fresh_run import STEP_SECONDS, fresh_run
-from graphtool.validate.signatures import find_output
 from graphtool.validate.workloads import Workload, always_computed, seeded_feeds, workloads
 
 # The search fetches tensors in at most this many steps, of no fewer than so many each, which bounds time and memory.

@@ -9,8 +9,8 @@ from graphtool.checkpoint.locating import at_prefix
 from graphtool.checkpoint.reader import Checkpoint
 from graphtool.diff.changes import Change
 from graphtool.diff.values import Tolerance
-from graphtool.formats.companions import asset_names, checkpoint_prefix
 from graphtool.graph.graph import Graph
+from graphtool.model.companions import asset_names, checkpoint_prefix
 
 _OBJECT_GRAPH = "_CHECKPOINTABLE_OBJECT_GRAPH"  # It describes the other keys, and is no weight.
 

@@ -6,8 +6,8 @@ from collections.abc import Collection, Mapping
 
 from graphtool import proto
 from graphtool.diagnostics import Diagnostic, GraphError, Location
+from graphtool.graph.calls import called_functions
 from graphtool.graph.graph import Graph
-from graphtool.graph.library import called_functions
 from graphtool.graph.node import Node
 from graphtool.opdefs.attrs import NO_ATTRS, Attrs
 from graphtool.opdefs.registry import find_op

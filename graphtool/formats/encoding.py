@@ -6,7 +6,7 @@ from typing import Any
 from google.protobuf.message import DecodeError, Message
 
 from graphtool import proto
-from graphtool.diagnostics import Diagnostic, GraphError, Severity
+from graphtool.diagnostics import Diagnostic, GraphError, loss
 from graphtool.formats import limits, textual
 from graphtool.formats.fields import delimited
 from graphtool.formats.reading import SERVING_TAG, message_class
@@ -15,10 +15,6 @@ from graphtool.graph.origin import Encoding, Format
 from graphtool.graph.wire import encode_graph
 
 _GRAPH_DEF_FIELD = _META_GRAPHS_FIELD = 2
-
-
-def loss(message: str, hint: str | None = None) -> Diagnostic:
-    return Diagnostic("not-saved", message, hint=hint, severity=Severity.WARNING)
 
 
 def encode(graph: Graph, format: Format, encoding: Encoding) -> tuple[list[bytes], list[Diagnostic]]:

@@ -7,12 +7,12 @@ from collections.abc import Iterator
 from contextlib import ExitStack
 from pathlib import Path
 
-from graphtool.diagnostics import Diagnostic, GraphToolError, Location, UsageError, listing, plural
-from graphtool.formats import companions
-from graphtool.formats.encoding import encode, loss
+from graphtool.diagnostics import Diagnostic, GraphToolError, Location, UsageError, listing, loss, plural
+from graphtool.formats.encoding import encode
 from graphtool.formats.saved_model import FINGERPRINT, write_saved_model
 from graphtool.graph.graph import Graph
 from graphtool.graph.origin import Encoding, Format
+from graphtool.model import companions
 from graphtool.system.atomic import replacing_file, writing_to
 
 _FORMATS: dict[str, tuple[Format, Encoding]] = {

@@ -61,7 +61,7 @@ def clone_nodes(
 def clone_graph(graph: Graph) -> Graph:
     clone = Graph()
     clone.header.CopyFrom(graph.header)
-    clone.origin, clone.seed = graph.origin, graph.seed
+    clone.origin, clone.contents, clone.seed = graph.origin, graph.contents, graph.seed
     if graph.meta is not None:
         clone.meta = proto.MetaGraphDef()
         clone.meta.CopyFrom(graph.meta)

@@ -15,7 +15,7 @@ from graphtool.graph.library import FunctionLibrary
 from graphtool.graph.meta_collections import signature_key_hint
 from graphtool.graph.names import CONTROL, LEGAL_NAMES, is_legal, split_name
 from graphtool.graph.node import MISSING_OP, Edge, Node, Output
-from graphtool.graph.origin import Origin
+from graphtool.graph.origin import Contents, Origin
 from graphtool.graph.readers import ReaderIndex
 from graphtool.opdefs.attrs import NO_ATTRS, Attrs
 from graphtool.opdefs.registry import GRAPH_VERSION
@@ -48,6 +48,7 @@ class Graph(FamiliarMethods):
         self.library = FunctionLibrary(self)
         self.meta: proto.MetaGraphDef | None = None  # Signatures, collections and savers; its graph_def is unset.
         self.origin: Origin | None = None
+        self.contents = Contents()
         self.function_name: str | None = None  # Set in a function's body, which shares the header and library.
         self.seed: int | None = None
         self.collections = {}  # Of Python objects; a file's own are in `meta`.
@@ -191,7 +192,7 @@ class Graph(FamiliarMethods):
         if self._index is not None:
             for node in nodes:
                 self._index.add(node)
-        self.revision += 1
+        self._changed()
 
     def stand_in(self, name: str) -> Node:
         """Return the node that stands in for a missing one."""
@@ -366,6 +367,11 @@ class Graph(FamiliarMethods):
             for node in self._nodes:
                 self._by_name.setdefault(node.name, node)
 
-    def _edited(self) -> None:
+    def _changed(self) -> None:
         self.revision += 1
+        if self.function_name is not None:
+            self.library.revision += 1
+
+    def _edited(self) -> None:
+        self._changed()
         self.edit_revision += 1

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from graphtool import proto
 from graphtool.diagnostics import GraphError, did_you_mean
+from graphtool.graph.calls import functions_under, reachable_functions
 from graphtool.opdefs.registry import find_op
 from graphtool.opdefs.spec import OpSpec
 from graphtool.opdefs.values import FunctionRef
@@ -27,6 +28,7 @@ class FunctionLibrary:
 
     def __init__(self, owner: Graph) -> None:
         self.owner = owner
+        self.revision = 0  # Counts the changes to functions, those inside their bodies too.
         self.repeats: list[proto.FunctionDef] = []  # A file's further definitions of a name that it has defined.
         self._definitions: dict[str, proto.FunctionDef] = {}
         self._functions: dict[str, Function] = {}
@@ -45,8 +47,14 @@ class FunctionLibrary:
         from graphtool.graph.function_wire import decode_function
 
         if name not in self._functions:
+            revision = self.revision
             self._functions[name] = decode_function(self.definition(name), self.owner)
+            self.revision = revision  # Decoding changes nothing.
         return self._functions[name]
+
+    def decoded_body(self, name: str) -> Graph | None:
+        """Return a function's body if it has been asked for, and so may have been edited."""
+        return self._functions[name].body if name in self._functions else None
 
     def definition(self, name: str) -> proto.FunctionDef:
         """Return a function's message, with any edits of its body. Do not change it."""
@@ -84,6 +92,7 @@ class FunctionLibrary:
         name = definition.signature.name
         if name in self._definitions:
             self.owner.edit_revision += 1
+        self.revision += 1
         self._definitions[name] = definition
         self._functions.pop(name, None)
         self._specs.pop(name, None)
@@ -96,6 +105,7 @@ class FunctionLibrary:
     def remove(self, names: Iterable[str]) -> None:
         """Remove functions, and the gradient entries that mention them."""
         doomed = set(names)
+        self.revision += bool(doomed)
         for name in doomed:
             del self._definitions[name]
             self._functions.pop(name, None)
@@ -141,37 +151,10 @@ class FunctionLibrary:
     def used_by(self, nodes: Iterable[Node]) -> list[str]:
         """Return the functions that these nodes need, directly or not, with their gradient functions."""
         gradients = {entry.function_name: entry.gradient_func for entry in self.owner.header.library.gradient}
-        used: dict[str, None] = {}
-        pending = list(_named_functions(nodes)) if self else []
-        while pending:
-            name = pending.pop()
-            if name in self and name not in used:
-                used[name] = None
-                pending += _named_functions(self[name].body)
-                pending += [gradients[name]] if name in gradients else []
-        return [name for name in self if name in used]
-
-
-def called_functions(node: Node) -> list[FunctionRef]:
-    """Return the functions that a node names: as its op, and in its attrs."""
-    references = []
-    if node.op in node.graph.library:
-        references.append(FunctionRef(node.op, {name: entry.message for name, entry in node.attrs.entries.items()}))
-    for entry in node.attrs.entries.values():
-        if (kind := entry.kind) in ("func", "list(func)"):
-            references += [entry.value] if kind == "func" else entry.value
-    return [reference for reference in references if reference.name]
-
-
-def _named_functions(nodes: Iterable[Node]) -> Iterator[str]:
-    """A function may be handed another in an attr of its own, and that one is needed too."""
-    references = [reference for node in nodes for reference in called_functions(node)]
-    for reference in references:  # It grows while it is read.
-        yield reference.name
-        for value in reference.attrs.values():
-            references += [
-                FunctionRef(inner.name, inner.attr) for inner in (value.func, *value.list.func) if inner.name
-            ]
+        used = functions_under(nodes, self.owner)
+        while more := ({gradients[name] for name in used if name in gradients} & self._definitions.keys()) - set(used):
+            used = reachable_functions(self.owner, [*used, *more])
+        return used
 
 
 def all_graphs(graph: Graph) -> Iterator[Graph]:

@@ -1,11 +1,17 @@
-"""Where a graph was loaded from."""
+"""Where a graph was loaded from, and what it has gained since that the files there do not hold."""
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from graphtool import proto
+
+if TYPE_CHECKING:
+    from graphtool.checkpoint.entries import Entry
+    from graphtool.checkpoint.reader import Checkpoint
+    from graphtool.graph.graph import Graph
 
 Format = Literal["graphdef", "metagraph", "savedmodel"]
 Encoding = Literal["binary", "text", "json"]
@@ -18,3 +24,14 @@ class Origin(NamedTuple):
     encoding: Encoding
     saved_model: proto.SavedModel | None = None  # The rest of a SavedModel: this graph's entry is left empty.
     position: int = 0  # Of that entry among its meta graphs.
+    signatures: Mapping[str, proto.SignatureDef] = {}  # As the file has them, which is what its other files fit.
+
+
+class Contents(NamedTuple):
+    """Only `graphtool.model` reads or replaces this. Values and files are not read until they are needed."""
+
+    checkpoint: Checkpoint | None = None  # In place of the one beside the file.
+    values: Mapping[Any, tuple[Entry, ...]] = {}  # By resource, in place of the checkpoint's.
+    assets: Mapping[str, Path] = {}  # By asset name, in place of the files in assets/.
+    traced: Graph | None = None  # The model as it was when its object graph's functions were last known to be true.
+    is_recomputed: bool = False  # Whether it now computes something other than its Keras metadata describes.

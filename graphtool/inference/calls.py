@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from functools import reduce
 
-from graphtool.graph.library import called_functions
+from graphtool.graph.calls import called_functions
 from graphtool.graph.node import Node
 from graphtool.graph.routing import CALLS, CASES, IFS, WHILES
 from graphtool.inference.hints import refined

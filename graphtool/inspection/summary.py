@@ -9,9 +9,9 @@ from graphtool.graph.graph import Graph
 from graphtool.graph.mentions import tensor_names
 from graphtool.graph.meta_collections import asset_files, entries
 from graphtool.inference.engine import Inference
-from graphtool.inspection.endpoints import Endpoints
 from graphtool.inspection.parameters import count_parameters
 from graphtool.inspection.tensors import Description, describe_tensor, describe_type
+from graphtool.model.endpoints import Endpoints
 from graphtool.system.collector import collector_paused
 from graphtool.tensors import dtypes
 from graphtool.tensors.shapes import shape_from_proto

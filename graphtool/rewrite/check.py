@@ -4,17 +4,17 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from graphtool.diagnostics import Diagnostic, GraphError, GraphToolError, did_you_mean
-from graphtool.formats.weights import CheckpointLike
 from graphtool.graph.graph import Graph
 from graphtool.graph.mention_walk import renamed
 from graphtool.graph.node import Output
+from graphtool.model.signatures import find_output
+from graphtool.model.weights import CheckpointLike
 from graphtool.rewrite.outcome import Rewritten, errors_in
 from graphtool.runtime.comparison import DEFAULT_ATOL, DEFAULT_RTOL, compare_arrays
 from graphtool.runtime.feeds import StaticShapes
 from graphtool.tensors.arrays import Array
 from graphtool.tensors.shapes import compatible, merge
 from graphtool.validate.fresh_run import STEP_SECONDS, fresh_run
-from graphtool.validate.signatures import find_output
 from graphtool.validate.workloads import Workload, seeded_feeds, workloads
 
 

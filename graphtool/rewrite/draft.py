@@ -4,16 +4,16 @@ from collections.abc import Collection
 from functools import cached_property
 
 from graphtool.diagnostics import Diagnostic, Severity, listing
+from graphtool.graph.calls import called_functions
 from graphtool.graph.colocation import colocated_names, with_colocation_renamed
 from graphtool.graph.function import BOUNDARY_OPS
 from graphtool.graph.graph import Graph
-from graphtool.graph.library import called_functions
 from graphtool.graph.mentions import mentioned_nodes, rename_mentions
 from graphtool.graph.meta_collections import drop_object_graph
 from graphtool.graph.node import Node, Output
 from graphtool.graph.routing import VARIABLES
 from graphtool.graph.traversal import ancestors
-from graphtool.rewrite.idle_functions import drop_functions
+from graphtool.model.idle_functions import drop_functions
 from graphtool.rewrite.outcome import Rewritten, guarded
 from graphtool.tensors.arrays import Array
 

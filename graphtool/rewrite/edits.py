@@ -5,8 +5,9 @@ from typing import Any
 
 from graphtool import proto
 from graphtool.diagnostics import GraphError, did_you_mean
+from graphtool.graph.calls import called_functions
 from graphtool.graph.graph import Graph
-from graphtool.graph.library import all_graphs, called_functions
+from graphtool.graph.library import all_graphs
 from graphtool.graph.node import Node, Output
 from graphtool.graph.routing import PLACEHOLDERS
 from graphtool.graph.traversal import descendants

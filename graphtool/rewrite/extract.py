@@ -4,24 +4,23 @@ import re
 from collections.abc import Collection
 
 from graphtool.diagnostics import GraphError, listing
-from graphtool.formats.initializers import table_setup
-from graphtool.formats.resources import resources_used
-from graphtool.formats.signatures import add_signature
 from graphtool.graph.frames import Frames
 from graphtool.graph.graph import Graph
 from graphtool.graph.names import split_name
 from graphtool.graph.node import Node, Output
 from graphtool.graph.routing import ENTERS, PLACEHOLDERS, VARIABLES
 from graphtool.graph.traversal import ancestors
+from graphtool.model.idle_functions import drop_functions
+from graphtool.model.initializers import table_setup
+from graphtool.model.inlining import inline_calls
+from graphtool.model.resources import resources_used
+from graphtool.model.signatures import add_signature, callable_signatures
 from graphtool.rewrite.cutting import cut_tensors
 from graphtool.rewrite.draft import Draft, label
-from graphtool.rewrite.idle_functions import drop_functions
-from graphtool.rewrite.inline import inline_calls
 from graphtool.rewrite.keeping import Elements, keep_outputs, keep_setup, names_of
 from graphtool.rewrite.outcome import Rewritten
 from graphtool.system.collector import collector_paused
 from graphtool.tensors import dtypes
-from graphtool.validate.signatures import callable_signatures
 
 _TAKES_BATCH = re.compile(r"QueueDequeue(Many|UpTo)?(V2)?|IteratorGetNext(Sync)?")
 _GIVES_BATCH = re.compile(r"QueueEnqueue(Many)?(V2)?|MakeIterator")

@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 from graphtool.checks.structure import NodeChecker, structure_faults
 from graphtool.diagnostics import Diagnostic, GraphError, Severity, listing
-from graphtool.formats.weights import CheckpointLike
 from graphtool.graph.cloning import clone_nodes
 from graphtool.graph.colocation import colocated_names, with_colocation_renamed
 from graphtool.graph.frames import Frames
@@ -15,13 +14,14 @@ from graphtool.graph.node import Node
 from graphtool.graph.routing import PLACEHOLDERS
 from graphtool.graph.traversal import ancestors
 from graphtool.inference.engine import Inference
+from graphtool.model.idle_functions import drop_functions
+from graphtool.model.inlining import inline_calls
+from graphtool.model.weights import CheckpointLike
 from graphtool.rewrite.constant_readers import Mended, mend_readers
 from graphtool.rewrite.edits import remove_devices
 from graphtool.rewrite.freeze_interface import Interface, name_after_keys
 from graphtool.rewrite.freeze_setup import Initializers
 from graphtool.rewrite.freeze_values import Values
-from graphtool.rewrite.idle_functions import drop_functions
-from graphtool.rewrite.inline import inline_calls
 from graphtool.rewrite.outcome import Rewritten
 from graphtool.system.collector import collector_paused
 

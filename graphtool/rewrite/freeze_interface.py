@@ -9,7 +9,7 @@ from graphtool.diagnostics import UsageError, listing
 from graphtool.graph.graph import ElementLike, Graph
 from graphtool.graph.names import is_legal
 from graphtool.graph.node import Node, Output
-from graphtool.runtime.signatures import SignatureTensors, default_signature_key, signature_keys
+from graphtool.model.signatures import SignatureTensors, default_signature_key, signature_keys
 from graphtool.tensors import dtypes
 
 

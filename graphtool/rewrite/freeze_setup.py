@@ -5,13 +5,13 @@ from collections.abc import Collection
 from pathlib import Path
 
 from graphtool import proto
-from graphtool.formats import initializers
-from graphtool.formats.resources import ASSIGNMENTS, Resource, resource_of, resources_used
 from graphtool.graph.graph import Graph
 from graphtool.graph.meta_collections import MAIN_OP_KEY
 from graphtool.graph.node import Node, Output
 from graphtool.graph.traversal import ancestors
 from graphtool.inference.engine import Inference
+from graphtool.model import initializers
+from graphtool.model.resources import ASSIGNMENTS, Resource, resource_of, resources_used
 from graphtool.opdefs.attrs import NO_ATTRS
 from graphtool.rewrite.constants import constant_attrs
 from graphtool.rewrite.freeze_values import table_contents

@@ -6,10 +6,10 @@ from functools import cached_property
 from graphtool.diagnostics import GraphError, Location, listing, plural
 from graphtool.diagnostics.wording import byte_size
 from graphtool.formats.limits import MAX_MESSAGE_BYTES
-from graphtool.formats.resources import Resource, resources_used
-from graphtool.formats.weights import CheckpointLike, Weights, opened, own_checkpoint
 from graphtool.graph.graph import Graph
 from graphtool.graph.node import Node, Output
+from graphtool.model.resources import Resource, resources_used
+from graphtool.model.weights import CheckpointLike, Weights, opened, own_checkpoint
 from graphtool.rewrite.constants import constant_attrs
 from graphtool.runtime.session import Session
 from graphtool.tensors.arrays import Array

@@ -6,10 +6,10 @@ from graphtool.graph.mentions import tensor_names
 from graphtool.graph.names import split_name
 from graphtool.graph.node import Node
 from graphtool.inference.engine import Inference
+from graphtool.model.signatures import callable_signatures, find_output
 from graphtool.rewrite.draft import Draft
 from graphtool.tensors.arrays import Array
 from graphtool.tensors.shapes import shape_to_proto
-from graphtool.validate.signatures import callable_signatures, find_output
 
 
 def retire_input(draft: Draft, placeholder: Node, value: Array | None = None) -> None:

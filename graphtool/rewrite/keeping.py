@@ -4,8 +4,6 @@ from collections.abc import Collection, Iterable, Iterator
 
 from graphtool import proto
 from graphtool.diagnostics import UsageError
-from graphtool.formats import initializers
-from graphtool.formats.resources import resources_used
 from graphtool.graph import meta_collections as collections
 from graphtool.graph.graph import ElementLike, Graph
 from graphtool.graph.mentions import mentioned_nodes, tensor_names
@@ -13,8 +11,10 @@ from graphtool.graph.names import split_name
 from graphtool.graph.node import Node, Output
 from graphtool.graph.routing import PLACEHOLDERS
 from graphtool.graph.traversal import ancestors
+from graphtool.model import initializers
+from graphtool.model.resources import resources_used
+from graphtool.model.signatures import callable_signatures, signature_tensors
 from graphtool.rewrite.draft import Draft
-from graphtool.validate.signatures import callable_signatures, find_output
 
 Elements = ElementLike | Iterable[ElementLike]
 
@@ -23,12 +23,6 @@ def names_of(graph: Graph, elements: Elements) -> list[str]:
     """Return one element or several as names, which hold in a copy of the graph too. Strings are not looked up."""
     many = [elements] if isinstance(elements, str | Output) or not isinstance(elements, Iterable) else elements
     return [each if isinstance(each, str) else graph.element(each).name for each in many]
-
-
-def signature_tensors(graph: Graph, role: str) -> list[Output]:
-    """Return the "inputs" or the "outputs" of all signatures."""
-    infos = (info for each in callable_signatures(graph).values() for _, info in sorted(getattr(each, role).items()))
-    return [tensor for info in infos for name in tensor_names(info) if (tensor := find_output(graph, name))]
 
 
 def keep_outputs(draft: Draft, names: list[str]) -> dict[Node, None]:

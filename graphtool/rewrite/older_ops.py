@@ -9,11 +9,11 @@ from graphtool.graph.function import ARGUMENT
 from graphtool.graph.node import Node, Output
 from graphtool.graph.routing import CALLS
 from graphtool.inference.hints import recorded_shapes
+from graphtool.model.inlining import inline_calls
 from graphtool.opdefs.attrs import NO_ATTRS
 from graphtool.rewrite.draft import Draft, label
 from graphtool.rewrite.driver import apply_rules
 from graphtool.rewrite.elementwise import BINARY, UNARY
-from graphtool.rewrite.inline import inline_calls
 from graphtool.rewrite.rules import Become, Rule, as_op
 from graphtool.rewrite.walk import Walk
 from graphtool.tensors import dtypes

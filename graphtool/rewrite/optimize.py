@@ -5,10 +5,11 @@ from typing import NamedTuple
 
 from graphtool.diagnostics import UsageError, did_you_mean, listing
 from graphtool.graph.graph import Graph
+from graphtool.model.idle_functions import drop_functions
+from graphtool.model.signatures import signature_tensors
 from graphtool.rewrite.constants import SMALL_BYTES
 from graphtool.rewrite.draft import Draft, label
 from graphtool.rewrite.driver import apply_rules
-from graphtool.rewrite.idle_functions import drop_functions
 from graphtool.rewrite.interface import retire_input
 from graphtool.rewrite.keeping import (
     Elements,
@@ -17,7 +18,6 @@ from graphtool.rewrite.keeping import (
     keep_setup,
     keep_table_setup,
     names_of,
-    signature_tensors,
 )
 from graphtool.rewrite.outcome import Rewritten
 from graphtool.rewrite.passes import batch_norms, branches, calls, duplicates, identities, layout, storage, training

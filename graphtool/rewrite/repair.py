@@ -11,15 +11,15 @@ from graphtool.graph.routing import ENTERS, EXITS, MERGES, SWITCHES
 from graphtool.graph.traversal import ancestors, descendants
 from graphtool.inference.engine import Inference
 from graphtool.inference.hints import HINTS
+from graphtool.model.signatures import find_output, signature_tensors
 from graphtool.rewrite.constant_readers import constants_used_as_variables, mend_readers
 from graphtool.rewrite.draft import Draft, label
 from graphtool.rewrite.heirs import replace_removed_ops
-from graphtool.rewrite.keeping import keep_everything, signature_tensors
+from graphtool.rewrite.keeping import keep_everything
 from graphtool.rewrite.outcome import Rewritten
 from graphtool.rewrite.recorded_shapes import refresh_shapes
 from graphtool.rewrite.walk import Walk
 from graphtool.system.collector import collector_paused
-from graphtool.validate.signatures import find_output
 from graphtool.validate.survey import results_of
 
 # What is left over when a script turns AssignSub into Sub, or ReadVariableOp into Identity, by changing only the op.

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from math import prod
 
-from graphtool.graph.library import called_functions
+from graphtool.graph.calls import called_functions
 from graphtool.graph.node import Node, Output
 from graphtool.graph.routing import CALLS
 from graphtool.inference.engine import Inference

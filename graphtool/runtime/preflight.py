@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterator, Sequence
 
 from graphtool.checks.structure import NodeChecker, cycle_faults
 from graphtool.diagnostics import Diagnostic, GraphError, listing, plural
+from graphtool.graph.calls import called_functions
 from graphtool.graph.function import Function
-from graphtool.graph.library import called_functions
 from graphtool.graph.node import Node
 from graphtool.opdefs.values import FunctionRef
 from graphtool.runtime.kernels import NEEDS_FEED, PYTHON_CALLBACKS, can_run

@@ -7,12 +7,12 @@ from pathlib import Path
 from typing import Any
 
 from graphtool.diagnostics import GraphError
-from graphtool.formats.companions import checkpoint_prefix
-from graphtool.formats.initializers import Setup, asset_paths, independent_setups, init_ops
-from graphtool.formats.resources import ASSIGNMENTS, Resource, resources_used
-from graphtool.formats.weights import CheckpointLike, Weights, opened, own_checkpoint
 from graphtool.graph.graph import Graph
 from graphtool.graph.node import Node, Output
+from graphtool.model.companions import checkpoint_prefix
+from graphtool.model.initializers import Setup, asset_paths, independent_setups, init_ops
+from graphtool.model.resources import ASSIGNMENTS, Resource, resources_used
+from graphtool.model.weights import CheckpointLike, Weights, opened, own_checkpoint
 from graphtool.ops.families.state.variables import variable_cell
 from graphtool.ops.registry import find_kernel
 from graphtool.runtime.compiler import Request

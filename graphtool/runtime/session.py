@@ -9,10 +9,10 @@ from typing import Any, Self
 import numpy as np
 
 from graphtool.diagnostics import Diagnostic, GraphError, UsageError
-from graphtool.formats.weights import CheckpointLike
 from graphtool.graph.default import activated, active_session, get_default_graph
 from graphtool.graph.graph import Element, Graph
 from graphtool.graph.node import Node, Output
+from graphtool.model.weights import CheckpointLike
 from graphtool.runtime.compiler import Compiler, Request
 from graphtool.runtime.context import Environment
 from graphtool.runtime.failures import NodeFailure

@@ -10,8 +10,7 @@ from graphtool.build.specs import TensorSpec
 from graphtool.build.structure import flatten
 from graphtool.build.tensors import EagerTensor, Tensor
 from graphtool.build.variables import Variable
-from graphtool.diagnostics import Diagnostic, GraphError
-from graphtool.formats.encoding import loss
+from graphtool.diagnostics import Diagnostic, GraphError, loss
 from graphtool.tracking.dicts import DictWrapper, Mapping
 from graphtool.tracking.lists import List
 from graphtool.tracking.object_graph import ObjectGraph

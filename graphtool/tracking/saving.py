@@ -4,9 +4,11 @@ import os
 from typing import Any
 
 from graphtool.build.functions import TracedFunction
+from graphtool.checkpoint.reader import Checkpoint
 from graphtool.diagnostics import Diagnostic, UsageError
 from graphtool.formats.saved_model import write_saved_model
 from graphtool.graph.default import activated
+from graphtool.graph.origin import Contents
 from graphtool.tracking.base import children_of, is_trackable
 from graphtool.tracking.module import AutoTrackable
 from graphtool.tracking.object_graph import ObjectGraph
@@ -48,7 +50,8 @@ def save(obj: Any, export_dir: str | os.PathLike[str], signatures: Any = None) -
         serving.add_signature(key, function)
     serving.add_saver()
     serving.meta.object_graph_def.CopyFrom(saved.message)
-    return [*saved.warnings, *write_saved_model(serving.graph, export_dir, objects.tensors())]
+    serving.graph.contents = Contents(checkpoint=Checkpoint.of(objects.tensors()))
+    return [*saved.warnings, *write_saved_model(serving.graph, export_dir)]
 
 
 def _children(item: Any) -> dict[str, Any]:

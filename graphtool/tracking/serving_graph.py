@@ -10,9 +10,9 @@ from graphtool import proto
 from graphtool.build.concrete import ConcreteFunction
 from graphtool.build.tensors import EagerTensor, Tensor
 from graphtool.checkpoint.objects import OBJECT_GRAPH_KEY
-from graphtool.formats.signatures import add_signature
 from graphtool.graph.graph import Graph
 from graphtool.graph.node import Node, Output
+from graphtool.model.signatures import add_signature
 from graphtool.tensors import dtypes
 from graphtool.tensors.arrays import Array, as_array
 from graphtool.tensors.codec import encode_tensor

@@ -7,7 +7,7 @@ from graphtool.build.concrete import ConcreteFunction
 from graphtool.build.functions import TracedFunction
 from graphtool.build.specs import TensorSpec
 from graphtool.diagnostics import GraphError, UsageError
-from graphtool.formats.signatures import DEFAULT_SIGNATURE
+from graphtool.model.signatures import DEFAULT_SIGNATURE
 from graphtool.tracking.base import Trackable
 
 

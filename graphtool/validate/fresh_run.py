@@ -3,12 +3,12 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from graphtool.formats.initializers import init_ops, table_setup
-from graphtool.formats.weights import CheckpointLike
 from graphtool.graph.graph import Graph
 from graphtool.graph.library import all_graphs
 from graphtool.graph.node import Node, Output
 from graphtool.graph.traversal import ancestors
+from graphtool.model.initializers import init_ops, table_setup
+from graphtool.model.weights import CheckpointLike
 from graphtool.runtime.session import Session
 from graphtool.tensors.arrays import Array
 

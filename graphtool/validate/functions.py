@@ -5,9 +5,10 @@ from graphlib import CycleError, TopologicalSorter
 
 from graphtool.diagnostics import Diagnostic, Location, Severity, listing
 from graphtool.edit.libraries import clashes
+from graphtool.graph.calls import called_functions, callers_in
 from graphtool.graph.function import Function
 from graphtool.graph.graph import Graph
-from graphtool.graph.library import FunctionLibrary, called_functions
+from graphtool.graph.library import FunctionLibrary
 from graphtool.graph.node import Node
 from graphtool.graph.routing import CALLS, SWITCHES
 from graphtool.graph.traversal import ancestors
@@ -18,7 +19,7 @@ from graphtool.system.progress import tracked
 from graphtool.validate.bodies import function_faults
 from graphtool.validate.calls import call_faults
 from graphtool.validate.grouping import warning
-from graphtool.validate.survey import Survey, callers_in
+from graphtool.validate.survey import Survey
 
 # A function that declares attrs is checked once for each way it is called, and a small file can have very many.
 _INSTANCES_PER_FUNCTION = 8

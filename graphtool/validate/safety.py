@@ -4,9 +4,9 @@ from collections.abc import Iterable, Iterator
 from functools import cached_property
 
 from graphtool.diagnostics import Diagnostic
+from graphtool.graph.calls import called_functions
 from graphtool.graph.function import ARGUMENT
 from graphtool.graph.graph import Graph
-from graphtool.graph.library import called_functions
 from graphtool.graph.meta_collections import asset_files
 from graphtool.graph.names import split_name
 from graphtool.graph.node import Node, Output

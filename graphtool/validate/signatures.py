@@ -6,14 +6,15 @@ from collections.abc import Iterator
 from itertools import islice
 
 from graphtool import proto
-from graphtool.diagnostics import Diagnostic, GraphError, did_you_mean, listing, plural
+from graphtool.diagnostics import Diagnostic, did_you_mean, listing, plural
 from graphtool.graph.graph import Graph
-from graphtool.graph.mentions import RESERVED_SIGNATURES, mentioned_nodes, tensor_names
+from graphtool.graph.mentions import mentioned_nodes, tensor_names
 from graphtool.graph.meta_collections import asset_files
 from graphtool.graph.names import split_name
-from graphtool.graph.node import Node, Output
+from graphtool.graph.node import Node
 from graphtool.graph.traversal import ancestors
 from graphtool.inference.engine import Inference
+from graphtool.model.signatures import callable_signatures, find_output
 from graphtool.tensors import dtypes
 from graphtool.tensors.shapes import compatible, format_shape, shape_from_proto
 from graphtool.validate.grouping import warning
@@ -22,12 +23,6 @@ _INIT_COLLECTIONS = ("saved_model_main_op", "legacy_init_op")
 # Each of these costs a pass over the graph, and a small file can ask for very many.
 _GUESSES = 10
 _SIGNATURES_TRACED = 32
-
-
-def callable_signatures(graph: Graph) -> dict[str, proto.SignatureDef]:
-    """Return the signatures that callers can use, sorted by key."""
-    signatures = sorted(graph.meta.signature_def.items()) if graph.meta is not None else []
-    return {key: signature for key, signature in signatures if not key.startswith(RESERVED_SIGNATURES)}
 
 
 def entry_points(graph: Graph) -> list[Node] | None:
@@ -84,15 +79,6 @@ def _dangling_names(graph: Graph, meta: proto.MetaGraphDef, reported: set[str]) 
         guess = did_you_mean(node_name, graph.names) if len(reported) <= _GUESSES and node_name not in graph else None
         hint = guess or "export the model again, or give it a new signature with `graphtool convert`"
         yield Diagnostic("bad-signature", f"{purpose} is {name!r}, which is not in the graph", hint=hint)
-
-
-def find_output(graph: Graph, name: str) -> Output | None:
-    """Return the tensor that a MetaGraph names, if there is one. A bare name may be that of a node without outputs."""
-    try:
-        element = graph.element(name) if split_name(name)[0] in graph else None
-    except GraphError:
-        return None
-    return Output(element) if isinstance(element, Node) else element
 
 
 def _misdescribed(what: str, info: proto.TensorInfo, inference: Inference) -> Iterator[Diagnostic]:

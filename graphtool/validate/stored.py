@@ -6,11 +6,11 @@ from pathlib import Path
 
 from graphtool.checkpoint.locating import at_prefix
 from graphtool.diagnostics import Diagnostic, GraphToolError, Location, Severity, listing, plural
-from graphtool.formats.companions import asset_names, checkpoint_prefix
-from graphtool.formats.initializers import asset_faults
-from graphtool.formats.variables import saver_state
-from graphtool.formats.weights import Weights, own_checkpoint
 from graphtool.graph.graph import Graph
+from graphtool.model.companions import asset_names, checkpoint_prefix
+from graphtool.model.initializers import asset_faults
+from graphtool.model.saved_state import saver_state
+from graphtool.model.weights import Weights, own_checkpoint
 
 
 def stored_faults(graph: Graph, *, read_all: bool = False) -> Iterator[Diagnostic]:

@@ -3,9 +3,10 @@
 from collections.abc import Iterable
 from functools import cached_property
 
+from graphtool.graph.calls import called_functions, callers_in
 from graphtool.graph.function import BOUNDARY_OPS
 from graphtool.graph.graph import Graph
-from graphtool.graph.library import all_graphs, called_functions
+from graphtool.graph.library import all_graphs
 from graphtool.graph.node import Node
 from graphtool.graph.traversal import ancestors
 from graphtool.tensors import dtypes
@@ -54,15 +55,6 @@ def results_of(graph: Graph) -> list[Node]:
     """Return the nodes that a graph without signatures is most likely for."""
     read = {source for node in graph for source in node.sources()}
     return [node for node in graph if node not in read and _is_result(node)]
-
-
-def callers_in(body: Graph) -> list[Node]:
-    """Return the nodes that name a function, as their op or in an attr."""
-    takes_functions: dict[str, bool] = {}
-    for op in {node.op for node in body}:
-        spec = body.library.find_spec(op)
-        takes_functions[op] = spec is None or op in body.library or any("func" in k for k in spec.attr_kinds.values())
-    return [node for node in body if takes_functions[node.op]]
 
 
 def _is_result(node: Node) -> bool:

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterator
 
 from graphtool.diagnostics import Diagnostic, GraphError
-from graphtool.graph.library import called_functions
+from graphtool.graph.calls import called_functions
 from graphtool.graph.node import Node, Output
 from graphtool.graph.routing import CASES, IFS, SWITCHES
 from graphtool.graph.traversal import ancestors

@@ -6,10 +6,10 @@ from time import monotonic
 import numpy as np
 
 from graphtool.diagnostics import Diagnostic, GraphToolError, Severity
-from graphtool.formats.companions import variable_names
-from graphtool.formats.weights import own_checkpoint
 from graphtool.graph.graph import Graph
 from graphtool.graph.traversal import ancestors
+from graphtool.model.companions import variable_names
+from graphtool.model.weights import own_checkpoint
 from graphtool.runtime.feeds import StaticShapes
 from graphtool.tensors import dtypes
 from graphtool.tensors.arrays import Array

@@ -9,10 +9,10 @@ from graphtool.graph.meta_collections import asset_files
 from graphtool.graph.node import Node, Output
 from graphtool.graph.routing import SWITCHES
 from graphtool.graph.traversal import ancestors
-from graphtool.inspection.endpoints import Endpoints
+from graphtool.model.endpoints import Endpoints
+from graphtool.model.signatures import SignatureTensors, signature_keys
 from graphtool.runtime.feeds import StaticShapes
 from graphtool.runtime.random_feeds import random_feeds, random_value
-from graphtool.runtime.signatures import SignatureTensors, signature_keys
 from graphtool.tensors.arrays import Array
 from graphtool.tensors.shapes import Shape
 from graphtool.validate.branches import branch_depths

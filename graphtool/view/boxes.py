@@ -3,8 +3,8 @@
 from collections import Counter
 
 from graphtool.diagnostics import Severity, plural, printable
+from graphtool.graph.calls import called_functions
 from graphtool.graph.function import ARGUMENT, BOUNDARY_OPS, CONTROL_RESULT, RESULT
-from graphtool.graph.library import called_functions
 from graphtool.graph.node import Node, Output
 from graphtool.graph.routing import CALLS, CASES, IFS, PLACEHOLDERS, V1_CONTROL_FLOW, VARIABLES, WHILES
 from graphtool.view.grouping import LAYER_OPS, Group

@@ -3,7 +3,7 @@
 from typing import Any
 
 from graphtool.diagnostics import Diagnostic, printable
-from graphtool.graph.library import called_functions
+from graphtool.graph.calls import called_functions
 from graphtool.inspection.nodes import attr_text, describe_attr
 from graphtool.inspection.tensors import outputs_of
 from graphtool.opdefs.attrs import Attr, Attrs

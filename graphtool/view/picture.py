@@ -8,11 +8,11 @@ from importlib.util import find_spec
 from typing import Any
 
 from graphtool.diagnostics import UsageError
+from graphtool.graph.calls import called_functions
 from graphtool.graph.graph import ElementLike, Graph
-from graphtool.graph.library import called_functions
 from graphtool.graph.node import Node, Output
-from graphtool.rewrite.idle_functions import drop_functions
-from graphtool.rewrite.inline import inline_calls
+from graphtool.model.idle_functions import drop_functions
+from graphtool.model.inlining import inline_calls
 from graphtool.system.atomic import replacing_file
 from graphtool.system.collector import collector_paused
 from graphtool.view import layout

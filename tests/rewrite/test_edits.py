@@ -3,7 +3,7 @@ import pytest
 
 from graphtool import GraphError, Session, edited, load, save
 from graphtool.graph.mentions import mentioned_nodes
-from graphtool.runtime.signatures import SignatureTensors
+from graphtool.model.signatures import SignatureTensors
 from graphtool.tensors import dtypes
 from tests.builders import add, constant
 from tests.rewriting import define, inputs_of, run, starting

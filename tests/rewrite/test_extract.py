@@ -1,8 +1,8 @@
 import pytest
 
 from graphtool import GraphError, Session, extract, load, save
+from graphtool.model.signatures import SignatureTensors
 from graphtool.rewrite.extract import extract_with_report
-from graphtool.runtime.signatures import SignatureTensors
 from tests.builders import add, constant, counting_loop, parse_graph
 from tests.rewriting import inputs_of, run, starting
 from tests.stored_models import assert_answers, load_model

@@ -8,13 +8,12 @@ from graphtool.checkpoint.reader import Checkpoint
 from graphtool.checkpoint.writer import write_checkpoint
 from graphtool.diagnostics import GraphError, UsageError
 from graphtool.formats.reading import load
-from graphtool.formats.signatures import add_signature
 from graphtool.graph.graph import Graph
 from graphtool.graph.library import all_graphs
 from graphtool.graph.routing import CALLS, VARIABLES
+from graphtool.model.signatures import SignatureTensors, add_signature
 from graphtool.rewrite.freeze import freeze, freeze_with_report
 from graphtool.runtime.session import Session
-from graphtool.runtime.signatures import SignatureTensors
 from tests.builders import add, constant, placeholder
 from tests.stored_models import ANSWERS, METAS, MODELS, assert_answers, copied, load_model
 

@@ -5,11 +5,11 @@ from graphtool.checkpoint.reader import Checkpoint
 from graphtool.checkpoint.slices import Slice
 from graphtool.checkpoint.writer import write_checkpoint
 from graphtool.diagnostics import FileError, GraphError
-from graphtool.formats.initializers import asset_paths
-from graphtool.formats.variables import SavedTensor, saved_state
 from graphtool.graph.graph import Graph
+from graphtool.model.initializers import asset_paths
+from graphtool.model.saved_state import SavedTensor, saved_state
+from graphtool.model.signatures import SignatureTensors
 from graphtool.runtime.session import Session
-from graphtool.runtime.signatures import SignatureTensors
 from tests.builders import add, constant
 from tests.stored_models import ANSWERS, METAS, MODELS, assert_answers, copied, load_model
 

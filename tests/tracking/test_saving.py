@@ -5,7 +5,7 @@ import pytest
 
 import graphtool
 from graphtool import Checkpoint, GraphError, Module, NoDependency, Optimizer, TensorSpec, Variable, function
-from graphtool.runtime.signatures import SignatureTensors
+from graphtool.model.signatures import SignatureTensors
 from graphtool.saved_model import save
 from tests.tracking.models import X, holding, make_model, values
 

@@ -26,7 +26,7 @@ def command(
       graphtool convert model.pb -o model.pbtxt
       graphtool convert frozen.pb -o served/1 --input image=x --output scores=y
     """
-    from graphtool.formats.encoding import loss
+    from graphtool.diagnostics import loss
     from graphtool.formats.writing import output_format
     from graphtool.graph.origin import FORMAT_NAMES
 
@@ -35,7 +35,7 @@ def command(
     format, encoding = output_format(graph, destination.path, destination.to)
     lost_objects = False
     if inputs or outputs:
-        from graphtool.formats.signatures import add_signature
+        from graphtool.model.signatures import add_signature
 
         if format == "graphdef":
             raise click.UsageError("a GraphDef cannot hold a signature: write a SavedModel (no suffix) or a .meta")

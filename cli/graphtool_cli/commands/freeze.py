@@ -55,7 +55,7 @@ def command(
 
 
 def _signature_tensors(frozen: "Frozen") -> tuple[dict[str, str], dict[str, str]]:
-    from graphtool.runtime.signatures import SignatureTensors, default_signature_key
+    from graphtool.model.signatures import SignatureTensors, default_signature_key
 
     key = default_signature_key(frozen.graph)
     signature = None if key is None else SignatureTensors(frozen.graph, key)

@@ -107,7 +107,7 @@ def _load_base(path: str, tags: tuple[str, ...] | None) -> "Graph":
 
 def _note_skipped_work(graph: "Graph", replacements: Iterable[str]) -> None:
     """A signature keeps its inputs, so a server would not run what was put in front of them."""
-    from graphtool.validate.signatures import callable_signatures, find_output
+    from graphtool.model.signatures import callable_signatures, find_output
 
     tensors = filter(None, (find_output(graph, name) for name in replacements if not name.startswith("^")))
     computed = {

@@ -1,11 +1,11 @@
 """Inlining the calls that are better gone."""
 
 from graphtool.diagnostics import GraphError
-from graphtool.graph.library import called_functions
+from graphtool.graph.calls import called_functions
 from graphtool.graph.node import Node
+from graphtool.model.idle_functions import pinned_functions
+from graphtool.model.inlining import inline_calls
 from graphtool.rewrite.draft import Draft, label
-from graphtool.rewrite.idle_functions import pinned_functions
-from graphtool.rewrite.inline import inline_calls
 
 _KEPT_WHOLE = ("_noinline", "_XlaMustCompile")
 

@@ -3,14 +3,14 @@ import pytest
 from graphtool import proto
 from graphtool.checks.structure import structure_faults
 from graphtool.diagnostics import GraphError
-from graphtool.formats.resources import with_callees
 from graphtool.graph.function import Function
 from graphtool.graph.function_wire import encode_function
 from graphtool.graph.graph import Graph
 from graphtool.graph.library import all_graphs
 from graphtool.graph.routing import CALLS
 from graphtool.graph.traversal import ancestors
-from graphtool.rewrite.inline import inline_calls
+from graphtool.model.inlining import inline_calls
+from graphtool.model.resources import with_callees
 from graphtool.runtime.session import Session
 from graphtool.tensors import dtypes
 from tests.builders import add, constant, counting_loop, placeholder

@@ -7,14 +7,14 @@ from typing import NamedTuple
 
 from graphtool import proto
 from graphtool.diagnostics import Diagnostic, GraphError, Location
-from graphtool.formats.resources import Resource, resource_of, resources_used
-from graphtool.formats.variables import TABLE_IMPORTS, saver_state
 from graphtool.graph.graph import Graph
 from graphtool.graph.mentions import tensor_names
 from graphtool.graph.meta_collections import INIT_SIGNATURE, MAIN_OP_KEY, asset_files, messages
 from graphtool.graph.names import split_name
 from graphtool.graph.node import Node, Output
 from graphtool.graph.traversal import ancestors
+from graphtool.model.resources import Resource, resource_of, resources_used
+from graphtool.model.saved_state import TABLE_IMPORTS, saver_state
 
 TABLE_INITIALIZERS_KEY = "table_initializer"
 SETUP_OP = "init_all_tables"

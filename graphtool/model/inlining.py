@@ -4,18 +4,19 @@ from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 from graphtool.diagnostics import GraphError
-from graphtool.formats.resources import resource_of
+from graphtool.graph.calls import called_functions, callee
 from graphtool.graph.cloning import clone_nodes
 from graphtool.graph.colocation import colocated_names, with_colocation_renamed
 from graphtool.graph.function import BOUNDARY_OPS, Function
 from graphtool.graph.graph import Graph
-from graphtool.graph.library import FunctionLibrary, called_functions
+from graphtool.graph.library import FunctionLibrary
 from graphtool.graph.node import Node, Output
-from graphtool.graph.routing import CALLS, ENTERS, PLACEHOLDERS, SWITCHES, V1_CONTROL_FLOW
+from graphtool.graph.routing import ENTERS, PLACEHOLDERS, SWITCHES, V1_CONTROL_FLOW
 from graphtool.graph.traversal import ancestors, descendants
+from graphtool.model.idle_functions import drop_functions
+from graphtool.model.resources import resource_of
 from graphtool.opdefs.attrs import NO_ATTRS
 from graphtool.opdefs.values import FunctionRef
-from graphtool.rewrite.idle_functions import drop_functions
 from graphtool.system.collector import collector_paused
 
 # A few functions that each call the next twice stand for any number of nodes.
@@ -46,7 +47,7 @@ def inline_calls(
     as_attrs = (f.name for name in used_before for f in _uncalled_functions(library[name].body))
     hosts = dict.fromkeys([*(f.name for f in _uncalled_functions(graph)), *as_attrs, *within])
     graphs = [graph, *(library[name].body for name in hosts if name in library and not _declares_attrs(library, name))]
-    total = _size_of([node for each in graphs for node in each if _callee(node) and not keep(node)], sizes)
+    total = _size_of([node for each in graphs for node in each if callee(node) and not keep(node)], sizes)
     if total.nodes > MAX_INLINED_NODES or total.name_bytes > _MAX_NAME_BYTES:
         limits = f"{MAX_INLINED_NODES:,} nodes, or 1 GiB of names"
         raise GraphError("too-large", f"with its calls inlined, the graph would be over the limit of {limits}")
@@ -55,14 +56,21 @@ def inline_calls(
     return calls
 
 
-def _callee(node: Node) -> FunctionRef | None:
-    called = called_functions(node) if node.op in CALLS or node.op in node.graph.library else []
-    return called[0] if called else None
+def inline_call(call: Node) -> dict[Node, Node]:
+    """Inline one call as `inline_calls` does, but not the calls in its body. Return the clone of each body node.
+
+    Raises GraphError for a call that cannot be inlined.
+    """
+    library = call.graph.library
+    clones = _Inliner(library, library, lambda _call: False).inline_one(call)
+    if clones is None:
+        raise GraphError("bad-call", "this call cannot be opened: it or its function is malformed", call.location)
+    return clones
 
 
 def _uncalled_functions(nodes: Iterable[Node]) -> list[FunctionRef]:
     """Return the branches, loop bodies and the like."""
-    return [function for node in nodes if _callee(node) is None for function in called_functions(node)]
+    return [function for node in nodes if callee(node) is None for function in called_functions(node)]
 
 
 def _declares_attrs(library: FunctionLibrary, name: str) -> bool:
@@ -77,8 +85,8 @@ class _Size(NamedTuple):
 def _size_of(nodes: Iterable[Node], sizes: dict[str, _Size]) -> _Size:
     count = name_bytes = 0
     for node in nodes:
-        callee = _callee(node)
-        inner = sizes.get(callee.name, _Size()) if callee else _Size()
+        called = callee(node)
+        inner = sizes.get(called.name, _Size()) if called else _Size()
         count += 1 + inner.nodes
         name_bytes += len(node.name) * (1 + inner.nodes) + inner.name_bytes
     return _Size(count, name_bytes)
@@ -86,11 +94,11 @@ def _size_of(nodes: Iterable[Node], sizes: dict[str, _Size]) -> _Size:
 
 def _inlined_sizes(library: FunctionLibrary, names: list[str]) -> dict[str, _Size]:
     """Return the size of each function with its calls inlined. One that leads to recursion has none."""
-    waiting = {name: {f.name for f in map(_callee, library[name].body) if f and f.name in library} for name in names}
+    waiting = {name: {f.name for f in map(callee, library[name].body) if f and f.name in library} for name in names}
     callers: dict[str, list[str]] = {name: [] for name in names}
     for name, callees in waiting.items():
-        for callee in callees:
-            callers[callee].append(name)
+        for called in callees:
+            callers[called].append(name)
     sizes: dict[str, _Size] = {}
     ready = [name for name in names if not waiting[name]]
     for name in ready:  # It grows while it is read.
@@ -130,6 +138,12 @@ def _is_stateful(node: Node) -> bool:
     return node.spec is not None and node.spec.is_stateful
 
 
+def _routing(host: Graph) -> tuple[set[Node], set[str]]:
+    """Return the nodes that v1 control flow reaches, which alone can be dead or inside a loop, and the frame names."""
+    routed = set(descendants(node for node in host if node.op in SWITCHES or node.op in ENTERS))
+    return routed, {node.attrs.get("frame_name", "") for node in host if node.op in ENTERS}
+
+
 class _Inliner:
     def __init__(self, library: FunctionLibrary, inlinable: Iterable[str], keep: Callable[[Node], bool]) -> None:
         self._library = library
@@ -138,23 +152,26 @@ class _Inliner:
         self._bodies: dict[Function, tuple[int, _Body | None]] = {}
 
     def inline_all(self, host: Graph) -> list[Node]:
-        # Only where v1 control flow reaches can a node be dead or inside a loop.
-        routed = set(descendants(node for node in host if node.op in SWITCHES or node.op in ENTERS))
-        frames = {node.attrs.get("frame_name", "") for node in host if node.op in ENTERS}
-        inlined, pending = [], [node for node in host if _callee(node)]
+        routed, frames = _routing(host)
+        inlined, pending = [], [node for node in host if callee(node)]
         for call in pending:  # It grows while it is read.
             if (body := self._body_for(call)) is not None:
-                added = _Expansion(call, body, frames, is_routed=call in routed).apply()
+                added = _Expansion(call, body, frames, is_routed=call in routed).apply().values()
                 routed.update(added if call in routed or body.has_routing else ())
-                pending += [node for node in added if _callee(node)]
+                pending += [node for node in added if callee(node)]
                 inlined.append(call)
         return inlined
 
+    def inline_one(self, call: Node) -> dict[Node, Node] | None:
+        routed, frames = _routing(call.graph)
+        body = self._body_for(call)
+        return body and _Expansion(call, body, frames, is_routed=call in routed).apply()
+
     def _body_for(self, call: Node) -> _Body | None:
-        callee, signature = _callee(call), call.find_signature()
-        if callee is None or signature is None or callee.name not in self._inlinable or self._keep(call):
+        called, signature = callee(call), call.find_signature()
+        if called is None or signature is None or called.name not in self._inlinable or self._keep(call):
             return None
-        function = self._library.instance(callee)
+        function = self._library.instance(called)
         takes, gives = (tuple(node.attrs["T"] for node in end) for end in (function.arguments, function.results))
         if (takes, gives) != (signature.input_dtypes, signature.output_dtypes) or len(takes) != len(call.inputs):
             return None
@@ -175,8 +192,8 @@ class _Expansion:
         self._is_routed = is_routed
         self._names: set[str] = set()
 
-    def apply(self) -> list[Node]:
-        """Return the body's clones."""
+    def apply(self) -> dict[Node, Node]:
+        """Return the clone of each node of the body."""
         call, body, arguments = self._call, self._body, self._body.function.arguments
         values = [self._argument_value(argument, value) for argument, value in zip(arguments, call.inputs)]
         gate = self._gate(values)
@@ -193,7 +210,7 @@ class _Expansion:
         # Computing an argument may have effects of its own, even if the body ignores it.
         ignored = [controls[node] for node in arguments if node in body.unused_arguments]
         self._forward(results, [*effects, *gate, *(node for node in ignored if node.op not in _NO_WORK)])
-        return list(clones.values())
+        return clones
 
     def _free_name(self, inner: str) -> str:
         wanted = name = f"{self._call.name}/{inner}"

@@ -4,12 +4,12 @@ import re
 from typing import Literal
 
 from graphtool.graph.graph import Graph
-from graphtool.graph.mentions import RESERVED_SIGNATURES, tensor_names
 from graphtool.graph.meta_collections import asset_files
 from graphtool.graph.names import split_name
 from graphtool.graph.node import Node, Output
 from graphtool.graph.routing import EXITS, MERGES, PLACEHOLDERS, SWITCHES, VARIABLES
 from graphtool.graph.traversal import ancestors, descendants
+from graphtool.model.signatures import signature_tensors
 
 _GRADIENT_SCOPE = re.compile(r"(?:^|/)(?:gradients|gradient_tape)(?:_\d+)?/")
 _UPKEEP_SCOPE = re.compile(
@@ -83,16 +83,7 @@ class Endpoints:
         return _tensors(likely) or _tensors([node for node in graph if not graph.readers(node)])
 
     def _declared(self, side: Literal["inputs", "outputs"]) -> list[Output]:
-        signatures = sorted(self._graph.meta.signature_def.items()) if self._graph.meta is not None else []
-        names = [
-            split_name(name)
-            for key, signature in signatures
-            if not key.startswith(RESERVED_SIGNATURES)
-            for _, info in sorted(getattr(signature, side).items())
-            for name in tensor_names(info)
-        ]
-        tensors = (Output(self._graph[name], max(port or 0, 0)) for name, port in names if name in self._graph)
-        return list(dict.fromkeys(tensors))
+        return list(dict.fromkeys(signature_tensors(self._graph, side)))
 
     def _is_result(self, node: Node) -> bool:
         if node.op in _SOURCES or node.op in SWITCHES or self.is_upkeep(node):

@@ -7,14 +7,14 @@ from typing import NamedTuple
 
 from graphtool.checkpoint.slices import Slice
 from graphtool.diagnostics import GraphError
-from graphtool.formats.resources import ASSIGNMENTS, Resource, resource_of
+from graphtool.graph.calls import called_functions
 from graphtool.graph.function import ARGUMENT
 from graphtool.graph.graph import Graph
-from graphtool.graph.library import called_functions
 from graphtool.graph.meta_collections import messages
 from graphtool.graph.node import Node, Output
 from graphtool.graph.routing import CALLS, VARIABLES
 from graphtool.graph.traversal import ancestors
+from graphtool.model.resources import ASSIGNMENTS, Resource, resource_of
 from graphtool.tensors import dtypes
 from graphtool.tensors.arrays import to_text
 from graphtool.tensors.codec import StoredTensor

@@ -10,12 +10,12 @@ from graphtool.checkpoint.locating import at_prefix
 from graphtool.checkpoint.objects import keys_by_variable_name, read_object_graph
 from graphtool.checkpoint.reader import Checkpoint
 from graphtool.diagnostics import Diagnostic, GraphError
-from graphtool.formats.companions import checkpoint_prefix
-from graphtool.formats.resources import Resource, resource_of
-from graphtool.formats.variables import SavedState, SavedTensor, saver_state, tensors_by_name
 from graphtool.graph.graph import Graph
 from graphtool.graph.node import Node
 from graphtool.graph.routing import VARIABLES
+from graphtool.model.companions import checkpoint_prefix
+from graphtool.model.resources import Resource, resource_of
+from graphtool.model.saved_state import SavedState, SavedTensor, saver_state, tensors_by_name
 from graphtool.system.progress import tracked
 from graphtool.tensors.arrays import Array
 from graphtool.tensors.dtypes import DType
@@ -29,6 +29,8 @@ def own_checkpoint(graph: Graph) -> Checkpoint | None:
 
     Raises FileError if the checkpoint is damaged, or if a SavedModel has a saver but no checkpoint.
     """
+    if graph.contents.checkpoint is not None:
+        return graph.contents.checkpoint
     prefix = checkpoint_prefix(graph)
     if prefix is None or graph.origin is None:
         return None

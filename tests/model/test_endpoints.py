@@ -1,6 +1,6 @@
 import pytest
 
-from graphtool.inspection.endpoints import Endpoints
+from graphtool.model.endpoints import Endpoints
 from tests.builders import add, constant, counting_loop, placeholder
 from tests.stored_models import load_model
 from tests.validate.models import dense, signature, with_meta
