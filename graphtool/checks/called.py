@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 
 from graphtool.checks.structure import NodeChecker
 from graphtool.diagnostics import Diagnostic
-from graphtool.graph.calls import called_functions
+from graphtool.graph.calls import callee
 from graphtool.graph.graph import Graph
 from graphtool.graph.node import Node
 from graphtool.inference.calls import is_followed_at_import
@@ -15,11 +15,10 @@ def called_body_faults(graph: Graph, nodes: Iterable[Node]) -> Iterator[Diagnost
     library = graph.library
     pending, seen = [nodes] if library else [], set[str]()
     while pending:
-        for call in filter(is_followed_at_import, pending.pop()):
-            for reference in called_functions(call)[:1]:
-                if reference.name in library and reference.name not in seen:
-                    seen.add(reference.name)
-                    body = library.instance(reference).body
-                    checker = NodeChecker(body)
-                    yield from (fault for node in body for fault in checker.running_faults(node))
-                    pending.append(body)
+        for reference in filter(None, map(callee, filter(is_followed_at_import, pending.pop()))):
+            if reference.name in library and reference.name not in seen:
+                seen.add(reference.name)
+                body = library.instance(reference).body
+                checker = NodeChecker(body)
+                yield from (fault for node in body for fault in checker.running_faults(node))
+                pending.append(body)

@@ -36,10 +36,9 @@ def renamed_functions(first: Graph, second: Graph) -> dict[str, str]:
 def _called_alike(first: Graph, second: Graph) -> Iterator[tuple[str, str]]:
     for node in first:
         if (namesake := second.get(node.name)) is not None and (references := called_functions(node)):
-            # Attrs come in no fixed order, and the stems keep "cond" and "body" apart.
-            old, new = (sorted(r.name for r in found) for found in (references, called_functions(namesake)))
-            if len(old) == len(new):
-                yield from zip(old, new)
+            others = called_functions(namesake)
+            if len(references) == len(others):
+                yield from ((old.name, new.name) for old, new in zip(references, others))
 
 
 def _by_stem(names: Mapping[str, None]) -> dict[str, list[str]]:

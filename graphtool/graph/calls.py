@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from graphtool.graph.routing import CALLS, CASES, IFS, WHILES
 from graphtool.opdefs.values import FunctionRef
@@ -37,6 +37,7 @@ _CONVENTIONS = {
     "TPUPartitionedCall": _Convention({"f": "indirect"}, slice(None, -1)),
 }
 _UNKNOWN = _Convention({})
+_OPAQUE: tuple[Role, range, int] = ("opaque", range(0), 0)
 
 
 class CallSite(NamedTuple):
@@ -47,6 +48,7 @@ class CallSite(NamedTuple):
     role: Role
     slots: range = range(0)
     first_argument: int = 0
+    attr: str | None = None  # None for a function that is used as an op.
 
     @property
     def arguments(self) -> dict[int, Output]:
@@ -55,18 +57,22 @@ class CallSite(NamedTuple):
 
 
 def call_sites(node: Node) -> list[CallSite]:
-    """Return the functions that a node names, as its op and in its attrs, whether the library has them or not."""
+    """Return the functions that a node names, as its op and in its attrs, whether the library has them or not.
+
+    An If's are in the order then, else, and a While's in the order condition, body.
+    """
     sites, slots = [], range(len(node.inputs))
     if node.op in node.graph.library:
         attrs = {name: entry.message for name, entry in node.attrs.entries.items()}
         sites.append(CallSite(node, FunctionRef(node.op, attrs), "call", slots))
-    for name, entry in node.attrs.entries.items():
-        if (kind := entry.kind) in ("func", "list(func)"):
-            roles, passed, first = _CONVENTIONS.get(node.op, _UNKNOWN)
-            how = (roles[name], slots[passed], first) if name in roles else None
-            for function in [entry.value] if kind == "func" else entry.value:
-                if function.name:
-                    sites.append(CallSite(node, function, *how) if how else CallSite(node, function, "opaque"))
+    naming = [entry for entry in node.attrs.entries.values() if entry.kind in ("func", "list(func)")]
+    roles, passed, first = _CONVENTIONS.get(node.op, _UNKNOWN)
+    if len(naming) > 1:  # A file has its attrs in no fixed order.
+        naming.sort(key=lambda entry: ([*roles, entry.name].index(entry.name), entry.name))
+    for entry in naming:
+        how = (roles[entry.name], slots[passed], first) if entry.name in roles else _OPAQUE
+        functions = [entry.value] if entry.kind == "func" else entry.value
+        sites += (CallSite(node, function, *how, entry.name) for function in functions if function.name)
     return sites
 
 
@@ -91,11 +97,39 @@ def callers_in(body: Graph) -> list[Node]:
 
 
 def call_graph(graph: Graph) -> networkx.DiGraph[str]:
-    """Return the library's functions, with an edge to each function that one names. Do not change it.
+    """Return the library's functions, with an edge to each function that one names, as a frozen view.
 
-    An edge's "roles" holds the roles in which the function is named. The result is kept until a function changes.
+    An edge's "roles" holds the roles in which the function is named. After a function changes, ask again: only that
+    function is read anew.
     """
     return graph.library.owner.attachment(_CallGraphCache).current()
+
+
+def calls_in_role(graph: Graph, role: Role) -> networkx.DiGraph[str]:
+    """Return a copy of the call graph with only the edges of one role."""
+    import networkx
+
+    calls: networkx.DiGraph[str] = networkx.DiGraph()
+    calls.add_nodes_from(graph.library)
+    calls.add_edges_from(edge for edge, data in call_graph(graph).edges.items() if role in data["roles"])
+    return calls
+
+
+def recursive_groups(calls: networkx.DiGraph[str]) -> list[list[str]]:
+    """Return each group of functions that call one another in this call graph, or in this part of one."""
+    import networkx
+
+    groups = map(sorted, networkx.strongly_connected_components(calls))
+    return sorted(group for group in groups if len(group) > 1 or calls.has_edge(group[0], group[0]))
+
+
+def callees_first(calls: networkx.DiGraph[str]) -> list[str]:
+    """Return the functions that lead to no recursion, each after all that it calls."""
+    import networkx
+
+    callers = calls.reverse(copy=False)
+    endless = _reached(callers, [name for group in recursive_groups(calls) for name in group])
+    return list(networkx.topological_sort(callers.subgraph(set(calls) - endless) if endless else callers))
 
 
 def functions_under(nodes: Iterable[Node], graph: Graph) -> list[str]:
@@ -108,20 +142,19 @@ def functions_under(nodes: Iterable[Node], graph: Graph) -> list[str]:
 def reachable_functions(graph: Graph, names: Iterable[str]) -> list[str]:
     """Return those of these functions that the library has, and all that they may call, in the library's order."""
     starts = [name for name in dict.fromkeys(names) if name in graph.library]
-    if not starts:
-        return []
-    import networkx
-
-    reached = {name for layer in networkx.bfs_layers(call_graph(graph), starts) for name in layer}
-    return [name for name in graph.library if name in reached]
+    return graph.library.in_order(_reached(call_graph(graph), starts)) if starts else []
 
 
 def functions_above(graph: Graph, names: Iterable[str]) -> set[str]:
     """Return these functions, and all that may call one of them, directly or not."""
+    starts = [name for name in names if name in graph.library]
+    return _reached(call_graph(graph).reverse(copy=False), starts) if starts else set()
+
+
+def _reached(calls: networkx.DiGraph[str], starts: list[str]) -> set[str]:
     import networkx
 
-    starts = [name for name in names if name in graph.library]
-    return {name for layer in networkx.bfs_layers(call_graph(graph).reverse(copy=False), starts) for name in layer}
+    return {name for layer in networkx.bfs_layers(calls, starts) for name in layer}
 
 
 def _named_by(node: Node) -> Iterator[tuple[str, Role]]:
@@ -143,36 +176,44 @@ class _CallGraphCache:
     """Reads FunctionDefs, not bodies: a Keras model has hundreds of functions that no job needs decoded."""
 
     def __init__(self, graph: Graph) -> None:
+        import networkx
+
         self._library = graph.library
-        self._revision = -1
-        self._network: Any = None
-        self._callees: dict[str, tuple[proto.FunctionDef, dict[str, set[Role]]]] = {}
+        self._network: networkx.DiGraph[str] = networkx.DiGraph()
+        self._view = self._network.copy(as_view=True)
+        self._awaited: dict[str, set[str]] = {}  # Who names something that is not in the library, but may come.
 
     def current(self) -> networkx.DiGraph[str]:
-        if self._revision != self._library.revision:
-            import networkx
-
-            network: networkx.DiGraph[str] = networkx.DiGraph()
-            network.add_nodes_from(self._library)
-            for caller in self._library:
-                found = self._named_in(caller).items()
-                network.add_edges_from((caller, name, {"roles": roles}) for name, roles in found if name in network)
-            self._network, self._revision = networkx.freeze(network), self._library.revision
-        cached: networkx.DiGraph[str] = self._network
-        return cached
+        library, network = self._library, self._network
+        outdated = dict.fromkeys(library.take_changed())
+        for name in list(outdated):
+            if name in library and name not in network:
+                network.add_node(name)
+                outdated.update(dict.fromkeys(sorted(self._awaited.pop(name, ()))))
+            elif name in network and name not in library:
+                self._awaited[name] = set(network.predecessors(name))
+                network.remove_node(name)
+        for caller in filter(library.__contains__, outdated):
+            named = self._named_in(caller)
+            network.remove_edges_from([(caller, name) for name in network[caller] if name not in named])
+            for name, roles in named.items():
+                if name in library:
+                    network.add_edge(caller, name, roles=roles)
+                else:
+                    self._awaited.setdefault(name, set()).add(caller)
+        return self._view
 
     def _named_in(self, caller: str) -> dict[str, set[Role]]:
+        pairs: list[tuple[str, Role]]
+        if (body := self._library.decoded_body(caller)) is None:
+            pairs = list(self._named_in_definition(self._library.definition(caller)))
+        else:
+            pairs = [(op, "call") for op in dict.fromkeys(node.op for node in body)]
+            pairs += (pair for node in callers_in(body) for pair in _named_by(node))
         named: dict[str, set[Role]] = {}
-        if (body := self._library.decoded_body(caller)) is not None:
-            for name, role in (pair for node in body for pair in _named_by(node)):
-                named.setdefault(name, set()).add(role)
-            return named
-        definition = self._library.definition(caller)
-        if caller not in self._callees or self._callees[caller][0] is not definition:
-            for name, role in self._named_in_definition(definition):
-                named.setdefault(name, set()).add(role)
-            self._callees[caller] = definition, named
-        return self._callees[caller][1]
+        for name, role in pairs:
+            named.setdefault(name, set()).add(role)
+        return named
 
     def _named_in_definition(self, definition: proto.FunctionDef) -> Iterator[tuple[str, Role]]:
         for node in definition.node_def:
@@ -182,4 +223,7 @@ class _CallGraphCache:
             roles = _CONVENTIONS.get(node.op, _UNKNOWN).roles
             for attr in node.attr:
                 if "func" in kinds.get(attr, "func") and attr != "_output_shapes":
-                    yield from ((name, roles.get(attr, "opaque")) for name in _names_in(node.attr[attr]))
+                    value = node.attr[attr]
+                    for function in (value.func, *value.list.func):
+                        yield function.name, roles.get(attr, "opaque")
+                        yield from ((name, "opaque") for inner in function.attr.values() for name in _names_in(inner))

@@ -370,7 +370,7 @@ class Graph(FamiliarMethods):
     def _changed(self) -> None:
         self.revision += 1
         if self.function_name is not None:
-            self.library.revision += 1
+            self.library.note_change(self.function_name)
 
     def _edited(self) -> None:
         self._changed()

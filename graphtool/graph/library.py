@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING
 
 from graphtool import proto
@@ -29,10 +29,13 @@ class FunctionLibrary:
     def __init__(self, owner: Graph) -> None:
         self.owner = owner
         self.revision = 0  # Counts the changes to functions, those inside their bodies too.
+        self.edit_revision = 0  # Counts those that touch a function which was there already.
         self.repeats: list[proto.FunctionDef] = []  # A file's further definitions of a name that it has defined.
         self._definitions: dict[str, proto.FunctionDef] = {}
         self._functions: dict[str, Function] = {}
         self._specs: dict[str, OpSpec] = {}
+        self._positions: dict[str, int] = {}  # They rise in the library's order.
+        self._changed: dict[str, None] = {}
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._definitions)
@@ -44,13 +47,24 @@ class FunctionLibrary:
         return name in self._definitions
 
     def __getitem__(self, name: str) -> Function:
-        from graphtool.graph.function_wire import decode_function
-
         if name not in self._functions:
-            revision = self.revision
-            self._functions[name] = decode_function(self.definition(name), self.owner)
-            self.revision = revision  # Decoding changes nothing.
+            self._functions[name] = self._decoded(self.definition(name))
         return self._functions[name]
+
+    def in_order(self, names: Iterable[str]) -> list[str]:
+        """Return these functions in the library's order, in time that follows their number."""
+        return sorted(names, key=self._positions.__getitem__)
+
+    def note_change(self, name: str) -> None:
+        """Record that a function was added, removed or edited."""
+        self.revision += 1
+        self.edit_revision += name in self._definitions
+        self._changed[name] = None
+
+    def take_changed(self) -> Iterable[str]:
+        """Return the functions noted since the last call. The call graph's cache is the one caller."""
+        changed, self._changed = self._changed, {}
+        return changed
 
     def decoded_body(self, name: str) -> Graph | None:
         """Return a function's body if it has been asked for, and so may have been edited."""
@@ -72,12 +86,20 @@ class FunctionLibrary:
 
     def instance(self, reference: FunctionRef) -> Function:
         """Return the function to run for a call. One that declares attrs gets a fresh body with them filled in."""
-        from graphtool.graph.function_wire import decode_function, instantiate
+        from graphtool.graph.function_wire import instantiate
 
         definition = self.definition(reference.name)
         if not definition.signature.attr:
             return self[reference.name]
-        return decode_function(instantiate(definition, reference.attrs), self.owner, reference.attrs)
+        return self._decoded(instantiate(definition, reference.attrs), reference.attrs)
+
+    def _decoded(self, definition: proto.FunctionDef, attrs: Mapping[str, proto.AttrValue] = {}) -> Function:
+        from graphtool.graph.function_wire import decode_function
+
+        revisions = self.revision, self.edit_revision
+        function = decode_function(definition, self.owner, attrs)
+        self.revision, self.edit_revision = revisions  # Decoding changes nothing.
+        return function
 
     def find_spec(self, op: str) -> OpSpec | None:
         """Return the function or else the registered op of this name."""
@@ -92,7 +114,8 @@ class FunctionLibrary:
         name = definition.signature.name
         if name in self._definitions:
             self.owner.edit_revision += 1
-        self.revision += 1
+        self.note_change(name)
+        self._positions.setdefault(name, self.revision)
         self._definitions[name] = definition
         self._functions.pop(name, None)
         self._specs.pop(name, None)
@@ -105,9 +128,9 @@ class FunctionLibrary:
     def remove(self, names: Iterable[str]) -> None:
         """Remove functions, and the gradient entries that mention them."""
         doomed = set(names)
-        self.revision += bool(doomed)
         for name in doomed:
-            del self._definitions[name]
+            self.note_change(name)
+            del self._definitions[name], self._positions[name]
             self._functions.pop(name, None)
             self._specs.pop(name, None)
         self.repeats = [repeat for repeat in self.repeats if repeat.signature.name not in doomed]

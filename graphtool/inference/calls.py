@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from functools import reduce
 
-from graphtool.graph.calls import called_functions
+from graphtool.graph.calls import call_sites
 from graphtool.graph.node import Node
 from graphtool.graph.routing import CALLS, CASES, IFS, WHILES
 from graphtool.inference.hints import refined
@@ -19,23 +19,25 @@ Call = Callable[[FunctionRef, Sequence[Fact]], Sequence[Fact] | None]
 
 def is_followed_at_import(node: Node) -> bool:
     """TensorFlow's import infers the body of a plain call, and refuses the graph for a fault there."""
-    is_plain = node.op in ("PartitionedCall", "StatefulPartitionedCall") or node.op in node.graph.library
+    is_plain = node.op in CALLS or node.op in node.graph.library
     return is_plain and not node.attrs.of_kind("_disable_call_shape_inference", "bool", False)
 
 
 def call_facts(node: Node, signature: Signature, inputs: Sequence[Fact], call: Call) -> Sequence[Fact]:
     """Return the outputs of a functional op or of a function used as an op."""
-    attrs = signature.attrs
-    if node.op in node.graph.library or node.op in CALLS:
-        results = call(called_functions(node)[0], inputs) if called_functions(node) else None
-    elif node.op in WHILES:
-        results = _loop_invariants(attrs["body"], inputs, call)
+    sites = [site for site in call_sites(node) if site.role in ("call", "branch", "body")]
+    passed = [inputs[slot] for slot in sites[0].slots] if sites else []
+    if not sites:
+        results = None
+    elif sites[0].role == "call":
+        results = call(sites[0].function, passed)
+    elif sites[0].role == "body":
+        results = _loop_invariants(sites[0].function, passed, call)
     else:
-        branches = attrs["branches"] if node.op in CASES else (attrs["then_branch"], attrs["else_branch"])
-        results = _either_branch([call(branch, [fact.without_value() for fact in inputs[1:]]) for branch in branches])
+        results = _either_branch([call(site.function, [fact.without_value() for fact in passed]) for site in sites])
     if results is None or [fact.dtype for fact in results] != list(signature.output_dtypes):
         results = [Fact(dtype=dtype) for dtype in signature.output_dtypes]
-    declared = attrs.of_kind("output_shapes", "list(shape)", ())
+    declared = signature.attrs.of_kind("output_shapes", "list(shape)", ())
     return list(map(refined, results, declared)) if len(declared) == len(results) else results
 
 

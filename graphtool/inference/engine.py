@@ -58,6 +58,11 @@ class Inference:
                 transfer = Transfer(graph.versions.producer, bodies.results, precise=False, use_hints=use_hints)
         self._transfer = transfer
 
+    @staticmethod
+    def shared(graph: Graph) -> Inference:
+        """Return the graph's own inference with `precise=False`. It keeps its facts while nodes are only added."""
+        return graph.attachment(_Shared).current()
+
     def fact(self, output: Output) -> Fact:
         if output.node not in self._facts and not output.node.is_missing:
             self.cover([output.node])
@@ -125,6 +130,19 @@ class Inference:
                     if reader in position and position[reader] not in queued:
                         queued.add(position[reader])
                         heapq.heappush(queue, position[reader])
+
+
+class _Shared:
+    def __init__(self, graph: Graph) -> None:
+        self._graph = graph
+        self._basis: Hashable = None
+        self._inference = Inference(graph, precise=False)
+
+    def current(self) -> Inference:
+        graph = self._graph
+        if (basis := (graph.edit_revision, graph.library.edit_revision, graph.versions.producer)) != self._basis:
+            self._basis, self._inference = basis, Inference(graph, precise=False)
+        return self._inference
 
 
 def _closes_loop(node: Node) -> bool:

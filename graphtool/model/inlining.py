@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 from graphtool.diagnostics import GraphError
-from graphtool.graph.calls import called_functions, callee
+from graphtool.graph.calls import call_graph, call_sites, callee, callees_first, calls_in_role
 from graphtool.graph.cloning import clone_nodes
 from graphtool.graph.colocation import colocated_names, with_colocation_renamed
 from graphtool.graph.function import BOUNDARY_OPS, Function
@@ -16,7 +16,6 @@ from graphtool.graph.traversal import ancestors, descendants
 from graphtool.model.idle_functions import drop_functions
 from graphtool.model.resources import resource_of
 from graphtool.opdefs.attrs import NO_ATTRS
-from graphtool.opdefs.values import FunctionRef
 from graphtool.system.collector import collector_paused
 
 # A few functions that each call the next twice stand for any number of nodes.
@@ -41,11 +40,15 @@ def inline_calls(
     `MAX_INLINED_NODES`.
     """
     library = graph.library
+    if not library:
+        return []
     used_before = library.used_by(graph)
     sizes = _inlined_sizes(library, used_before)
     inliner = _Inliner(library, sizes.keys(), keep)
-    as_attrs = (f.name for name in used_before for f in _uncalled_functions(library[name].body))
-    hosts = dict.fromkeys([*(f.name for f in _uncalled_functions(graph)), *as_attrs, *within])
+    branches = (site.function.name for node in graph for site in call_sites(node) if site.role != "call")
+    edges = call_graph(graph).out_edges(used_before, data=True)
+    inner = (name for _, name, edge in edges if edge["roles"] != {"call"})
+    hosts = dict.fromkeys([*branches, *inner, *within])
     graphs = [graph, *(library[name].body for name in hosts if name in library and not _declares_attrs(library, name))]
     total = _size_of([node for each in graphs for node in each if callee(node) and not keep(node)], sizes)
     if total.nodes > MAX_INLINED_NODES or total.name_bytes > _MAX_NAME_BYTES:
@@ -66,11 +69,6 @@ def inline_call(call: Node) -> dict[Node, Node]:
     if clones is None:
         raise GraphError("bad-call", "this call cannot be opened: it or its function is malformed", call.location)
     return clones
-
-
-def _uncalled_functions(nodes: Iterable[Node]) -> list[FunctionRef]:
-    """Return the branches, loop bodies and the like."""
-    return [function for node in nodes if callee(node) is None for function in called_functions(node)]
 
 
 def _declares_attrs(library: FunctionLibrary, name: str) -> bool:
@@ -94,18 +92,10 @@ def _size_of(nodes: Iterable[Node], sizes: dict[str, _Size]) -> _Size:
 
 def _inlined_sizes(library: FunctionLibrary, names: list[str]) -> dict[str, _Size]:
     """Return the size of each function with its calls inlined. One that leads to recursion has none."""
-    waiting = {name: {f.name for f in map(callee, library[name].body) if f and f.name in library} for name in names}
-    callers: dict[str, list[str]] = {name: [] for name in names}
-    for name, callees in waiting.items():
-        for called in callees:
-            callers[called].append(name)
     sizes: dict[str, _Size] = {}
-    ready = [name for name in names if not waiting[name]]
-    for name in ready:  # It grows while it is read.
+    used = set(names)
+    for name in filter(used.__contains__, callees_first(calls_in_role(library.owner, "call"))):
         sizes[name] = _size_of(library[name].body, sizes)
-        for caller in callers[name]:
-            waiting[caller].remove(name)
-            ready += [] if waiting[caller] else [caller]
     return sizes
 
 

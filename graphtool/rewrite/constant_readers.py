@@ -7,12 +7,13 @@ from typing import Any, NamedTuple
 
 from graphtool.diagnostics import Diagnostic, GraphError
 from graphtool.edit.variable_reads import FORWARDERS, DirectRead, direct_read, needs_variable
+from graphtool.graph.calls import CallSite, call_sites
 from graphtool.graph.function import RESULT
 from graphtool.graph.function_wire import encode_function
 from graphtool.graph.graph import Graph
 from graphtool.graph.library import all_graphs
 from graphtool.graph.node import Node, Output
-from graphtool.graph.routing import CALLS, CASES, IFS, SWITCHES, WHILES
+from graphtool.graph.routing import SWITCHES, WHILES
 from graphtool.graph.traversal import ancestors
 from graphtool.opdefs.attrs import NO_ATTRS, Attrs
 from graphtool.opdefs.values import FunctionRef
@@ -24,12 +25,6 @@ from graphtool.tensors.dtypes import DType
 
 _COMPUTED_UPDATES = {"Assign": "Identity", "AssignAdd": "Add", "AssignSub": "Sub"}
 _DROPPED_UPDATES = ("Assign", "Apply", "SparseApply", "Scatter", "StridedSliceAssign", "DestroyResourceOp")
-# How many of a functional op's inputs come before its functions' first argument.
-_ARGUMENT_OFFSETS = {
-    **dict.fromkeys((*CALLS, *WHILES, "BatchFunction"), 0),
-    **dict.fromkeys((*IFS, *CASES, "RemoteCall"), 1),
-    "For": 2,
-}
 _MAX_NESTING = 100
 
 
@@ -116,8 +111,8 @@ class _Mender:
         if node.op in FORWARDERS or node.op == "IdentityN":
             self._forward(node, slots, first)
             return Access()
-        if node.op in _ARGUMENT_OFFSETS:
-            return self._pass_to_functions(node, slots)
+        if sites := [site for site in call_sites(node) if site.attr and site.role != "opaque"]:
+            return self._pass_to_functions(node, sites, slots)
         if node.op.removeprefix("Resource").startswith(_DROPPED_UPDATES):
             return self._drop_update(node, slots)
         if not _read_value(node, first):
@@ -154,17 +149,16 @@ class _Mender:
             self._values[Output(node)] = slots[0]._replace(is_updated=is_computed)
         return Access(writes=writes, stale=frozenset() if is_computed else writes)
 
-    def _pass_to_functions(self, node: Node, slots: Slots) -> Access:
-        arguments = {slot - _ARGUMENT_OFFSETS[node.op]: value for slot, value in slots.items()}
+    def _pass_to_functions(self, node: Node, sites: list[CallSite], slots: Slots) -> Access:
         references: dict[str, Any] = {}
         versions: list[_Specialized] = []
-        for name, kind in node.signature.spec.attr_kinds.items():
-            if "func" in kind:
-                called = [node.attrs[name]] if kind == "func" else node.attrs[name]
-                made = [self._specialize(node, function, arguments) for function in called]
-                renamed = [function._replace(name=version.name) for function, version in zip(called, made)]
-                references[name] = renamed[0] if kind == "func" else renamed
-                versions += [version._replace(results=slots) if name == "cond" else version for version in made]
+        for site in sites:
+            arguments = {slot - site.slots.start + site.first_argument: value for slot, value in slots.items()}
+            version = self._specialize(node, site.function, arguments)
+            versions.append(version._replace(results=slots) if site.role == "condition" else version)
+            name, renamed = str(site.attr), site.function._replace(name=version.name)
+            is_single = node.attrs.entries[name].kind == "func"
+            references[name] = renamed if is_single else [*references.get(name, ()), renamed]
         expected = slots if node.op in WHILES else versions[0].results
         if any(_dtypes(version.results) != _dtypes(expected) for version in versions):
             self._refuse(node, next(iter(slots.values())), "a result is its handle only on some paths")
@@ -172,9 +166,9 @@ class _Mender:
         retype_lists(node, slots, expected)
         self._values.update((Output(node, port), value) for port, value in expected.items())
         access = joined(version.access for version in versions)
-        if node.op in IFS or node.op in CASES:
+        if sites[0].role == "branch":
             return Access(reads=access.reads)
-        return access.repeated() if node.op in WHILES or node.op == "For" else access
+        return access.repeated() if sites[-1].role == "body" else access
 
     def _specialize(self, caller: Node, reference: FunctionRef, arguments: Slots) -> _Specialized:
         key, library = (reference.name, tuple(arguments.items())), caller.graph.library

@@ -3,9 +3,8 @@
 from collections.abc import Iterator
 from math import prod
 
-from graphtool.graph.calls import called_functions
+from graphtool.graph.calls import call_sites
 from graphtool.graph.node import Node, Output
-from graphtool.graph.routing import CALLS
 from graphtool.inference.engine import Inference
 from graphtool.tensors.arrays import to_text
 from graphtool.tensors.dtypes import DType
@@ -30,11 +29,14 @@ def example_parsers(tensor: Output) -> list[Node]:
 
 
 def _passed_to(reader: Node, slot: int) -> list[Output]:
-    library = reader.graph.library
-    if reader.op in CALLS or reader.op in library:
-        bodies = (library[callee.name] for callee in called_functions(reader) if callee.name in library)
-        return [Output(argument) for function in bodies for argument in function.arguments[slot : slot + 1]]
-    return [Output(reader)] if reader.op in _PASSING_ON and slot == 0 else []
+    if reader.op in _PASSING_ON and slot == 0:
+        return [Output(reader)]
+    library, arguments = reader.graph.library, []
+    for site in call_sites(reader):
+        if slot in site.slots and site.function.name in library:
+            index = site.first_argument + site.slots.index(slot)
+            arguments += library[site.function.name].arguments[index : index + 1]
+    return [*map(Output, arguments)]
 
 
 def required_features(parser: Node) -> Iterator[tuple[str, DType, int]]:

@@ -4,9 +4,9 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from graphtool.diagnostics import Diagnostic, GraphError, did_you_mean, listing, plural
+from graphtool.graph.calls import call_sites
 from graphtool.graph.library import FunctionLibrary
 from graphtool.graph.node import Node
-from graphtool.graph.routing import CALLS, CASES, IFS, WHILES
 from graphtool.opdefs.spec import Signature
 from graphtool.opdefs.values import FunctionRef
 from graphtool.tensors import dtypes
@@ -38,7 +38,7 @@ def call_faults(callers: Sequence[Node], library: FunctionLibrary) -> Iterator[D
                 hint = guess or "the graph lost its `library`, as when only its nodes are copied; export it again"
                 yield Diagnostic("missing-function", f"function {name!r} is not defined", node.location, hint)
         if len(node.inputs) == len(signature.input_dtypes):
-            breaches = (_breach(contract, library) for contract in _contracts(signature))
+            breaches = (_breach(contract, library) for contract in _contracts(node, signature))
             if breach := next(filter(None, breaches), None):
                 yield Diagnostic("bad-call", breach, node.location, _CURE)
 
@@ -50,20 +50,12 @@ def _needed_functions(signature: Signature) -> Iterator[str]:
             yield from (function.name for function in ([value] if kind == "func" else value))
 
 
-def _contracts(signature: Signature) -> list[_Contract]:
-    op, attrs, inputs, outputs = signature.spec.name, signature.attrs, signature.input_dtypes, signature.output_dtypes
-    if op in CALLS or op in ("BatchFunction", "TPUPartitionedCall"):
-        return [_Contract(attrs["f"], inputs[:-1] if op == "TPUPartitionedCall" else inputs, outputs)]
-    if op == "RemoteCall":
-        return [_Contract(attrs["f"], inputs[1:], outputs)]
-    if op in IFS or op in CASES:
-        branches = attrs["branches"] if op in CASES else (attrs["then_branch"], attrs["else_branch"])
-        return [_Contract(branch, inputs[1:], outputs) for branch in branches]
-    if op in WHILES:
-        return [_Contract(attrs["cond"], inputs, None), _Contract(attrs["body"], inputs, outputs)]
-    if op == "For":
-        return [_Contract(attrs["body"], (dtypes.int32, *inputs[3:]), outputs)]
-    return []
+def _contracts(node: Node, signature: Signature) -> Iterator[_Contract]:
+    for site in call_sites(node):
+        if site.role != "opaque":
+            counter = [dtypes.int32] * site.first_argument
+            arguments = [*counter, *(signature.input_dtypes[slot] for slot in site.slots)]
+            yield _Contract(site.function, arguments, None if site.role == "condition" else signature.output_dtypes)
 
 
 def _breach(contract: _Contract, library: FunctionLibrary) -> str | None:

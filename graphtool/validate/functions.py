@@ -1,16 +1,15 @@
 """The faults of a graph's function library: its definitions, their bodies, and the calls between them."""
 
-from collections.abc import Hashable, Iterator, Mapping
-from graphlib import CycleError, TopologicalSorter
+from collections.abc import Hashable, Iterator
 
 from graphtool.diagnostics import Diagnostic, Location, Severity, listing
 from graphtool.edit.libraries import clashes
-from graphtool.graph.calls import called_functions, callers_in
+from graphtool.graph.calls import call_graph, called_functions, callee, callers_in, functions_under, recursive_groups
 from graphtool.graph.function import Function
 from graphtool.graph.graph import Graph
 from graphtool.graph.library import FunctionLibrary
 from graphtool.graph.node import Node
-from graphtool.graph.routing import CALLS, SWITCHES
+from graphtool.graph.routing import SWITCHES
 from graphtool.graph.traversal import ancestors
 from graphtool.opdefs.attrs import NO_ATTRS
 from graphtool.opdefs.registry import bundled_ops
@@ -33,10 +32,10 @@ def library_faults(survey: Survey) -> Iterator[Diagnostic]:
     for function in tracked(_functions_to_check(survey), "checking functions"):
         findings += function_faults(function)
         callers += callers_in(function.body)
-    findings += [*call_faults(callers, graph.library), *_recursion_faults(survey)]
+    findings += [*call_faults(callers, graph.library), *_recursion_faults(graph)]
     # TensorFlow looks into a function only to run it, but `tf.saved_model.load` builds them all.
     loads_all = graph.meta is not None and graph.meta.HasField("object_graph_def")
-    used = set(graph.library) if loads_all else survey.functions_under(survey.callers[graph])
+    used = set(graph.library if loads_all else functions_under(survey.callers[graph], graph))
     for finding in dict.fromkeys(findings):
         if finding.location.function is None or finding.location.function in used:
             yield finding
@@ -89,12 +88,14 @@ def _instantiates(reference: FunctionRef, library: FunctionLibrary) -> bool:
     return Node(library.owner, "", spec.name, spec.make_attrs(reference.attrs)).find_signature() is not None
 
 
-def _recursion_faults(survey: Survey) -> Iterator[Diagnostic]:
+def _recursion_faults(graph: Graph) -> Iterator[Diagnostic]:
     """TensorFlow runs a recursion that some branch ends, so only one without a way out is an error."""
-    library = survey.graph.library
-    for group in _cycles({name: survey.callees(library[name].body) for name in library}):
-        members = set(group)
-        endless = _cycles({name: _certain_callees(library[name]) & members for name in group})
+    for group in recursive_groups(call_graph(graph)) if graph.library else ():
+        certain = call_graph(graph).subgraph(group).copy()
+        for name in group:
+            uncertain = set(certain[name]) - _certain_callees(graph.library[name])
+            certain.remove_edges_from((name, other) for other in uncertain)
+        endless = recursive_groups(certain)
         names = endless[0] if endless else group
         how = "it calls itself" if len(names) == 1 else f"the functions {listing(names, 20)} call one another"
         location = Location(function=names[0])
@@ -110,18 +111,4 @@ def _certain_callees(function: Function) -> set[str]:
     needed = ancestors([*function.results, function.effects])
     if any(node.op in SWITCHES for node in needed):
         return set()
-    body: Graph = function.body
-    calls = (node for node in needed if node.op in CALLS or node.op in body.library)
-    return {reference.name for node in calls for reference in called_functions(node)[:1]}
-
-
-def _cycles(callees: Mapping[str, set[str]]) -> list[list[str]]:
-    try:
-        TopologicalSorter(callees).prepare()
-    except CycleError:
-        import networkx
-
-        calls = networkx.DiGraph((caller, callee) for caller in callees for callee in callees[caller])
-        groups = map(sorted, networkx.strongly_connected_components(calls))
-        return sorted(group for group in groups if len(group) > 1 or group[0] in callees.get(group[0], ()))
-    return []
+    return {called.name for called in map(callee, needed) if called}

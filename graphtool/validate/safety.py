@@ -4,13 +4,12 @@ from collections.abc import Iterable, Iterator
 from functools import cached_property
 
 from graphtool.diagnostics import Diagnostic
-from graphtool.graph.calls import called_functions
+from graphtool.graph.calls import CallSite, call_sites, functions_under, reachable_functions
 from graphtool.graph.function import ARGUMENT
 from graphtool.graph.graph import Graph
 from graphtool.graph.meta_collections import asset_files
 from graphtool.graph.names import split_name
-from graphtool.graph.node import Node, Output
-from graphtool.graph.routing import CALLS, CASES, IFS
+from graphtool.graph.node import Node
 from graphtool.graph.traversal import ancestors
 from graphtool.validate.effects import CHECKPOINT_READERS, CHECKPOINT_WRITERS, EFFECTS, PATH_SLOTS, Effect
 from graphtool.validate.grouping import grouped, warning
@@ -74,15 +73,13 @@ class _Saver:
         return place not in self._served and not (node.op in CHECKPOINT_WRITERS and place in self._loading)
 
     def _with_functions(self, nodes: Iterable[Node]) -> set[Node | str]:
-        return {*nodes, *self._survey.functions_under(nodes)}
+        return {*nodes, *functions_under(nodes, self._survey.graph)}
 
     @cached_property
     def _served(self) -> set[Node | str]:
         """A SavedModel's methods count too, because Python callers run them."""
-        survey = self._survey
-        methods = [name for name in _methods(survey.graph) if name in survey.graph.library]
-        calls = [node for name in methods for node in survey.callers[survey.graph.library[name].body]]
-        return {*self._with_functions(survey.served), *methods, *survey.functions_under(calls)}
+        graph = self._survey.graph
+        return {*self._with_functions(self._survey.served), *reachable_functions(graph, _methods(graph))}
 
     @cached_property
     def _loading(self) -> set[Node | str]:
@@ -120,8 +117,8 @@ class _AssetPaths:
             return node in self._assets
         assert self._survey.graph.meta is not None
         objects = self._survey.graph.meta.object_graph_def
-        if function not in objects.concrete_functions:
-            return function not in self._called
+        if function in self._sites or function not in objects.concrete_functions:
+            return function not in self._sites
         bound = objects.concrete_functions[function].bound_inputs  # They are the last arguments.
         position = node.attrs.of_kind("index", "int", 0) - len(node.graph.library[function].arguments) + len(bound)
         is_bound = 0 <= position < len(bound) and 0 <= bound[position] < len(objects.nodes)
@@ -134,8 +131,10 @@ class _AssetPaths:
             return [output.node for output in node.inputs[:1]]
         if node.op == ARGUMENT and node.graph.function_name is not None:
             index = node.attrs.of_kind("index", "int", 0)
-            calls = self._arguments.get(node.graph.function_name, [])
-            return [arguments[index].node for arguments in calls if 0 <= index < len(arguments)]
+            # A loop's body may hand itself another path, and a dataset's function gets its elements.
+            sites = self._sites.get(node.graph.function_name, [])
+            passed = [site.arguments.get(index) if site.role in ("call", "branch") else None for site in sites]
+            return [tensor.node for tensor in passed if tensor] if all(passed) else []
         return self._assigned.get(node, [])
 
     @cached_property
@@ -143,10 +142,6 @@ class _AssetPaths:
         graph = self._survey.graph
         names = [asset.tensor_info.name for asset in asset_files(graph.meta)] if graph.meta else []
         return {node for name in names if (node := graph.get(split_name(name)[0]))}
-
-    @cached_property
-    def _called(self) -> set[str]:
-        return {name for body in self._survey.callers for name in self._survey.callees(body)}
 
     @cached_property
     def _assigned(self) -> dict[Node, list[Node]]:
@@ -157,10 +152,9 @@ class _AssetPaths:
         return values
 
     @cached_property
-    def _arguments(self) -> dict[str, list[tuple[Output, ...]]]:
-        """What each call passes, by function."""
-        passed: dict[str, list[tuple[Output, ...]]] = {}
-        for node in self._survey.nodes_of({*CALLS, *IFS, *CASES, *self._survey.graph.library}):
-            for reference in called_functions(node):
-                passed.setdefault(reference.name, []).append(node.inputs[node.op in IFS or node.op in CASES :])
-        return passed
+    def _sites(self) -> dict[str, list[CallSite]]:
+        """Where each function is named."""
+        sites: dict[str, list[CallSite]] = {}
+        for site in (site for nodes in self._survey.callers.values() for node in nodes for site in call_sites(node)):
+            sites.setdefault(site.function.name, []).append(site)
+        return sites

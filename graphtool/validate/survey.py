@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from functools import cached_property
 
-from graphtool.graph.calls import called_functions, callers_in
+from graphtool.graph.calls import callers_in
 from graphtool.graph.function import BOUNDARY_OPS
 from graphtool.graph.graph import Graph
 from graphtool.graph.library import all_graphs
@@ -26,23 +26,6 @@ class Survey:
 
     def nodes_of(self, ops: Iterable[str]) -> list[Node]:
         return [node for op in sorted(ops) for node in self.by_op.get(op, ())]
-
-    def callees(self, body: Graph) -> set[str]:
-        return self._called_by(self.callers[body])
-
-    def functions_under(self, nodes: Iterable[Node]) -> set[str]:
-        """Return the functions that these nodes may call, directly or not."""
-        reached = self._called_by(nodes)
-        pending = list(reached)
-        while pending:
-            further = self.callees(self.graph.library[pending.pop()].body) - reached
-            reached |= further
-            pending += further
-        return reached
-
-    def _called_by(self, nodes: Iterable[Node]) -> set[str]:
-        names = (reference.name for node in nodes for reference in called_functions(node))
-        return {name for name in names if name in self.graph.library}
 
     @cached_property
     def served(self) -> dict[Node, None]:

@@ -3,9 +3,9 @@
 from collections.abc import Collection, Iterator
 
 from graphtool.diagnostics import Diagnostic, GraphError
-from graphtool.graph.calls import called_functions
+from graphtool.graph.calls import call_sites
 from graphtool.graph.node import Node, Output
-from graphtool.graph.routing import CASES, IFS, SWITCHES
+from graphtool.graph.routing import IFS, SWITCHES
 from graphtool.graph.traversal import ancestors
 from graphtool.validate.branches import branch_depths
 from graphtool.validate.grouping import grouped, warning
@@ -47,10 +47,9 @@ def _running_by_default(survey: Survey) -> Iterator[Node]:
 
 
 def _default_callees(node: Node) -> list[str]:
-    if node.op in IFS and node.inputs and node.find_signature():
-        condition = _default_value(node.inputs[0])
-        return [] if condition is None else [node.attrs["then_branch" if condition else "else_branch"].name]
-    return [] if node.op in IFS or node.op in CASES else [reference.name for reference in called_functions(node)]
+    condition = _default_value(node.inputs[0]) if node.op in IFS and node.inputs else None
+    taken = None if condition is None else "then_branch" if condition else "else_branch"
+    return [site.function.name for site in call_sites(node) if site.role != "branch" or site.attr == taken]
 
 
 def _finding(node: Node) -> Diagnostic | None:

@@ -109,3 +109,14 @@ def test_a_huge_constant_is_not_folded():
     constant(graph, "one", 1)
     fact = Inference(graph).fact(Output(add(graph, "huge", "Fill", "size", "one")))
     assert (fact.dims, fact.value) == ((2**20, 2**20), None)
+
+
+def test_the_shared_inference_lasts_while_nodes_are_only_added():
+    graph = Graph()
+    x = placeholder(graph, "x", (2,))
+    shared = Inference.shared(graph)
+    y = add(graph, "y", "Neg", "x")
+    assert Inference.shared(graph) is shared
+    assert shared.fact(Output(y)).dims == (2,)
+    graph.update_node(x, attrs={"dtype": "float32", "shape": (3,)})
+    assert Inference.shared(graph).fact(Output(y)).dims == (3,)

@@ -1,7 +1,7 @@
 """Inlining the calls that are better gone."""
 
 from graphtool.diagnostics import GraphError
-from graphtool.graph.calls import called_functions
+from graphtool.graph.calls import call_graph, callee, callees_first
 from graphtool.graph.node import Node
 from graphtool.model.idle_functions import pinned_functions
 from graphtool.model.inlining import inline_calls
@@ -22,11 +22,11 @@ def inline_needed_calls(draft: Draft) -> bool:
     names = graph.library.used_by(used)
     whole = {name for name in names for attr in _KEPT_WHOLE if _is_marked(draft, name, attr)}
     whole.update(pinned_functions(graph))
-    staying = whole | _recursive(draft, names)
+    inlinable = set(callees_first(call_graph(graph))) - whole
     unused = {node for node in graph if node not in used}
 
     def stays(call: Node) -> bool:
-        return call in unused or called_functions(call)[0].name in staying
+        return call in unused or (called := callee(call)) is None or called.name not in inlinable
 
     try:
         calls = inline_calls(graph, stays, within=[name for name in names if name in whole])
@@ -42,18 +42,3 @@ def inline_needed_calls(draft: Draft) -> bool:
 def _is_marked(draft: Draft, function: str, attr: str) -> bool:
     attrs = draft.graph.library[function].header.attr
     return attr in attrs and attrs[attr].b
-
-
-def _recursive(draft: Draft, names: list[str]) -> set[str]:
-    """Return the functions that lead to a recursion, through branches too."""
-    callers = draft.callers_by_function(names)
-    waiting = dict.fromkeys(names, 0)
-    for name in names:
-        for caller in callers[name]:
-            waiting[caller] += 1
-    ending = [name for name in names if not waiting[name]]
-    for name in ending:  # It grows while it is read.
-        for caller in callers[name]:
-            waiting[caller] -= 1
-            ending += [] if waiting[caller] else [caller]
-    return set(names) - set(ending)
