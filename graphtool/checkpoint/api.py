@@ -34,8 +34,8 @@ def load_checkpoint(ckpt_dir_or_file: str | os.PathLike[str]) -> CheckpointReade
 
     Only the index is read. Raises FileError if that is missing or damaged.
     """
-    # A caller keeps these arrays, which must not change when the files are overwritten.
-    return CheckpointReader(ckpt_dir_or_file, mapped=False)
+    # A caller may keep more readers than a process can have open files.
+    return CheckpointReader(ckpt_dir_or_file, held=False)
 
 
 def list_variables(ckpt_dir_or_file: str | os.PathLike[str]) -> list[tuple[str, list[int]]]:

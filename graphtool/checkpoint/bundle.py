@@ -1,11 +1,12 @@
 """The V2 format: an index table, `PREFIX.index`, whose entries point into data files."""
 
+from collections.abc import Iterator
 from pathlib import Path
 
 from graphtool import proto
-from graphtool.checkpoint.elements import decode_elements
-from graphtool.checkpoint.entries import Entry, Piece, stored_shape, stored_slices
-from graphtool.checkpoint.files import StoredFile, may_map
+from graphtool.checkpoint.elements import Layout, decode_elements, verified_chunks
+from graphtool.checkpoint.entries import Entry, Piece, Stream, stored_shape, stored_slices
+from graphtool.checkpoint.files import StoredFile, may_hold
 from graphtool.checkpoint.slices import Slice
 from graphtool.checkpoint.table import Table
 from graphtool.checkpoint.wire import Damage, parse_record
@@ -26,14 +27,14 @@ def shard_path(prefix: Path, number: int, count: int) -> Path:
     return Path(f"{prefix}.data-{number:05}-of-{count:05}")
 
 
-def read_bundle(prefix: Path, *, mapped: bool) -> dict[str, Entry]:
+def read_bundle(prefix: Path, *, held: bool) -> dict[str, Entry]:
     """Return the entries of the index; no data file is touched. Raises Damage about the index."""
-    index = _Index(prefix, mapped)
+    index = _Index(prefix, held)
     return {to_text(key): index.entry(key) for key in index.records if not key.startswith(SLICE_MARK)}
 
 
 class _Index:
-    def __init__(self, prefix: Path, mapped: bool) -> None:
+    def __init__(self, prefix: Path, held: bool) -> None:
         self.prefix = prefix
         self.records = dict(Table(StoredFile(index_path(prefix))))
         if HEADER_KEY not in self.records:
@@ -41,7 +42,7 @@ class _Index:
         self.header = parse_record(proto.BundleHeaderProto, self.records.pop(HEADER_KEY))
         if self.header.version.min_consumer > BUNDLE_VERSION:
             raise Damage(f"it needs a reader of version {self.header.version.min_consumer}, not {BUNDLE_VERSION}")
-        self.mapped = mapped and may_map(self.header.num_shards)
+        self.held = held and may_hold(self.header.num_shards)
         self.shards: dict[int, StoredFile] = {}
 
     def entry(self, key: bytes) -> Entry:
@@ -61,10 +62,21 @@ class _Index:
         if not 0 <= shard < self.header.num_shards or offset < 0 or size < 0:
             raise Damage("it places a tensor outside the data files")
         if shard not in self.shards:
-            self.shards[shard] = StoredFile(shard_path(self.prefix, shard, self.header.num_shards), mapped=self.mapped)
-        file, big_endian = self.shards[shard], self.header.endianness != 0
+            self.shards[shard] = StoredFile(shard_path(self.prefix, shard, self.header.num_shards), held=self.held)
+        file, layout = self.shards[shard], Layout(dtype, part.shape, checksum, self.header.endianness != 0)
+        stored = _Stored(file, offset, size, layout)
+        # The bytes of a variant, or of a big-endian tensor, are not copied as they are.
+        is_copyable = not layout.big_endian and dtype is not dtypes.variant
+        return Piece(part, stored if is_copyable else stored.__call__, file, offset + size)
 
-        def load() -> Array:
-            return decode_elements(file.read(offset, size), dtype, part.shape, checksum, big_endian=big_endian)
 
-        return Piece(part, load, file, offset + size)
+class _Stored(Stream):
+    def __init__(self, file: StoredFile, offset: int, size: int, layout: Layout) -> None:
+        self.dtype, self.checksum = layout.dtype, layout.checksum
+        self._file, self._offset, self._size, self._layout = file, offset, size, layout
+
+    def __call__(self) -> Array:
+        return decode_elements(self._file.read(self._offset, self._size), self._layout)
+
+    def chunks(self) -> Iterator[Array]:
+        return verified_chunks(self._file.chunks(self._offset, self._size), self._size, self._layout)

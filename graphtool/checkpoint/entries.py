@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from abc import ABC, abstractmethod
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
 from math import prod
 from typing import NamedTuple
 
@@ -17,6 +19,20 @@ from graphtool.tensors.limits import MAX_ARRAY_RANK
 from graphtool.tensors.shapes import format_shape
 
 
+class Stream(ABC):
+    """A piece's `load` whose bytes can also be had a chunk at a time, so that it need not fit in memory."""
+
+    dtype: DType
+    checksum: int | None = None  # Of those bytes. Only a stream of numbers may leave it to the writer.
+
+    @abstractmethod
+    def __call__(self) -> Array: ...
+
+    @abstractmethod
+    def chunks(self) -> Iterator[Array]:
+        """Yield the bytes that a V2 data file would hold. Damage may come to light only after the last of them."""
+
+
 class Piece(NamedTuple):
     """A stored slice. `load` raises Damage; it needs the first `end` bytes of `file`."""
 
@@ -28,6 +44,12 @@ class Piece(NamedTuple):
     def require_present(self) -> None:
         if self.file is not None:
             self.file.require(self.end)
+
+    def verify(self) -> None:
+        if isinstance(self.load, Stream):
+            deque(self.load.chunks(), maxlen=0)
+        else:
+            self.load()
 
 
 class Entry(NamedTuple):

@@ -1,6 +1,9 @@
-"""Reading ranges of a checkpoint's files: through memory maps, where those do no harm."""
+"""Reading ranges of a checkpoint's files.
 
-import mmap
+They are read, not mapped into memory: another program that writes over a mapped file changes the arrays that were
+already verified, or ends the process with SIGBUS.
+"""
+
 import os
 import weakref
 from collections.abc import Iterator
@@ -11,36 +14,42 @@ from pathlib import Path
 import numpy as np
 
 from graphtool.checkpoint.wire import Damage
+from graphtool.system.stamps import stamp_of
 from graphtool.tensors.arrays import Array
 
-_RELEASED_BYTES = 2**16
-# Each map keeps a file open, and macOS allows a process 256. Windows cannot rename or replace a mapped file at all.
-_MOST_MAPPED_FILES = 0 if os.name == "nt" else 64
+CHUNK_BYTES = 2**20  # Small enough to stay in the processor's cache between reading, summing and writing.
+# macOS allows a process 256 open files. Windows cannot rename or replace an open file at all.
+_MOST_HELD_FILES = 0 if os.name == "nt" else 64
 
 
-def may_map(file_count: int) -> bool:
-    """Whether a checkpoint of this many files can have them all mapped."""
-    return file_count <= _MOST_MAPPED_FILES
+def may_hold(file_count: int) -> bool:
+    """Whether a checkpoint of this many files can keep them all open."""
+    return file_count <= _MOST_HELD_FILES
 
 
 class StoredFile:
-    """A file that is not touched before its first use. What has been read takes memory only while its array lives.
+    """A file that is not opened before its first use.
 
-    A mapped file stays open from then on, and its arrays are views of it. Any other is open only during a read.
+    One that is `held` stays open from then on, and so outlives its replacement. Any other is open only during a read.
     """
 
-    def __init__(self, path: Path, *, mapped: bool = False) -> None:
+    def __init__(self, path: Path, *, held: bool = False) -> None:
         self.path = path
-        self._mapped = mapped
+        self._held = held
         self._absolute = path.absolute()  # The working folder may change before the first use.
+        self._stamp = stamp_of(self._absolute)
+
+    @property
+    def has_changed(self) -> bool:
+        """Whether the file has been written, replaced or removed since this object was made."""
+        return stamp_of(self._absolute) != self._stamp
 
     @cached_property
     def size(self) -> int:
         with _unreadable_as_damage():
             if not self._absolute.is_file():
                 raise Damage("the file is missing")
-            size = self._absolute.stat().st_size
-            return len(self._map) if self._mapped and size else size
+            return (os.fstat(self._descriptor) if self._held else self._absolute.stat()).st_size
 
     def require(self, end: int) -> None:
         if end > self.size:
@@ -49,27 +58,32 @@ class StoredFile:
     def read(self, offset: int, size: int) -> Array:
         """Return an array of these bytes."""
         self.require(offset + size)
-        return self._view(offset, size) if self._mapped and size else self._copy(offset, size)
+        data, filled = np.empty(size, np.uint8), 0
+        with _unreadable_as_damage():
+            while filled < size:
+                if not (count := self._read_into(data.data[filled : filled + 2**30], offset + filled)):
+                    raise Damage("the file is cut short")
+                filled += count
+        return data
+
+    def chunks(self, offset: int, size: int) -> Iterator[Array]:
+        """Yield these bytes as arrays of `CHUNK_BYTES`, and a shorter last one."""
+        self.require(offset + size)
+        for start in range(0, size, CHUNK_BYTES):
+            yield self.read(offset + start, min(CHUNK_BYTES, size - start))
 
     @cached_property
-    def _map(self) -> mmap.mmap:
+    def _descriptor(self) -> int:
+        descriptor = os.open(self._absolute, os.O_RDONLY)
+        weakref.finalize(self, os.close, descriptor)
+        return descriptor
+
+    def _read_into(self, buffer: memoryview, offset: int) -> int:
+        if self._held:
+            return os.preadv(self._descriptor, [buffer], offset)  # Threads and forks share the descriptor's position.
         with self._absolute.open("rb") as file:
-            return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
-
-    def _view(self, offset: int, size: int) -> Array:
-        data = np.frombuffer(self._map, np.uint8, size, offset)
-        if size >= _RELEASED_BYTES:
-            slack = offset % mmap.PAGESIZE
-            weakref.finalize(data, self._map.madvise, mmap.MADV_DONTNEED, offset - slack, size + slack)
-        return data
-
-    def _copy(self, offset: int, size: int) -> Array:
-        data = np.empty(size, np.uint8)
-        with _unreadable_as_damage(), self._absolute.open("rb") as file:
             file.seek(offset)
-            if file.readinto(data.data) < size:
-                raise Damage("the file has been cut short since the checkpoint was opened")
-        return data
+            return file.readinto(buffer)
 
 
 @contextmanager

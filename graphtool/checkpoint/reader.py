@@ -12,7 +12,7 @@ import numpy as np
 
 from graphtool.checkpoint.bundle import index_path, read_bundle
 from graphtool.checkpoint.entries import Entry, Piece
-from graphtool.checkpoint.files import StoredFile, may_map
+from graphtool.checkpoint.files import StoredFile, may_hold
 from graphtool.checkpoint.legacy import add_legacy_entries
 from graphtool.checkpoint.locating import locate
 from graphtool.checkpoint.slices import Slice, any_overlap, index_within, intersection
@@ -24,6 +24,8 @@ from graphtool.tensors.arrays import Array
 from graphtool.tensors.limits import check_allocation
 
 _DAMAGED = "damaged-checkpoint"
+_CHANGED = "the file has been changed or replaced since the checkpoint was opened"
+_REOPEN = "load the model again"
 _RECOPY = "copy the checkpoint's files again from where they were written"
 # Looking for a likely match reads every key, so a long list of missing ones gets only this many guesses.
 _MOST_GUESSES = 20
@@ -33,7 +35,7 @@ class Checkpoint(Mapping[str, Array]):
     """A checkpoint's tensors by key, as read-only arrays that are read and verified when they are asked for.
 
     `path` is its prefix, any of its files, its state file, its folder or a SavedModel. `entries` tells each dtype,
-    shape and size from the index alone. If `mapped`, an array may be a view of its file.
+    shape and size from the index alone. If `held`, each file stays open from its first use, and outlives a rewrite.
     Raises FileError for a missing or damaged file.
 
     >>> weights = Checkpoint("train/model.ckpt-20")["dense/kernel"]  # doctest: +SKIP
@@ -43,16 +45,16 @@ class Checkpoint(Mapping[str, Array]):
     __eq__ = object.__eq__
 
     @collector_paused()
-    def __init__(self, path: str | os.PathLike[str], *, mapped: bool = True) -> None:
+    def __init__(self, path: str | os.PathLike[str], *, held: bool = True) -> None:
         self.prefix, legacy_files = locate(path)
         self.version = 1 if legacy_files else 2
         entries: dict[str, Entry] = {}
         for file in legacy_files:
             with _blaming(file):
-                add_legacy_entries(StoredFile(file, mapped=mapped and may_map(len(legacy_files))), entries)
+                add_legacy_entries(StoredFile(file, held=held and may_hold(len(legacy_files))), entries)
         if not legacy_files:
             with _blaming(index_path(self.prefix)):
-                entries = read_bundle(self.prefix, mapped=mapped)
+                entries = read_bundle(self.prefix, held=held)
         self.entries: Mapping[str, Entry] = dict(sorted(entries.items()))
 
     @classmethod
@@ -115,7 +117,7 @@ class Checkpoint(Mapping[str, Array]):
 
     def verify(self, keys: Collection[str] | None = None) -> None:
         """Read these tensors, or all. Raises FileError that names each damaged file and every key concerned."""
-        if faults := self._faults(keys, lambda piece: piece.load()):
+        if faults := self._faults(keys, Piece.verify):
             raise FileError.of(faults) from None
 
     @contextmanager
@@ -135,10 +137,12 @@ class Checkpoint(Mapping[str, Array]):
                 try:
                     check(piece)
                 except Damage as damage:
-                    concerned[piece.file.path if piece.file else self.prefix, str(damage)][key] = None
+                    problem = _CHANGED if piece.file and piece.file.has_changed else str(damage)
+                    concerned[piece.file.path if piece.file else self.prefix, problem][key] = None
         return [
-            Diagnostic(_DAMAGED, f"{problem}; this concerns {listing(names)}", Location(file=str(file)), _RECOPY)
+            Diagnostic(_DAMAGED, f"{problem}; this concerns {listing(names)}", Location(file=str(file)), hint)
             for (file, problem), names in concerned.items()
+            for hint in [_REOPEN if problem == _CHANGED else _RECOPY]
         ]
 
     def _assemble(self, key: str, wanted: Slice) -> Array:

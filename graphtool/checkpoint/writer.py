@@ -12,10 +12,11 @@ from google.protobuf import text_format
 from graphtool import proto
 from graphtool.checkpoint.bundle import BUNDLE_VERSION, HEADER_KEY, SLICE_MARK, index_path, shard_path
 from graphtool.checkpoint.elements import encode_elements
-from graphtool.checkpoint.entries import Entry, Piece
+from graphtool.checkpoint.entries import Entry, Piece, Stream
 from graphtool.checkpoint.locating import STATE_FILE, without_suffix
 from graphtool.checkpoint.reader import Checkpoint
 from graphtool.checkpoint.table import write_table
+from graphtool.checkpoint.wire import Checksum
 from graphtool.diagnostics import GraphError, Location, UsageError
 from graphtool.system.atomic import replacing_file, scratch_beside
 from graphtool.system.progress import tracked
@@ -23,7 +24,7 @@ from graphtool.tensors.arrays import as_array, to_bytes
 from graphtool.tensors.dtypes import DType
 from graphtool.tensors.shapes import shape_to_proto
 
-_ALIGNMENT = 16  # Every tensor can then be used straight from a memory map.
+_ALIGNMENT = 16  # A reader that maps the file can then use every tensor where it lies.
 
 
 def write_checkpoint(prefix: str | os.PathLike[str], tensors: Mapping[str, Any]) -> Path:
@@ -82,11 +83,23 @@ def _written_records(data: BinaryIO, tensors: Mapping[str, Any]) -> Iterator[tup
 
 
 def _write_piece(data: BinaryIO, dtype: DType, piece: Piece) -> bytes:
-    chunks, checksum = encode_elements(piece.load(), dtype)
     data.write(bytes(-data.tell() % _ALIGNMENT))
     offset = data.tell()
-    data.writelines(chunks)
+    if isinstance(piece.load, Stream) and piece.load.dtype is dtype:
+        checksum = _write_stream(data, piece.load)
+    else:
+        chunks, checksum = encode_elements(piece.load(), dtype)
+        data.writelines(chunks)
     return _record(dtype, piece.part.shape, offset=offset, size=data.tell() - offset, crc32c=checksum)
+
+
+def _write_stream(data: BinaryIO, stream: Stream) -> int:
+    found = Checksum()
+    for chunk in stream.chunks():
+        data.write(chunk.data)
+        if stream.checksum is None:
+            found.add(chunk)
+    return found.masked if stream.checksum is None else stream.checksum
 
 
 def _record(dtype: DType, shape: tuple[int, ...], **fields: Any) -> bytes:

@@ -86,7 +86,7 @@ class Checkpoint(AutoTrackable):
         if save_path is None:
             return LoadStatus(None, self._objects)
         reader = Reader(save_path)
-        if faults := reader.absent_data():  # This maps the files, where it may, so that they outlive a later save.
+        if faults := reader.absent_data():  # This opens the files, where it may, so that they outlive a later save.
             raise FileError.of(faults)
         saved = read_object_graph(reader)
         restoration = Restoration(reader, keyed_by_name(self._objects(), reader) if saved is None else saved)

@@ -1,4 +1,3 @@
-import mmap
 import os
 import shutil
 
@@ -18,9 +17,9 @@ from tests.stored_models import MODELS, copied
 
 
 @pytest.mark.parametrize("name", ["types", "sharded", "legacy_types", "legacy_sharded"])
-def test_where_nothing_may_be_mapped_a_checkpoint_is_rewritten_in_place(tmp_path, monkeypatch, name):
-    monkeypatch.setattr(files, "_MOST_MAPPED_FILES", 0)  # As on Windows.
-    monkeypatch.delattr(mmap, "mmap")
+def test_where_nothing_may_stay_open_a_checkpoint_is_rewritten_in_place(tmp_path, monkeypatch, name):
+    monkeypatch.setattr(files, "_MOST_HELD_FILES", 0)  # As on Windows.
+    monkeypatch.delattr(os, "preadv", raising=False)
     source = Checkpoint(copied(name, tmp_path))
     rewritten = Checkpoint(write_checkpoint(source.prefix, source))
     monkeypatch.undo()
@@ -56,7 +55,7 @@ def test_a_file_that_shrinks_under_a_reader_is_damage(tmp_path):
     reader = graphtool.load_checkpoint(prefix)
     reader.verify()
     shard_path(prefix, 0, 1).write_bytes(b"")
-    with pytest.raises(graphtool.FileError, match="cut short"):
+    with pytest.raises(graphtool.FileError, match="changed or replaced since"):
         reader.get_tensor("v")
 
 

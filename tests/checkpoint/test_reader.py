@@ -1,7 +1,5 @@
 import io
-import os
 import random
-import tracemalloc
 
 import cramjam
 import numpy as np
@@ -90,16 +88,6 @@ def test_a_big_endian_checkpoint_is_swapped(tmp_path):
     header = proto.BundleHeaderProto(num_shards=1, endianness="BIG").SerializeToString()
     rewrite_table(tmp_path / "m.index", records_of(tmp_path / "m.index") | {b"": header})
     assert Checkpoint(tmp_path)["v"].tolist() == [1, 2]
-
-
-@pytest.mark.skipif(os.name == "nt", reason="nothing is mapped there")
-def test_a_tensor_is_mapped_not_copied(tmp_path):
-    checkpoint = Checkpoint(write_checkpoint(tmp_path / "m", {"a": True, "big": np.ones(2**20)}))
-    tracemalloc.start()
-    assert checkpoint["big"].sum() == 2**20
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    assert peak < 2**20
 
 
 def test_damage_names_each_file_and_every_key(tmp_path):
