@@ -80,6 +80,9 @@ def _hashes(rng: np.random.Generator) -> Iterator[Case]:
     for rows in (WORDS, WORDS.reshape(2, 4), WORDS.reshape(8, 1), WORDS[:0], sample(rng, (2, 3, 2)), np.arange(3), 1):
         yield Case("Fingerprint", rows, "farmhash64")
     yield Case("Fingerprint", WORDS, "md5")
+    own_rng = np.random.default_rng(64)
+    for make in (own_rng.bytes, lambda length: b"\xff" * length):  # FarmHash has a path for each range of lengths.
+        yield Case("Fingerprint", texts(*map(make, (*range(70), 127, 128, 129, 192, 193))), "farmhash64")
 
 
 def _crosses() -> Iterator[Case]:

@@ -10,7 +10,8 @@ import numpy as np
 
 from graphtool.diagnostics import OpError
 from graphtool.ops.facts import Fact
-from graphtool.ops.families.strings.hashes import Hasher, combine_fingerprints, farm_hasher, sip_hasher
+from graphtool.ops.families.strings._farmhash import fingerprint64
+from graphtool.ops.families.strings.hashes import Hasher, combine_fingerprints, sip_hasher
 from graphtool.ops.families.strings.joining import POINTER_BYTES, joined, ragged_rows
 from graphtool.ops.families.strings.splitting import sparse_layout
 from graphtool.ops.operands import check_indices, scalar_of, vector_of
@@ -70,7 +71,7 @@ def _hashed_crosses(columns: Sequence[Column], hasher: Hasher, buckets: int, *st
 
 def _crossed(columns: Sequence[Column], is_hashed: bool, buckets: int, hash_key: int) -> tuple[Crosses, Array]:
     if is_hashed:
-        return _hashed_crosses(columns, farm_hasher(), buckets, hash_key % 2**64)
+        return _hashed_crosses(columns, fingerprint64, buckets, hash_key % 2**64)
     return _joined_crosses(columns, _SEPARATOR)
 
 
@@ -110,7 +111,7 @@ def sparse_cross_hashed(
 ) -> Sparse:
     columns = list(map(_integers_as_bytes, _sparse_columns(indices, values, shapes)))
     columns += map(_integers_as_bytes, _dense_columns(dense)) if is_strong else _dense_columns(dense)
-    hasher = sip_hasher(vector_of(salt, "the salt")) if is_strong else farm_hasher()
+    hasher = sip_hasher(vector_of(salt, "the salt")) if is_strong else fingerprint64
     return _as_sparse(*_hashed_crosses(columns, hasher, scalar_of(num_buckets, "num_buckets")))
 
 

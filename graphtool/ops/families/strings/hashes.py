@@ -9,10 +9,10 @@ import numpy as np
 from graphtool.diagnostics import OpError
 from graphtool.ops.common_rules import like_first
 from graphtool.ops.facts import Fact
+from graphtool.ops.families.strings._farmhash import fingerprint64
 from graphtool.ops.families.strings.elementwise import mapped
 from graphtool.ops.operands import scalar_of
 from graphtool.ops.registry import kernel, shape_rule
-from graphtool.system.extras import needs_extra
 from graphtool.tensors.arrays import Array
 from graphtool.tensors.shapes import Shape, with_rank, with_rank_at_least
 
@@ -23,14 +23,6 @@ _MURMUR_FACTOR = 0xC6A4A7935BD1E995
 _MURMUR_SEED = 0xDECAFCAFFE
 _SIP_START = struct.unpack(">4Q", b"somepseudorandomlygeneratedbytes")
 _FINGERPRINT_BYTES = 8
-
-
-def farm_hasher() -> Hasher:
-    """Return FarmHash's Fingerprint64."""
-    with needs_extra("hash", "fingerprinting strings"):
-        import farmhash
-    hasher: Hasher = farmhash.fingerprint64
-    return hasher
 
 
 def _words(data: bytes) -> tuple[tuple[int, ...], int]:
@@ -96,7 +88,7 @@ def sip_hasher(key: Sequence[int]) -> Hasher:
 
 @kernel("StringToHashBucket", "StringToHashBucketFast", "StringToHashBucketStrong")
 def hash_bucket(texts: Array, *, num_buckets: int, key: tuple[int, ...] = (), op: str) -> Array:
-    hasher = farm_hasher() if op.endswith("Fast") else sip_hasher(key) if op.endswith("Strong") else murmur64
+    hasher = fingerprint64 if op.endswith("Fast") else sip_hasher(key) if op.endswith("Strong") else murmur64
     return mapped(hasher, texts, np.uint64) % num_buckets
 
 
@@ -106,10 +98,9 @@ def fingerprint(data: Array, method: Array) -> Array:
     if (name := scalar_of(method, "the method")) != b"farmhash64":
         raise OpError(f"the only method is farmhash64, but found {name!r}")
     with_rank_at_least(data.shape, 1, "the data")
-    hasher = farm_hasher()
-    rows = mapped(hasher, data, "<u8") if data.dtype == object else data
+    rows = mapped(fingerprint64, data, "<u8") if data.dtype == object else data
     if data.dtype != object or data.size != len(data):
-        rows = np.array([hasher(rows[index, ...].tobytes()) for index in range(len(rows))], "<u8")
+        rows = np.array([fingerprint64(rows[index, ...].tobytes()) for index in range(len(rows))], "<u8")
     return rows.reshape(-1, 1).view(np.uint8)
 
 
