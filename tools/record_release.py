@@ -80,7 +80,7 @@ def main(argument: str) -> None:
     }
     contrib: Ops = {}
     if argument != "--retired-only":
-        title, ops = record(argument)
+        title, ops = record(argument, "--as-consumer")
         version = re.findall(r"\d+\.\d+", title)[0]
         recorded[f"tf{version}"] = title, ops
         if version.startswith("1."):

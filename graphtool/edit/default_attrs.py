@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from graphtool import proto
 from graphtool.checks.consumer import Consumer, consumer_faults
-from graphtool.diagnostics import GraphError
+from graphtool.diagnostics import GraphError, Severity
 from graphtool.graph.function import BOUNDARY_OPS
 from graphtool.graph.graph import Graph
 from graphtool.graph.library import all_graphs
@@ -74,6 +74,6 @@ def strip_for_consumer(graph: Graph, consumer_ops: proto.OpList) -> int:
 
 
 def require_consumer_loads(graph: Graph, consumer_ops: proto.OpList) -> None:
-    """Raise GraphError with everything in the graph that the consumer would refuse."""
-    if faults := list(consumer_faults(graph, consumer_ops)):
+    """Raise GraphError with everything in the graph that the consumer would refuse or misread."""
+    if faults := [fault for fault in consumer_faults(graph, consumer_ops) if fault.severity is Severity.ERROR]:
         raise GraphError.of(faults)

@@ -16,6 +16,8 @@ GRAPH_VERSION = 2474
 
 LISTS = Path(__file__).with_name("lists")
 DROPPED = "dropped"  # As the summary of an op in a release's list, it marks one that the release before had.
+# An OpList has no field for what a whole runtime does, so the summary of its NoOp says this.
+IGNORES_UNKNOWN_ATTRS = "ignores unknown attrs"
 _specs: dict[str, OpSpec] = {}
 
 
@@ -44,6 +46,11 @@ def release_ops(release: str) -> proto.OpList:
     for step in releases()[: releases().index(name) + 1]:  # Each list holds the changes since the one before.
         ops |= bundled_ops(step)
     return proto.OpList(op=[ops[op] for op in sorted(ops) if ops[op].summary != DROPPED])
+
+
+def as_op_list(consumer: str | proto.OpList) -> proto.OpList:
+    """Return the ops of a runtime that is given as an OpList or as the name of a bundled release."""
+    return release_ops(consumer) if isinstance(consumer, str) else consumer
 
 
 def find_op(name: str) -> OpSpec | None:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 
 from graphtool import proto
-from graphtool.checks.consumer import Consumer
+from graphtool.checks.consumer import Consumer, is_inert
 from graphtool.edit.default_attrs import require_consumer_loads, strip_for_consumer
 from graphtool.graph.function import ARGUMENT
 from graphtool.graph.node import Node, Output
@@ -50,18 +50,11 @@ def fit_consumer(draft: Draft, consumer_ops: proto.OpList) -> None:
     apply_rules(draft, [Rule(f"replaced {op} with older ops", [op], lambda n, w: _older(n, w, has)) for op in ops])
     before = {node: node.attrs for body in draft.bodies() for node in body}
     for node in before:
-        if inert := [name for name in consumer.unknown_attrs(node) if _is_inert(node, name)]:
+        if inert := [name for name in consumer.unknown_attrs(node) if is_inert(node, name)]:
             node.graph.update_node(node, attrs=node.attrs.without(*inert))
     strip_for_consumer(draft.graph, consumer_ops)
     draft.note("adapted default attrs", *(label(node) for node, attrs in before.items() if node.attrs is not attrs))
     require_consumer_loads(draft.graph, consumer_ops)
-
-
-def _is_inert(node: Node, attr: str) -> bool:
-    """Whether an attr changes no result, whatever its value."""
-    if attr == "exponential_avg_factor":
-        return node.attrs.get("is_training") is False
-    return attr == "debug_name" or (attr in ("grad_a", "grad_b", "grad_x", "grad_y") and "MatMul" in node.op)
 
 
 def _older(node: Node, walk: Walk, has: Has) -> Become | None:

@@ -9,6 +9,7 @@ from graphtool.checks.consumer import Consumer, consumer_faults
 from graphtool.diagnostics import Diagnostic, Severity
 from graphtool.graph.graph import Graph
 from graphtool.inference.engine import Inference
+from graphtool.opdefs.registry import as_op_list
 from graphtool.system.collector import collector_paused
 from graphtool.validate.bodies import graph_faults
 from graphtool.validate.devices import device_findings
@@ -26,7 +27,7 @@ _ABOUT_AN_OP = ("unknown-op", "removed-op")
 def validate(
     graph: Graph,
     *,
-    consumer_ops: proto.OpList | None = None,
+    consumer_ops: str | proto.OpList | None = None,
     run: bool = False,
     ignore: Iterable[str] = (),
     deny_ops: Iterable[str] = (),
@@ -34,15 +35,17 @@ def validate(
 ) -> list[Diagnostic]:
     """Return every fault of a model, errors first. Nothing that TensorFlow imports and runs has an error.
 
-    `consumer_ops` holds the ops of a runtime that must load the model. `run` also executes a model without errors on
-    seeded feeds. `ignore` holds codes to leave out. Ops in `deny_ops` are errors; those in `allow_ops` earn no warning
-    and may be unknown. Both take patterns such as "Debug*". Raises UsageError for a code that does not exist.
+    `consumer_ops`, a release such as "tf1.15" or an OpList, is a runtime that must load the model. `run` also executes
+    a model without errors on seeded feeds. `ignore` holds codes to leave out. Ops in `deny_ops` are errors; those in
+    `allow_ops` earn no warning and may be unknown. Both take patterns such as "Debug*". Raises UsageError for a code or
+    a release that does not exist.
 
         errors = [finding for finding in validate(load("model.pb")) if finding.severity == "error"]
     """
     policy = Policy(*((names,) if isinstance(names, str) else tuple(names) for names in (ignore, deny_ops, allow_ops)))
     policy.check()
-    findings = [finding for finding in _findings(graph, consumer_ops, policy, run) if finding.code not in policy.ignore]
+    consumer = None if consumer_ops is None else as_op_list(consumer_ops)
+    findings = [finding for finding in _findings(graph, consumer, policy, run) if finding.code not in policy.ignore]
     if run and passes(findings):
         from graphtool.validate.trial import trial_faults
 
