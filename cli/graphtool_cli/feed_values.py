@@ -1,5 +1,6 @@
 """The VALUE of `--feed NAME=VALUE`, and the file of `--feeds`."""
 
+import base64
 import json
 import os
 from typing import Any
@@ -13,14 +14,18 @@ from graphtool.tensors.arrays import boxed
 from graphtool.tensors.dtypes import DType
 from graphtool.tensors.npz import read_npy, read_npz
 from graphtool.tensors.shapes import Shape
+from graphtool_cli.typed_values import parse_value
 from graphtool_cli.user_files import file_bytes, read_json_object
 
 _BY_NAME = 'save with numpy.savez("feeds.npz", NAME=array), or give `run` --feed NAME=FILE.npy'
-_FORMS = "a value is JSON such as [[1, 2.5]] or true, a .npy or .json file, or @FILE for a file's bytes"
+_FORMS = "a value is written as in JSON or Python, such as [[1, .5]] or true; or is a .npy or .json file, or @FILE"
+_TABLES = (".csv", ".tsv", ".jsonl", ".tfrecord", ".tfrecords", ".npz")
 
 
-def feed_value(name: str, text: str, dtype: DType, shape: Shape) -> Any:
-    """Return what the user means for a tensor of this dtype and shape."""
+def feed_value(name: str, text: str, dtype: DType, shape: Shape, *, opens_files: bool = False) -> Any:
+    """Return what the user means for a tensor of this dtype and shape. A graph that `opens_files` takes any path."""
+    if text.lower().removesuffix(".gz").endswith(_TABLES) and not (opens_files and dtype is dtypes.string):
+        _refuse_table(name, text, dtype)
     if dtype is not dtypes.string and text.lower().endswith((".npy", ".json")):
         text = text.removeprefix("@")  # Only a string could take the file's bytes.
     if text.startswith("@"):
@@ -32,7 +37,7 @@ def feed_value(name: str, text: str, dtype: DType, shape: Shape) -> Any:
     elif dtype is dtypes.string and not text.lstrip().startswith(("[", "{", '"')):
         value = os.fsencode(text)
     else:
-        value = _parsed(name, text.lower() if dtype is dtypes.bool_ else text, dtype)  # Python spells it True.
+        value = _parsed(name, text, dtype)
     if dtype is dtypes.string and isinstance(value, str | bytes) and shape:
         return np.reshape(boxed(value), [1] * len(shape))  # One string, where the model takes a batch.
     return value
@@ -54,18 +59,41 @@ def read_feeds(path: str | None) -> dict[str, Any]:
     return {name: _parsed(name, json.dumps(value)) for name, value in pairs.items()}
 
 
-def _parsed(name: str, source: str | bytes, dtype: DType = dtypes.string) -> Any:
-    """A JSON object is no tensor, so it stands for a serialized tf.Example."""
+def _refuse_table(name: str, text: str, dtype: DType) -> None:
+    """Whoever names a file of rows means its rows, and would not notice that the model got the name."""
+    if dtype is not dtypes.string:
+        hint = "save the values as a .npy or .json file"
+    elif not text.startswith("@") and os.path.isfile(text):  # noqa: PTH113 (Path raises for a long text.)
+        hint = f"save the rows as a .json list; or write @{text} for its bytes, or {json.dumps(text)} for its name"
+    else:
+        return
+    if text.lower().endswith(".npz"):
+        hint = f"a file of arrays by tensor name goes with --feeds; or {hint}"
+    raise GraphError(
+        "bad-feed", f"the value for {name!r} names {text!r}, whose content a feed does not read", hint=hint
+    )
 
-    def as_example(features: dict[str, Any]) -> bytes:
+
+def _parsed(name: str, source: str | bytes, dtype: DType = dtypes.string) -> Any:
+    """An object is no tensor. As in TensorFlow Serving {"b64": ...} stands for bytes; any other, for a tf.Example."""
+
+    def as_string(members: dict[str, Any]) -> bytes:
         if dtype is not dtypes.string:
             message = f"the value for {name!r} holds a JSON object, which is no {dtype.name} tensor"
             raise GraphError("bad-feed", message, hint="a file of values by tensor name goes with --feeds")
-        return serialized_example(features)
+        if members.keys() != {"b64"} or not isinstance(members["b64"], str):
+            return serialized_example(members)
+        digits = "".join(members["b64"].split()).rstrip("=")
+        try:
+            return base64.b64decode(digits + "=" * (-len(digits) % 4), altchars="-_", validate=True)
+        except ValueError:
+            raise GraphError("bad-feed", f'the value for {name!r} has a "b64" that is not base64') from None
 
     try:
-        return json.loads(source, object_hook=as_example)
+        return parse_value(source, as_string, for_integers=dtype.is_integer)
     except GraphError:
         raise
     except (ValueError, RecursionError) as error:
-        raise GraphError("bad-feed", f"the value for {name!r} is not JSON: {error}", hint=_FORMS) from None
+        is_text = dtype is dtypes.string and isinstance(source, str)
+        hint = f"to feed it as one string, write it in JSON's quotes; {_FORMS}" if is_text else _FORMS
+        raise GraphError("bad-feed", f"the value for {name!r} is not JSON: {error}", hint=hint) from None

@@ -53,7 +53,7 @@ class Request:
         names = list(expected) or _likely_outputs(self.graph)
         self.fetches = {name: self.fetched(name) for name in names}
 
-    def feed(self, arrays: Mapping[str, Array], pairs: Sequence[tuple[str, str]]) -> None:
+    def feed(self, arrays: Mapping[str, Array], pairs: Sequence[tuple[str, str]], *, allow_io: bool) -> None:
         """Take the signature's defaults, a file's arrays and `--feed` values, each in place of those before."""
         if self.signature is not None:
             self.feeds |= {self.graph.output(name): value for name, value in self.signature.defaults().items()}
@@ -62,7 +62,8 @@ class Request:
             shapes = StaticShapes(self.graph)
             given = [(name, text, self._fed_tensor(name)) for name, text in pairs]
             self.feeds |= self._by_tensor(
-                (name, feed_value(name, text, output.dtype.base, shapes.of(output))) for name, text, output in given
+                (name, feed_value(name, text, output.dtype.base, shapes.of(output), opens_files=allow_io))
+                for name, text, output in given
             )
 
     def feed_the_rest_at_random(self, seed: int) -> None:

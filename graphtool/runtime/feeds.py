@@ -67,6 +67,11 @@ def _converted(value: Any, dtype: DType) -> Array:
         if dtype.is_object or natural_dtype(value).kind not in ("bool", "int", "float"):
             raise
         given = np.asarray(value)
+        if dtype.is_integer and given.dtype.kind == "f" and isinstance(value, list | tuple):
+            items = np.asarray(value, object)  # One float in a list would have NumPy round its integers too.
+            if not np.array_equal(given, np.trunc(given)) or not np.isfinite(given).all():
+                raise
+            return as_array(np.frompyfunc(int, 1, 1)(items), dtype)
         with np.errstate(all="ignore"):
             cast = given.astype(dtype.numpy)
         if not np.array_equal(cast, given):

@@ -126,7 +126,7 @@ def command(
     graph = source.load()
     request = Request(graph, signature, fetch_names, setups)
     request.choose_fetches(golden)
-    request.feed(arrays, feed_pairs)
+    request.feed(arrays, feed_pairs, allow_io=session_options["allow_io"])
     if random_feeds:
         request.feed_the_rest_at_random(seed)
     if out is not None or expect is not None:
