@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from graphtool.graph.node import Node, Output
+from graphtool.ops.affine import merged_affine
 from graphtool.rewrite.rules import Become, declared_attrs, rule
 from graphtool.rewrite.walk import Walk
 from graphtool.tensors import dtypes
@@ -100,8 +101,10 @@ def _folded(
     node: Node, walk: Walk, layer: _Layer, operands: tuple[Output, ...], scale: Array | None, shift: Array | None
 ) -> Become | None:
     product, dtype = layer.product, Output(layer.product).dtype
-    if layer.bias is not None:
-        shift = layer.bias * (1.0 if scale is None else scale) + (0.0 if shift is None else shift)
+    step = (1.0 if scale is None else scale), (0.0 if shift is None else shift)
+    if (merged := merged_affine((1.0, 0.0 if layer.bias is None else layer.bias), step)) is None:
+        return None
+    shift = shift if layer.bias is None else merged[1]
     weights = None if scale is None else _scaled_weights(layer, scale).astype(dtype.numpy)
     bias = None if shift is None else shift.astype(dtype.numpy)
     if not all(np.isfinite(array).all() for array in (weights, bias) if array is not None):

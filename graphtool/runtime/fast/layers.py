@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from graphtool.ops.affine import merged_affine
 from graphtool.ops.families.nn.windows import Window, sliding_of
 from graphtool.runtime.fast.eligible import BATCH_NORMS, CONVOLUTIONS, PRODUCTS, op_of
 from graphtool.runtime.fast.trace import Trace
@@ -128,10 +129,12 @@ class _Fuser:
             return True
         others = [value for value in step.inputs if value is not layer.output]
         if affine := self._affine(layer, step, others):
-            scale, bias = layer.scale * affine[0], layer.bias * affine[0] + affine[1]
-            if not np.isfinite(np.array([scale, bias], np.float32)).all() or (layer.residual and op not in _SUMS):
+            merged = merged_affine((layer.scale, layer.bias), affine)
+            if merged is None or not np.isfinite(np.array(merged, np.float32)).all():
                 return False
-            layer.scale, layer.bias = scale, bias
+            if layer.residual and op not in _SUMS:
+                return False
+            layer.scale, layer.bias = merged
             return True
         if op in _SUMS and layer.residual is None and shapes[others[0]] == shapes[layer.output]:
             layer.residual = others[0]
