@@ -12,10 +12,11 @@ and NumPy's floating-point warnings are off. A shape rule takes `Fact`s and retu
 """
 
 import importlib
-import threading
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, TypeVar
+
+from graphtool.system.forking import ForkSafeLock
 
 Implementation = Callable[..., Any]
 F = TypeVar("F", bound=Implementation)
@@ -26,7 +27,6 @@ _SEARCH_ORDER = ("basic", "array", "math", "nn", "reduce", "state")
 
 _kernels: dict[str, Implementation] = {}
 _shape_rules: dict[str, Implementation] = {}
-_loading = threading.RLock()
 
 
 def _family_modules() -> Iterator[str]:
@@ -37,13 +37,28 @@ def _family_modules() -> Iterator[str]:
             yield from (f"graphtool.ops.families.{name}.{module}" for module in modules)
 
 
-_unloaded = _family_modules()
+class _Loader:
+    def __init__(self) -> None:
+        self._lock = ForkSafeLock()
+        self._unloaded: dict[str, None] | None = None
+        self._is_settled = False  # An interrupted module may have registered an op's kernel, but not yet its rule.
+
+    def load_until(self, op: str | None) -> None:
+        if self._is_settled and (op in _kernels or op in _shape_rules):
+            return
+        with self._lock:
+            if self._unloaded is None:
+                self._unloaded = dict.fromkeys(_family_modules())
+            for module in list(self._unloaded):
+                if self._is_settled and (op in _kernels or op in _shape_rules):
+                    break
+                self._is_settled = False
+                importlib.import_module(module)
+                self._unloaded.pop(module, None)
+                self._is_settled = True
 
 
-def _load_until(op: str | None) -> None:
-    with _loading:
-        while op not in _kernels and op not in _shape_rules and (module := next(_unloaded, None)):
-            importlib.import_module(module)
+_load_until = _Loader().load_until
 
 
 def _registrar(table: dict[str, Implementation], ops: tuple[str, ...]) -> Callable[[F], F]:

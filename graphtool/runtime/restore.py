@@ -6,7 +6,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from graphtool.diagnostics import GraphError
+from graphtool.diagnostics import GraphError, UsageError
 from graphtool.graph.graph import Graph
 from graphtool.graph.node import Node, Output
 from graphtool.model.companions import checkpoint_prefix
@@ -17,6 +17,7 @@ from graphtool.ops.families.state.variables import variable_cell
 from graphtool.ops.registry import find_kernel
 from graphtool.runtime.compiler import Request
 from graphtool.runtime.pruning import Pruned
+from graphtool.system.forking import ForkSafeLock
 from graphtool.tensors.arrays import Array
 
 
@@ -37,6 +38,7 @@ class Restorer:
         self._assets = asset_paths(graph)
         self._restored_tables: set[Resource] = set()
         self._served: set[Request] = set()
+        self._loading = ForkSafeLock()
         self._revision = graph.edit_revision
         self._pending_setups = independent_setups(graph, init_ops(graph))
         self._has_nothing_to_load = checkpoint is None and checkpoint_prefix(graph) is None and not self._pending_setups
@@ -52,14 +54,18 @@ class Restorer:
 
     def load_for(self, request: Request) -> None:
         """Restore and initialize what this step uses, unless that has been done."""
+        if self._loading.is_abandoned:
+            message = "the process was forked while another thread was loading this Session's variables or tables"
+            raise UsageError("session-closed", message, hint="make a new Session, or run one step before forking")
         if self._revision != self._graph.edit_revision:
             self._revision, self._served = self._graph.edit_revision, set()
         if self._has_nothing_to_load or request in self._served:
             return
         step = Pruned(self._graph, *request)
         if used := resources_used(self._graph, step.nodes):
-            self._run_setups([setup for setup in self._pending_setups if not setup.resources.isdisjoint(used)])
-            self._restore(used, step)
+            with self._loading:
+                self._run_setups([setup for setup in self._pending_setups if not setup.resources.isdisjoint(used)])
+                self._restore(used, step)
         self._served.add(request)
 
     def _run_setups(self, setups: list[Setup]) -> None:

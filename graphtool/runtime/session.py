@@ -1,7 +1,6 @@
 """Running graphs."""
 
 import os
-import threading
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from contextlib import ExitStack
 from typing import Any, Self
@@ -23,6 +22,7 @@ from graphtool.runtime.limits import RunningStep, running_step
 from graphtool.runtime.profile import Profile
 from graphtool.runtime.program import Program
 from graphtool.runtime.restore import Restorer
+from graphtool.system.forking import ForkSafeLock
 from graphtool.tensors.arrays import Array
 
 
@@ -72,7 +72,7 @@ class Session:
         self._environment = Environment(
             {} if resources is None else resources, FileAccess(allow_all=allow_io), log or _log_info
         )
-        self._lock = threading.RLock()
+        self._lock = ForkSafeLock(outermost=True)
         self._is_closed = False
         self._restorer = Restorer(graph, checkpoint, self.resources, self.run)
         for path in self._restorer.asset_files:
@@ -128,7 +128,8 @@ class Session:
     def _prepare(self, elements: Any, feed_dict: Mapping[Any, Any]) -> tuple[Program, Request, list[Array]]:
         if self._is_closed:
             raise UsageError("session-closed", "attempted to use a closed Session")
-        if not self._compiler.is_current:
+        if self._lock.is_abandoned or not self._compiler.is_current:
+            self._lock.is_abandoned = False
             self._forget_plans()
         wanted: dict[Element, None] = {}
         map_fetches(wanted.setdefault, elements)

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-import threading
-
+from graphtool.system.forking import ForkSafeLock
 from graphtool.tensors.arrays import Array
 
 # Reading a version rearranges its relatives, and a folded constant can be a relative in several threads.
-_rearranging = threading.Lock()
+_rearranging = ForkSafeLock()
 
 
 class PersistentMap:
