@@ -17,7 +17,7 @@ from graphtool.checkpoint.legacy import add_legacy_entries
 from graphtool.checkpoint.locating import locate
 from graphtool.checkpoint.slices import Slice, any_overlap, index_within, intersection
 from graphtool.checkpoint.wire import Damage
-from graphtool.diagnostics import Diagnostic, FileError, GraphError, Location, did_you_mean, listing
+from graphtool.diagnostics import Diagnostic, FileError, GraphError, GuessLimit, Location, listing
 from graphtool.system.collector import collector_paused
 from graphtool.system.progress import tracked
 from graphtool.tensors.arrays import Array
@@ -28,7 +28,6 @@ _CHANGED = "the file has been changed or replaced since the checkpoint was opene
 _REOPEN = "load the model again"
 _RECOPY = "copy the checkpoint's files again from where they were written"
 # Looking for a likely match reads every key, so a long list of missing ones gets only this many guesses.
-_MOST_GUESSES = 20
 
 
 class Checkpoint(Mapping[str, Array]):
@@ -99,16 +98,17 @@ class Checkpoint(Mapping[str, Array]):
 
     def missing_keys(self, keys: Iterable[str], claimed: Container[str] = ()) -> list[Diagnostic]:
         """Return a finding for each of these keys that the checkpoint lacks, with likely matches not yet `claimed`."""
-        wanted = dict.fromkeys(keys)
+        wanted, guesses = dict.fromkeys(keys), GuessLimit()
         unclaimed = [key for key in self.entries if key not in wanted and key not in claimed]
         return [
             Diagnostic(
                 "missing-key",
                 f"the checkpoint has no key {key!r}",
                 self.location,
-                did_you_mean(key, unclaimed) if number < _MOST_GUESSES else None,
+                guesses.did_you_mean(key, unclaimed),
             )
-            for number, key in enumerate(key for key in wanted if key not in self.entries)
+            for key in wanted
+            if key not in self.entries
         ]
 
     def absent_data(self, keys: Collection[str] | None = None) -> list[Diagnostic]:

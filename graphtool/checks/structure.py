@@ -1,9 +1,8 @@
 """Faults in names, ops, attrs, edges and colocation, in a top-level graph or a function's body."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from itertools import islice
 
-from graphtool.diagnostics import Diagnostic, GraphError, did_you_mean, listing, plural
+from graphtool.diagnostics import Diagnostic, GraphError, GuessLimit, listing, plural
 from graphtool.graph.colocation import colocated_names
 from graphtool.graph.function import BOUNDARY_OPS, CONTROL_RESULT, RESULT
 from graphtool.graph.graph import Graph
@@ -15,9 +14,6 @@ from graphtool.opdefs.spec import Signature
 from graphtool.system.progress import tracked
 from graphtool.tensors import dtypes
 from graphtool.tensors.dtypes import DType
-
-# Each guess at a name scans all names, so a thoroughly broken graph gets only so many.
-_GUESSES = 10
 
 
 def structure_faults(graph: Graph, order: Sequence[Node] | None = None) -> Iterator[Diagnostic]:
@@ -62,7 +58,7 @@ class NodeChecker:
         self._replaced = replaced
         self._signatures: dict[Node, Signature | None] = {}
         self._reported: set[tuple[str, str]] = set()
-        self._guesses = iter(range(_GUESSES))
+        self._guesses = GuessLimit()
         self._producer = graph.versions.producer
 
     def faults(self, nodes: Sequence[Node]) -> Iterator[Diagnostic]:
@@ -77,7 +73,8 @@ class NodeChecker:
         signature = self._signature(node)
         if signature is None and node.op not in BOUNDARY_OPS and (node.spec or self._is_news("unknown-op", node.op)):
             try:
-                signature = node.signature
+                with self._guesses:
+                    signature = node.signature
             except GraphError as error:
                 yield from error.diagnostics
         yield from self._source_faults(node)
@@ -113,7 +110,7 @@ class NodeChecker:
         return is_news
 
     def _guess(self, name: str) -> str | None:
-        return did_you_mean(name, self._graph.names) if list(islice(self._guesses, 1)) else None
+        return self._guesses.did_you_mean(name, self._graph.names)
 
     def _name_faults(self, node: Node) -> Iterator[Diagnostic]:
         if node.op in BOUNDARY_OPS and self._graph.function_name is not None:

@@ -2,13 +2,14 @@
 
 from graphtool.diagnostics.errors import FileError, GraphError, GraphToolError, OpError, UsageError
 from graphtool.diagnostics.findings import Diagnostic, Location, Severity, loss
-from graphtool.diagnostics.wording import closest, did_you_mean, listing, plural, printable
+from graphtool.diagnostics.wording import GuessLimit, closest, did_you_mean, listing, plural, printable
 
 __all__ = [
     "Diagnostic",
     "FileError",
     "GraphError",
     "GraphToolError",
+    "GuessLimit",
     "Location",
     "OpError",
     "Severity",

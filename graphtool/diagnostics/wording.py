@@ -1,12 +1,16 @@
 """Phrases that messages share."""
 
+from __future__ import annotations
+
 import heapq
 from collections.abc import Iterable
+from contextvars import ContextVar, Token
 from itertools import islice
 
 # difflib is quadratic in a name's length and slow per name, so it sees only a shortlist of trimmed names.
 _SHORTLIST = 200
 _COMPARED_LENGTH = 200
+MOST_GUESSES = 10
 
 
 def closest(name: str, candidates: Iterable[str], count: int = 3) -> list[str]:
@@ -33,9 +37,39 @@ def closest(name: str, candidates: Iterable[str], count: int = 3) -> list[str]:
 
 
 def did_you_mean(name: str, candidates: Iterable[str]) -> str | None:
-    """Return a hint that offers the nearest candidates, or None when none is near."""
+    """Return a hint that offers the nearest candidates, or None when none is near or a `GuessLimit` is spent."""
+    if (limit := _guess_limit.get()) is not None and not limit.take():
+        return None
     guesses = closest(name, candidates)
     return f"did you mean {' or '.join(map(repr, guesses))}?" if guesses else None
+
+
+class GuessLimit:
+    """For code that gathers many errors: only the first few get a suggestion, since each one scans all names.
+
+    It covers every `did_you_mean` within its `with` blocks, however deep, and keeps its count from one to the next.
+    """
+
+    def __init__(self) -> None:
+        self._left = MOST_GUESSES
+        self._tokens: list[Token[GuessLimit | None]] = []
+
+    def __enter__(self) -> None:
+        self._tokens.append(_guess_limit.set(self))
+
+    def __exit__(self, *_exception: object) -> None:
+        _guess_limit.reset(self._tokens.pop())
+
+    def take(self) -> bool:
+        self._left -= 1
+        return self._left >= 0
+
+    def did_you_mean(self, name: str, candidates: Iterable[str]) -> str | None:
+        with self:
+            return did_you_mean(name, candidates)
+
+
+_guess_limit: ContextVar[GuessLimit | None] = ContextVar("guess_limit", default=None)
 
 
 def listing(names: Iterable[str], most: int | None = None) -> str:

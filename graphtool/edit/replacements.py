@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from graphtool.diagnostics import Diagnostic, GraphError, GraphToolError, Location
+from graphtool.diagnostics import Diagnostic, GraphError, GraphToolError, GuessLimit, Location
 from graphtool.graph.graph import Graph
 from graphtool.graph.names import CONTROL, in_scope, split_name
 from graphtool.graph.node import Node, Output
@@ -36,23 +36,29 @@ def resolve_replacements(pairs: Mapping[Any, Any], keys_in: Graph, values_in: Gr
     """
     replacements = Replacements({}, {})
     faults: list[Diagnostic] = []
+    guesses = GuessLimit()
     for key, value in pairs.items():
         try:
-            if _is_control(key) != _is_control(value):
-                raise GraphError("bad-mapping", "a control edge can only be replaced by another, as in ^a=^b")
-            if _is_control(key):
-                replacements.controls[keys_in.node(key)] = values_in.node(value)
-                continue
-            old = keys_in.output(key)
-            new = _as_tensor(value, old, values_in, scope)
-            if replacements.tensors.setdefault(old, new) != new:
-                raise GraphError("bad-mapping", f"{old.name!r} is replaced by {replacements.tensors[old].name!r} too")
+            with guesses:
+                _add_pair(replacements, key, value, keys_in, values_in, scope)
         except GraphToolError as error:
             pair = f"cannot replace {_described(key)} with {_described(value)}"
             faults += [d._replace(message=f"{pair}: {d.message}", location=Location()) for d in error.diagnostics]
     if faults:
         raise GraphError.of(faults)
     return replacements
+
+
+def _add_pair(replacements: Replacements, key: Any, value: Any, keys_in: Graph, values_in: Graph, scope: str) -> None:
+    if _is_control(key) != _is_control(value):
+        raise GraphError("bad-mapping", "a control edge can only be replaced by another, as in ^a=^b")
+    if _is_control(key):
+        replacements.controls[keys_in.node(key)] = values_in.node(value)
+        return
+    old = keys_in.output(key)
+    new = _as_tensor(value, old, values_in, scope)
+    if replacements.tensors.setdefault(old, new) != new:
+        raise GraphError("bad-mapping", f"{old.name!r} is replaced by {replacements.tensors[old].name!r} too")
 
 
 def _is_control(end: object) -> bool:

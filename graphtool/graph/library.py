@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from graphtool.graph.graph import Graph
     from graphtool.graph.node import Node
 
-Snapshot = tuple[dict[str, proto.FunctionDef], bytes]
+Snapshot = tuple[int, int, int]  # The revision, and how many gradient entries there are of either kind.
 
 
 class FunctionLibrary:
@@ -162,14 +162,15 @@ class FunctionLibrary:
             graph_def.library.function.extend([*map(self.definition, self._definitions), *self.repeats])
 
     def snapshot(self) -> Snapshot:
-        return dict(self._definitions), self.owner.header.library.SerializeToString()
+        entries = self.owner.header.library
+        return self.revision, len(entries.gradient), len(entries.registered_gradients)
 
     def restore(self, snapshot: Snapshot) -> None:
         """Take back the functions and gradient entries added since the snapshot."""
-        definitions, gradients = snapshot
-        self.remove(self._definitions.keys() - definitions.keys())
-        if self.owner.header.library.SerializeToString() != gradients:
-            self.owner.header.library.ParseFromString(gradients)
+        revision, gradients, registered = snapshot
+        if (entries := self.owner.header.library).ByteSize():
+            del entries.gradient[gradients:], entries.registered_gradients[registered:]
+        self.remove([name for name, position in self._positions.items() if position > revision])
 
     def used_by(self, nodes: Iterable[Node]) -> list[str]:
         """Return the functions that these nodes need, directly or not, with their gradient functions."""

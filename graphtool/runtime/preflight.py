@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 
 from graphtool.checks.structure import NodeChecker, cycle_faults
-from graphtool.diagnostics import Diagnostic, GraphError, listing, plural
+from graphtool.diagnostics import Diagnostic, GraphError, GuessLimit, listing, plural
 from graphtool.graph.calls import called_functions
 from graphtool.graph.function import Function
 from graphtool.graph.node import Node
@@ -20,7 +20,7 @@ def obstacles(request: Pruned, instantiate: Instantiate) -> list[Diagnostic]:
     """Return the malformed nodes, missing feeds and ops without a kernel, in the functions called too."""
     found: list[Diagnostic] = []
     without_kernel: dict[str, list[Node]] = {}
-    pending, seen = [request], set[Function]()
+    pending, seen, guesses = [request], set[Function](), GuessLimit()
     for pruned in pending:  # It grows while it is read.
         found += cycle_faults(pruned.nodes, pruned.forward_sources_of)
         checker = NodeChecker(pruned.graph)
@@ -33,7 +33,7 @@ def obstacles(request: Pruned, instantiate: Instantiate) -> list[Diagnostic]:
             elif node.op not in node.graph.library and not can_run(node.op):
                 without_kernel.setdefault(node.op, []).append(node)
             else:
-                for function, body in _callees(node, instantiate, found):
+                for function, body in _callees(node, instantiate, found, guesses):
                     if function not in seen:
                         seen.add(function)
                         pending.append(body)
@@ -47,13 +47,18 @@ def _boundary_faults(function: Function) -> Iterator[Diagnostic]:
         yield from checker.running_faults(end)
 
 
-def _callees(node: Node, instantiate: Instantiate, found: list[Diagnostic]) -> Iterator[tuple[Function, Pruned]]:
+def _callees(
+    node: Node, instantiate: Instantiate, found: list[Diagnostic], guesses: GuessLimit
+) -> list[tuple[Function, Pruned]]:
+    callees = []
     if node.op in node.graph.library or any("func" in kind for kind in node.signature.spec.attr_kinds.values()):
         for reference in called_functions(node):
             try:
-                yield instantiate(reference)
+                with guesses:
+                    callees.append(instantiate(reference))
             except GraphError as error:
                 found += error.at(node.location).diagnostics
+    return callees
 
 
 def _missing_feed(node: Node) -> Diagnostic:

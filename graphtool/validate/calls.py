@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from graphtool.diagnostics import Diagnostic, GraphError, did_you_mean, listing, plural
+from graphtool.diagnostics import Diagnostic, GraphError, GuessLimit, listing, plural
 from graphtool.graph.calls import call_sites
 from graphtool.graph.library import FunctionLibrary
 from graphtool.graph.node import Node
@@ -12,7 +12,6 @@ from graphtool.opdefs.values import FunctionRef
 from graphtool.tensors import dtypes
 from graphtool.tensors.dtypes import DType
 
-_GUESSES = 10  # Each guess at a name scans all names.
 _TYPES_SHOWN = 8
 _CURE = "make the node's type attrs agree with the function's signature"
 
@@ -27,6 +26,7 @@ class _Contract(NamedTuple):
 
 def call_faults(callers: Sequence[Node], library: FunctionLibrary) -> Iterator[Diagnostic]:
     missing: set[str] = set()
+    guesses = GuessLimit()
     for node in callers:
         signature = node.find_signature()
         if signature is None or node.op in library:  # The structural checks cover a function used as an op.
@@ -34,7 +34,7 @@ def call_faults(callers: Sequence[Node], library: FunctionLibrary) -> Iterator[D
         for name in _needed_functions(signature):
             if library.find_spec(name) is None and name not in missing:
                 missing.add(name)
-                guess = did_you_mean(name, library) if len(missing) <= _GUESSES else None
+                guess = guesses.did_you_mean(name, library)
                 hint = guess or "the graph lost its `library`, as when only its nodes are copied; export it again"
                 yield Diagnostic("missing-function", f"function {name!r} is not defined", node.location, hint)
         if len(node.inputs) == len(signature.input_dtypes):
