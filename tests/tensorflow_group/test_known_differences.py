@@ -28,6 +28,10 @@ def unknown(value):
     return tf.compat.v1.placeholder_with_default(value, None)
 
 
+def dequantized(levels, high):
+    return ops.Dequantize(input=tf.bitcast(levels, f"q{levels.dtype}"), min_range=0.0, max_range=high, mode="SCALED")
+
+
 @pytest.fixture(scope="module")
 def jpeg():
     return tf.io.encode_jpeg(np.random.default_rng(0).integers(0, 255, (32, 32, 3), np.uint8)).numpy()
@@ -41,6 +45,9 @@ def jpeg():
         (lambda: tf.shape(unknown(ops.SelfAdjointEigV2(input=MATRIX, compute_v=False).v)), [], [0]),
         (lambda: ops.Eig(input=MATRIX, Tout=tf.complex64).e, [3, -1, 2], [-1, 2, 3]),
         (lambda: tf.pow([-np.inf], 0.5), [np.inf], [np.nan]),
+        (lambda: dequantized(np.uint8([255]), 255 * 2.0**-130), [0], [255 * 2.0**-130]),
+        (lambda: dequantized(np.int32([2**31 - 1]), 1.0), [-1], [1]),
+        (lambda: ops.TopKV2(input=[3, 1, 9, 7], k=3, sorted=False).values, [3, 7, 9], [9, 7, 3]),
         (lambda: ops.BesselY1(x=0.0), np.nan, -np.inf),
         (
             lambda: ops.TridiagonalSolve(

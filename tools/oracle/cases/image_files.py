@@ -1,6 +1,7 @@
 """Decoding and encoding image files."""
 
 import io
+import zlib
 from collections.abc import Iterator
 from itertools import product
 from typing import Any
@@ -81,6 +82,32 @@ def other_formats(rng: np.random.Generator) -> Iterator[Case]:
         yield Case(op, saved(picture(rng, mode), "WEBP", lossless=True))
 
 
+def chunk(kind: bytes, content: bytes, damage: int = 0) -> bytes:
+    return len(content).to_bytes(4) + kind + content + (zlib.crc32(kind + content) ^ damage).to_bytes(4)
+
+
+def unusual_pngs(rng: np.random.Generator) -> Iterator[Case]:
+    """Optional chunks that are large or damaged, before and after the pixels; and damage to those that are needed."""
+    file, large = saved(picture(rng, "RGB"), "PNG"), zlib.compress(bytes(3 * 2**20))
+    chunks = [
+        chunk(b"zTXt", b"note\0\0" + large),
+        chunk(b"iTXt", b"note\0\1\0\0\0" + large),
+        chunk(b"iCCP", b"profile\0\0" + large),
+        chunk(b"zTXt", b"note\0\7junk"),
+        chunk(b"tEXt", b"note\0text", damage=1),
+        chunk(b"tRNS", bytes(6), damage=1),
+        chunk(b"pHYs", b"\1"),
+        chunk(b"acTL", b"\1"),
+        chunk(b"prIv", b"private"),
+        chunk(b"MUST", b"unknown"),
+    ]
+    for extra, place in product(chunks, (33, -12)):
+        yield Case("DecodePng", file[:place] + extra + file[place:])
+    for place in (32, len(file) - 13, len(file) - 1):  # The checksums of the header, the pixels and the end.
+        yield Case("DecodePng", file[:place] + bytes([file[place] ^ 1]) + file[place + 1 :])
+    yield from (Case("DecodePng", changed) for changed in (file[:-12], file[:-2], file + b"more"))
+
+
 def cases(rng: np.random.Generator) -> Iterator[Case]:
-    for group in (pngs, jpegs, other_formats):
+    for group in (pngs, jpegs, other_formats, unusual_pngs):
         yield from group(rng)

@@ -116,6 +116,22 @@ def image_layers(rng: np.random.Generator) -> Iterator[Case]:
             yield Case("QuantizedResizeBilinear", x, size, -1.0, 2.0, **option)
 
 
+def half_steps(rng: np.random.Generator) -> Iterator[Case]:
+    """Values between two levels, where the last bit of the arithmetic decides; and ranges that are reversed."""
+    for (low, high), bits in product(((-6.0, 6.0), (-1.0, 3.1), (0.0, 0.7), (2.0, -2.0), (2.0, 1.0)), (8, 4)):
+        steps = np.arange(-(2**bits), 2**bits, dtype=np.float32) + 0.5
+        x, attrs = steps * np.float32((high - low) / (2**bits - 1)), {"num_bits": bits}
+        yield Case("FakeQuantWithMinMaxArgs", x, min=low, max=high, **attrs)
+        yield Case("FakeQuantWithMinMaxVars", x, low, high, **attrs)
+        yield Case("FakeQuantWithMinMaxVarsPerChannel", x[:, None], [low], [high], **attrs)
+        yield Case("FakeQuantWithMinMaxVarsGradient", sample(rng, x.shape), x, low, high, **attrs)
+
+
+def narrow_ranges(rng: np.random.Generator) -> Iterator[Case]:
+    for mode, dtype, bounds in product(MODES, TYPES, ((0.0, 1e-7), (-1e-9, 1e-9), (1.0, 1.0000001), (2.0, -2.0))):
+        yield Case("Dequantize", levels(rng, 20, dtype), *bounds, mode=mode).within(1e-12)
+
+
 def cases(rng: np.random.Generator) -> Iterator[Case]:
-    for group in (fakes, round_trips, conversions, uniform, layers, image_layers):
+    for group in (fakes, round_trips, conversions, uniform, layers, image_layers, half_steps, narrow_ranges):
         yield from group(rng)

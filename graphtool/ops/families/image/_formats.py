@@ -2,6 +2,8 @@
 
 import io
 import struct
+import threading
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -11,9 +13,12 @@ import numpy as np
 from graphtool.diagnostics import GraphError, OpError
 from graphtool.system.extras import needs_extra
 from graphtool.tensors.arrays import Array
-from graphtool.tensors.limits import check_allocation
+from graphtool.tensors.limits import check_allocation, current_tensor_limit
 
 _SIGNATURES = {b"\xff\xd8\xff": "JPEG", b"\x89PNG\r\n\x1a\n": "PNG", b"GIF8": "GIF", b"BM": "BMP"}
+_pillow_limit_lock = threading.RLock()
+_PNG_CRITICAL_CHUNKS = (b"IHDR", b"PLTE", b"IDAT", b"IEND")
+_PNG_HEADER_BYTES = 8
 _PNG_DEPTH_OFFSET = 24
 _PNG_GRAY_WEIGHTS = (9797, 19234, 3737)  # Out of 2**15, as libpng rounds them.
 # Pillow keeps only the high bytes of 16-bit colour. Read in these layouts, the same pixels give the low bytes.
@@ -37,24 +42,38 @@ def pillow() -> Any:
 
 
 @contextmanager
+def _our_limit_in(library: Any) -> Iterator[None]:
+    """Pillow's limit on pixels is one for the whole process, so it is ours only during the block."""
+    with _pillow_limit_lock:
+        before, library.MAX_IMAGE_PIXELS = library.MAX_IMAGE_PIXELS, current_tensor_limit()
+        try:
+            yield
+        finally:
+            library.MAX_IMAGE_PIXELS = before
+
+
+@contextmanager
 def opened(data: bytes, name: str) -> Iterator[Any]:
     """Give the image with only its header read. Damage that the block runs into becomes an OpError."""
     library = pillow()
     try:
-        with library.open(io.BytesIO(data), formats=[name]) as image:
+        with _our_limit_in(library), library.open(io.BytesIO(data), formats=[name]) as image:
             yield image
     except GraphError:
         raise
     except library.UnidentifiedImageError:
         raise OpError(f"invalid {name} data: its header is damaged") from None
-    except library.DecompressionBombError as error:
-        raise OpError(f"the {name} image is too large: {error}", code="tensor-too-large") from None
+    except library.DecompressionBombError:
+        message = f"the {name} image needs more bytes than the limit of {current_tensor_limit():,}"
+        raise OpError(message, hint="--max-tensor-size raises the limit", code="tensor-too-large") from None
     except (OSError, SyntaxError, ValueError, EOFError, IndexError, struct.error) as error:
         raise OpError(f"invalid {name} data: {error}") from None
 
 
-def check_size(image: Any, frames: int = 1, item_size: int = 1) -> None:
-    check_allocation((frames, image.height, image.width, 4), item_size)
+def check_size(image: Any, channels: int, frames: int = 1, item_size: int = 1) -> None:
+    """Refuse an image that is past the limit as it is stored, or with the channels that are asked for."""
+    stored = 3 + ("transparency" in image.info) if image.mode == "P" else len(image.getbands())
+    check_allocation((frames, image.height, image.width, max(channels, stored)), item_size)
 
 
 def pixels_of(image: Any) -> Array:
@@ -83,11 +102,32 @@ def _deep_png(image: Any, data: bytes, colour_type: int) -> Array:
     return pixels[..., 2:] if colour_type == 4 else pixels
 
 
-def _stored_png(data: bytes, wants_alpha: bool) -> Array:
+def _png_pixel_chunks(data: bytes) -> bytes:
+    """Return the file without its optional chunks. Pillow refuses a large or damaged one, and libpng skips it."""
+    view, start = memoryview(data), _PNG_HEADER_BYTES
+    kept, kind = [view[:start]], b""
+    while kind != b"IEND":
+        end = start + 12 + int.from_bytes(data[start : start + 4])
+        if end > len(data):
+            raise OpError("invalid PNG data: the file is cut short")
+        kind = data[start + 4 : start + 8]
+        is_optional = kind[:1].islower()
+        if not is_optional and kind not in _PNG_CRITICAL_CHUNKS:
+            raise OpError(f"invalid PNG data: it needs a reader that knows the chunk {kind!r}")
+        if not is_optional or kind == b"tRNS":
+            if zlib.crc32(view[start + 4 : end - 4]) == int.from_bytes(data[end - 4 : end]):
+                kept.append(view[start:end])
+            elif not is_optional:
+                raise OpError(f"invalid PNG data: its chunk {kind!r} has a wrong checksum")
+        start = end
+    return b"".join(kept)
+
+
+def _stored_png(data: bytes, channels: int) -> Array:
     """Return the channels that the file has, with a palette looked up and, if wanted, a transparent colour as alpha."""
     with opened(data, "PNG") as image:
         depth, colour_type = data[_PNG_DEPTH_OFFSET : _PNG_DEPTH_OFFSET + 2]
-        check_size(image, item_size=2 if depth == 16 else 1)
+        check_size(image, channels, item_size=2 if depth == 16 else 1)
         transparent = image.info.get("transparency")
         if image.mode == "P":
             return pixels_of(image.convert("RGB" if transparent is None else "RGBA"))
@@ -96,7 +136,7 @@ def _stored_png(data: bytes, wants_alpha: bool) -> Array:
             if depth == 16
             else pixels_of(image.convert("L") if depth < 8 else image)
         )
-    if transparent is None or not wants_alpha:
+    if transparent is None or channels != 4:
         return pixels
     if depth in (2, 4):
         transparent *= 255 // (2**depth - 1)
@@ -106,7 +146,8 @@ def _stored_png(data: bytes, wants_alpha: bool) -> Array:
 
 def read_png(data: bytes, channels: int) -> Array:
     """Return uint16 for a 16-bit file, else uint8."""
-    pixels, depth = _stored_png(data, channels == 4), data[_PNG_DEPTH_OFFSET]
+    data = _png_pixel_chunks(data)
+    pixels, depth = _stored_png(data, channels), data[_PNG_DEPTH_OFFSET]
     if channels == 1 and pixels.shape[-1] >= 3:
         rounding = 2**14 if pixels.dtype == np.uint16 else 0
         gray = (pixels[..., :3] @ np.array(_PNG_GRAY_WEIGHTS, np.uint32) + rounding) >> 15
@@ -123,12 +164,12 @@ def read_animation(data: bytes, name: str, channels: int, *, all_frames: bool) -
         raise OpError(f"a {name} image cannot be decoded to {channels} channels")
     with opened(data, name) as image:
         count = image.n_frames if all_frames else 1
-        check_size(image, count)
+        check_size(image, channels or 3, count)
         channels = channels or (4 if name == "WEBP" and (image.mode == "RGBA" or image.n_frames > 1) else 3)
         frames = np.zeros((count, image.height, image.width, channels), np.uint8)
         for index, frame in enumerate(frames):
             image.seek(index)
-            check_size(image)
+            check_size(image, channels)
             pixels = pixels_of(image.convert("RGBA"))[: frames.shape[1], : frames.shape[2]]
             frame[:] = frames[max(index - 1, 0)]  # What a GIF's transparent pixels show; black at first.
             np.copyto(frame, pixels[..., :channels], where=(pixels[..., 3:] > 0) | (name == "WEBP"))

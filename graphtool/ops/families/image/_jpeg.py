@@ -57,7 +57,7 @@ def read_jpeg(data: bytes, channels: int, options: JpegOptions) -> Array:
         raise OpError(f"ratio must be 1, 2, 4 or 8, but is {options.ratio}")
     fast = options.dct_method != "INTEGER_ACCURATE"
     with opened(data, "JPEG") as image:
-        check_size(image)
+        check_size(image, channels)
         mode = "L" if channels == 1 or (channels == 0 and image.mode == "L") else "RGB"
         smooths = fast and options.fancy_upscaling and mode == "RGB"
         axes = _halved_axes(image, options.ratio) if smooths else ()

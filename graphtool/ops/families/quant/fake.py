@@ -37,11 +37,14 @@ class _Grid:
             raise OpError(f"min has to be smaller than max, but they are {low} and {high}")
         return cls(np.float32(low), np.float32(high), num_bits, narrow_range)
 
-    def snap(self, x: Array) -> Array:
-        levels = np.asarray(np.clip(x, self.low, self.high))
+    def snap(self, x: Array, *, divides: bool = False) -> Array:
+        """TensorFlow divides by the step in one op, and multiplies in the others. They round differently."""
+        scaled, by = (np.divide, self.step) if divides else (np.multiply, self.density)
+        levels = np.asarray(np.minimum(x, self.high))
+        np.maximum(levels, self.low, out=levels)  # Last, so that it wins where the range is reversed.
         levels -= self.low
-        levels *= self.density
-        levels -= np.floor(-self.low * self.density + 0.5)
+        scaled(levels, by, out=levels)
+        levels -= np.floor(scaled(-self.low, by) + 0.5)
         levels += 0.5
         np.floor(levels, out=levels)
         levels *= self.step
@@ -78,7 +81,7 @@ def _vars_shape(x: Shape, low: Shape, high: Shape, op: str) -> Shape:
 @kernel(*_WITH_VARS)
 def fake_quant(x: Array, low: Array, high: Array, *, op: str, num_bits: int, narrow_range: bool) -> Array:
     _vars_shape(x.shape, low.shape, high.shape, op)
-    return _Grid(low, high, num_bits, narrow_range).snap(x)
+    return _Grid(low, high, num_bits, narrow_range).snap(x, divides="PerChannel" not in op)
 
 
 @shape_rule(*_WITH_VARS)

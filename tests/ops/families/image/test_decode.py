@@ -65,3 +65,14 @@ def test_a_missing_extra_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "PIL", None)
     with pytest.raises(UsageError, match="PIL"):
         run_op("DecodePng", file)
+
+
+@pytest.mark.parametrize("name", ["PNG", "JPEG", "GIF", "WEBP"])
+def test_our_limit_decides_and_not_pillows(name, monkeypatch):
+    file = saved(name, (30, 20))
+    monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", 10)
+    with tensor_limit(30 * 20 * 3):
+        assert run_op("DecodeImage", file, expand_animations=False).shape == (20, 30, 3)
+    with tensor_limit(30 * 20 * 3 - 1), pytest.raises(OpError, match="over the limit"):
+        run_op("DecodeImage", file, expand_animations=False)
+    assert Image.MAX_IMAGE_PIXELS == 10
