@@ -2,6 +2,7 @@
 
 import io
 import json
+import math
 import re
 from collections import Counter
 from functools import partial
@@ -16,6 +17,11 @@ from graphtool.formats.limits import too_deep
 from graphtool.system.progress import current_listener
 
 _SHOWN_CHARACTERS = 300
+_FLOAT32_KEYS = {
+    *("f", "value", "float_val", "scomplex_val", "keep_checkpoint_every_n_hours"),
+    *("floatVal", "scomplexVal", "keepCheckpointEveryNHours"),
+}
+_LARGEST_FLOAT32, _FLOAT32_OVERFLOW = 2.0**128 - 2.0**104, 2.0**128 - 2.0**103
 _UNKNOWN_FIELD_HINT = (
     "correct or delete the field; if a newer TensorFlow wrote it, use the binary form, whose unknown fields are kept"
 )
@@ -54,7 +60,21 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     if len(members) < len(pairs):
         [(key, _)] = Counter(key for key, _ in pairs).most_common(1)
         raise ValueError(f"an object has the key {key!r} more than once")
+    return _with_exact_limits(members)
+
+
+def _with_exact_limits(members: dict[str, Any]) -> dict[str, Any]:
+    """Protobuf prints the largest float32 rounded up, as 3.4028235e+38, and then refuses to read that."""
+    for key in _FLOAT32_KEYS.intersection(members):
+        value = members[key]
+        members[key] = list(map(_exact_limit, value)) if type(value) is list else _exact_limit(value)
     return members
+
+
+def _exact_limit(value: Any) -> Any:
+    if type(value) is float and _LARGEST_FLOAT32 < abs(value) < _FLOAT32_OVERFLOW:
+        return math.copysign(_LARGEST_FLOAT32, value)
+    return value
 
 
 def json_to_binary(document: Any, kind: type[Message]) -> bytes:
@@ -103,4 +123,7 @@ def print_json(message: Message) -> bytes:
     from google.protobuf import json_format
 
     # Maps have no order of their own, so sorting is what makes equal graphs give equal bytes.
-    return (json_format.MessageToJson(message, sort_keys=True, descriptor_pool=proto.POOL) + "\n").encode()
+    text = json_format.MessageToJson(message, sort_keys=True, descriptor_pool=proto.POOL)
+    if "e+38" in text:
+        text = json.dumps(json.loads(text, object_hook=_with_exact_limits), indent=2)
+    return (text + "\n").encode()
