@@ -18,6 +18,7 @@ from .build.emitting import remove_op_callback as remove_op_callback
 from .build.func_graph import FuncGraph as FuncGraph
 from .build.func_graph import init_scope as init_scope
 from .build.functions import function as function
+from .build.mapping import map_fn as map_fn
 from .build.random_variables import Bernoulli as Bernoulli
 from .build.random_variables import Categorical as Categorical
 from .build.random_variables import Normal as Normal

@@ -35,7 +35,7 @@ def cond(pred: Any, true_fn: Callable[[], Any], false_fn: Callable[[], Any], nam
 
     In a graph both are traced, and must return the same structure and dtypes; only the chosen one's ops run.
     """
-    _require_callable(true_fn=true_fn, false_fn=false_fn)
+    require_callable(true_fn=true_fn, false_fn=false_fn)
     graph = graph_for([pred])
     if graph is None:
         return true_fn() if fitted(pred, _PREDICATE, "pred") else false_fn()
@@ -86,7 +86,7 @@ def while_loop(
     They may be nested, and hold TensorArrays. Each keeps its dtype and, in a graph, its shape or else the looser one
     that `shape_invariants` gives it. `parallel_iterations` matters only to TensorFlow.
     """
-    _require_callable(cond=cond, body=body)
+    require_callable(cond=cond, body=body)
     if not isinstance(loop_vars, list | tuple) or not loop_vars:
         raise BuildError("bad-argument", f"loop_vars must be a list or tuple of one or more values, not {loop_vars!r}")
     if maximum_iterations is not None:
@@ -190,7 +190,7 @@ def _shared_closure(graphs: Sequence[FuncGraph]) -> tuple[list[Tensor], list[lis
     return list(captured.values()), placeholders
 
 
-def _require_callable(**functions: Any) -> None:
+def require_callable(**functions: Any) -> None:
     for name, value in functions.items():
         if not callable(value):
             raise BuildError("bad-argument", f"{name} must be callable, but is {value!r}", hint="wrap it in a lambda")

@@ -79,8 +79,10 @@ def _add_argument(function: Function, name: str, tensor: SymbolicTensor) -> Node
     attrs["_output_shapes"].CopyFrom(encode_value([tensor.shape.dims], "list(shape)"))
     attrs["_user_specified_name"].CopyFrom(encode_value(tensor.node.name))
     node = function.add_argument(name, tensor.dtype)
-    for dtype, dims in tensor.fact.handle or () if tensor.dtype.kind == "resource" else ():
-        function.header.signature.input_arg[-1].handle_data.add(dtype=dtype.enum, shape=shape_to_proto(dims))
+    # TensorFlow's loader makes a scalar of any argument that has handle data, and a TensorArray's handle is a pair.
+    if tensor.dtype.kind == "resource" and not tensor.shape.dims:
+        for dtype, dims in tensor.fact.handle or ():
+            function.header.signature.input_arg[-1].handle_data.add(dtype=dtype.enum, shape=shape_to_proto(dims))
     return node
 
 
