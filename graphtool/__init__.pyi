@@ -47,6 +47,8 @@ from .checkpoint.api import latest_checkpoint as latest_checkpoint
 from .checkpoint.api import list_variables as list_variables
 from .checkpoint.api import load_checkpoint as load_checkpoint
 from .checkpoint.api import load_variable as load_variable
+from .checkpoint.averaging import average_checkpoints as average_checkpoints
+from .checkpoint.setting import set_checkpoint_values as set_checkpoint_values
 from .checkpoint.writer import write_checkpoint as write_checkpoint
 from .diagnostics import Diagnostic as Diagnostic
 from .diagnostics import FileError as FileError

@@ -4,11 +4,11 @@ import time
 from collections.abc import Iterator, Mapping
 
 from graphtool.diagnostics import Diagnostic, GraphError, Location, listing
+from graphtool.formats.outputs import replacing_output
 from graphtool.graph.node import Output
 from graphtool.runtime.comparison import compare_arrays
 from graphtool.runtime.profile import Profile
 from graphtool.runtime.session import Session
-from graphtool.system.atomic import replacing_file
 from graphtool.system.progress import tracked
 from graphtool.tensors import dtypes
 from graphtool.tensors.arrays import Array
@@ -66,5 +66,5 @@ def differences(
 
 
 def save_results(report: Report, path: str) -> None:
-    with replacing_file(path) as draft:
+    with replacing_output(path, "results") as draft:
         write_npz(draft, report.results.items())

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from graphtool.checkpoint.objects import OBJECT_GRAPH_KEY
 from graphtool.checkpoint.reader import Checkpoint
-from graphtool.diagnostics import Diagnostic, Severity, UsageError, listing, printable
+from graphtool.diagnostics import Diagnostic, GraphError, Severity, UsageError, listing, printable
 from graphtool.system.atomic import replacing_file
 from graphtool.system.extras import needs_extra
 from graphtool.system.progress import tracked
@@ -15,6 +15,7 @@ from graphtool.tensors import dtypes
 from graphtool.tensors.dtypes import DType
 from graphtool.tensors.npz import in_numpy_types, write_npz
 
+_SAFETENSORS_HEADER_KEY = "__metadata__"
 _SAFETENSORS_TYPES = {
     *("bool", "int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64"),
     *("float16", "bfloat16", "float32", "float64", "complex64"),
@@ -38,6 +39,9 @@ def export_checkpoint(checkpoint: Checkpoint, path: str | os.PathLike[str]) -> l
     holds, write = _FORMATS[suffix]
     entries = {key: entry for key, entry in checkpoint.entries.items() if key != OBJECT_GRAPH_KEY}
     keys = [key for key, entry in entries.items() if holds(entry.dtype)]
+    if len(spellings := {printable(key): key for key in keys}) < len(keys):
+        twin = next(key for key in keys if spellings[printable(key)] != key)
+        raise GraphError("duplicate-name", f"two keys would both be written as {printable(twin)!r}")
     with checkpoint.all_damage_named(keys), replacing_file(path) as draft:
         write(checkpoint, keys, draft)
     left_out = {key: str(entry.dtype) for key, entry in entries.items() if not holds(entry.dtype)}
@@ -58,6 +62,11 @@ def _write_safetensors(checkpoint: Checkpoint, keys: list[str], path: Path) -> N
         from safetensors import SafetensorError
         from safetensors.numpy import save_file
 
+    if _SAFETENSORS_HEADER_KEY in keys:
+        hint = "give it another key with `graphtool checkpoint rename`, or export to .npz"
+        raise GraphError(
+            "illegal-name", f".safetensors keeps the key {_SAFETENSORS_HEADER_KEY!r} for itself", hint=hint
+        )
     arrays = {}
     for key in tracked(keys, "exporting tensors"):
         dtype, array = checkpoint.entries[key].dtype, checkpoint[key]

@@ -1,5 +1,6 @@
 """From whatever names a checkpoint (a prefix, one of its files, a state file, a folder) to its files."""
 
+import glob
 import os
 import re
 from pathlib import Path, PureWindowsPath
@@ -11,12 +12,17 @@ from graphtool import proto
 from graphtool.checkpoint.bundle import index_path
 from graphtool.checkpoint.table import MAGIC
 from graphtool.diagnostics import FileError, Location, listing
+from graphtool.system.atomic import recover
+from graphtool.system.workspace import outputs_being_written
 
 STATE_FILE = "checkpoint"
 SAVED_MODEL_PREFIX = Path("variables", "variables")
+# It holds hashes of a SavedModel's graph and checkpoint as they were, and TensorFlow loads a model without it.
+FINGERPRINT = "fingerprint.pb"
 
 _V2_SUFFIX = re.compile(r"\.(index|meta|data-\d{5}-of-\d{5})$")
 _V1_SHARD = re.compile(r"-[\d?]{5}-of-([\d?]{5})$")
+_STATE_FIELD = re.compile(rb"(?m)^(\xef\xbb\xbf)?\s*(all_)?model_checkpoint_paths?\s*:")
 _SAVED_MODEL_FILES = ("saved_model.pb", "saved_model.pbtxt")
 _MOST_STATE_BYTES = 2**24
 
@@ -43,7 +49,7 @@ def locate(path: str | os.PathLike[str]) -> Files:
             return _in_folder(path)
         if path.is_file() and path.name in _SAVED_MODEL_FILES:
             return _in_folder(path.parent)
-        if path.is_file() and _is_state_file(path):
+        if path.is_file() and (path.name == STATE_FILE or is_state_file(path)):
             return _named_by_state(path)
         if path.is_file() and without_suffix(path) == path:
             return Files(path, (path,))  # The reader says what is wrong with it.
@@ -54,12 +60,48 @@ def locate(path: str | os.PathLike[str]) -> Files:
 
 def at_prefix(path: Path) -> Files | None:
     """Return the checkpoint that has this prefix or this file, if there is one."""
+    recover(path)
+    if folder := _folder_around(without_suffix(path)):
+        recover(folder / _SAVED_MODEL_FILES[0])
     for prefix in dict.fromkeys((path, without_suffix(path))):
         if os.path.isfile(index_path(prefix)):  # noqa: PTH113 - Path.is_file raises for a name that is too long.
             return Files(prefix)
         if found := _legacy_files(prefix):
             return found
     return None
+
+
+def bundle_files(prefix: Path) -> list[Path]:
+    """Return the files that a V2 checkpoint has at this prefix, the index first."""
+    shards = sorted(prefix.parent.glob(f"{glob.escape(prefix.name)}.data-?????-of-?????"))
+    return [path for path in (index_path(prefix), *shards) if path.is_file()]
+
+
+def files_of(prefix: Path) -> list[Path]:
+    """Return the files of the checkpoints of either format that have just this prefix."""
+    legacy = _legacy_files(prefix)
+    return [*bundle_files(prefix), *filter(_is_table, legacy.legacy if legacy and legacy.prefix == prefix else ())]
+
+
+def is_checkpoint_file(path: Path) -> bool:
+    """Whether an existing file is a checkpoint's index, data or state file."""
+    return _is_table(path) or is_state_file(path) or path.suffix.startswith(".data-")
+
+
+def saved_model_file_of(prefix: Path) -> Path | None:
+    """Return the file of the SavedModel whose variables have this prefix, if there is one."""
+    folder = _folder_around(prefix)
+    if folder is None:
+        return None
+    recover(folder / _SAVED_MODEL_FILES[0])
+    return next((folder / name for name in _SAVED_MODEL_FILES if (folder / name).is_file()), None)
+
+
+def _folder_around(prefix: Path) -> Path | None:
+    if prefix.name != SAVED_MODEL_PREFIX.name:
+        return None
+    parent = Path(os.path.realpath(prefix.parent))
+    return parent.parent if parent.name == SAVED_MODEL_PREFIX.parent.name else None
 
 
 def _legacy_files(path: Path) -> Files | None:
@@ -86,9 +128,9 @@ def _is_table(path: Path) -> bool:
         return file.read() == MAGIC
 
 
-def _is_state_file(path: Path) -> bool:
+def is_state_file(path: Path) -> bool:
     with path.open("rb") as file:
-        return path.name == STATE_FILE or b"model_checkpoint_path" in file.read(256)
+        return _STATE_FIELD.search(file.read(256)) is not None
 
 
 def _in_folder(folder: Path) -> Files:
@@ -96,6 +138,8 @@ def _in_folder(folder: Path) -> Files:
         return found
     if (folder / STATE_FILE).is_file():
         return _named_by_state(folder / STATE_FILE)
+    for output in outputs_being_written(folder):
+        recover(output)
     present = _all_in(folder)
     if len(present) == 1:
         return present[0]
@@ -110,19 +154,24 @@ def _all_in(folder: Path) -> list[Files]:
     return list(dict.fromkeys(filter(None, map(at_prefix, tables))))
 
 
-def _named_by_state(state_file: Path) -> Files:
+def read_state(state_file: Path) -> proto.CheckpointState:
+    """Raises FileError if the file is no state file."""
     try:
         with state_file.open(encoding="utf-8-sig") as file:
             # Merge, as in TensorFlow: of a path that is given twice, the last counts.
-            named = text_format.Merge(file.read(_MOST_STATE_BYTES), proto.CheckpointState()).model_checkpoint_path
+            return text_format.Merge(file.read(_MOST_STATE_BYTES), proto.CheckpointState())
     except (text_format.ParseError, UnicodeDecodeError) as error:
         raise _not_found(state_file, f"the checkpoint state file cannot be parsed: {str(error)[:200]}") from None
-    # A folder that was moved or copied still names the old place, perhaps in another system's spelling.
-    folder, written = state_file.parent, PureWindowsPath(named)
-    relative = [] if written.anchor else [folder.joinpath(*written.parts)]
+
+
+def _named_by_state(state_file: Path) -> Files:
+    """The path counts as it is written, as in TensorFlow. A folder that was moved still names its old place, though."""
+    named = read_state(state_file).model_checkpoint_path
+    folder, written = state_file.parent, PureWindowsPath(named)  # It may be in another system's spelling.
     as_written = [] if Path(named).drive.startswith("\\\\") else [folder / named]  # Never another host's share.
-    for candidate in (*relative, folder / written.name, *as_written):
-        if written.name and (found := at_prefix(candidate)):
+    relative = [] if written.anchor else [folder.joinpath(*written.parts)]
+    for candidate in (*as_written, *relative, folder / written.name):
+        if written.name and "\0" not in named and (found := at_prefix(candidate)):
             return found
     raise _not_found(state_file, f"the state file names the checkpoint {named!r}, which is not there")
 

@@ -26,13 +26,19 @@ def read_object_graph(checkpoint: Checkpoint) -> proto.TrackableObjectGraph | No
         raise FileError("damaged-checkpoint", f"{OBJECT_GRAPH_KEY!r}: {damage}", checkpoint.location) from None
 
 
-def keys_by_variable_name(objects: proto.TrackableObjectGraph) -> dict[str, str]:
-    """Return the key of each variable by the name that it had when saved, where only one had that name."""
+def keys_of_variable_names(objects: proto.TrackableObjectGraph) -> dict[str, set[str]]:
+    """Return the keys of the variables that had each name when they were saved."""
     keys: dict[str, set[str]] = {}
     for node in objects.nodes:
         for attribute in node.attributes:
-            keys.setdefault(attribute.full_name, set()).add(attribute.checkpoint_key)
-    return {name: found.pop() for name, found in keys.items() if name and len(found) == 1}
+            if attribute.full_name:
+                keys.setdefault(attribute.full_name, set()).add(attribute.checkpoint_key)
+    return keys
+
+
+def keys_by_variable_name(objects: proto.TrackableObjectGraph) -> dict[str, str]:
+    """Return the key of each variable by the name that it had when saved, where only one had that name."""
+    return {name: found.pop() for name, found in keys_of_variable_names(objects).items() if len(found) == 1}
 
 
 def follow_keys(objects: proto.TrackableObjectGraph, new_keys: Mapping[str, str | None]) -> None:

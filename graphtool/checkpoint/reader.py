@@ -11,8 +11,8 @@ from typing import Self
 import numpy as np
 
 from graphtool.checkpoint.bundle import index_path, read_bundle
-from graphtool.checkpoint.entries import Entry, Piece
-from graphtool.checkpoint.files import StoredFile, may_hold
+from graphtool.checkpoint.entries import Entry, Piece, Stream
+from graphtool.checkpoint.files import CHUNK_BYTES, StoredFile, may_hold
 from graphtool.checkpoint.legacy import add_legacy_entries
 from graphtool.checkpoint.locating import locate
 from graphtool.checkpoint.slices import Slice, any_overlap, index_within, intersection
@@ -46,6 +46,7 @@ class Checkpoint(Mapping[str, Array]):
     @collector_paused()
     def __init__(self, path: str | os.PathLike[str], *, held: bool = True) -> None:
         self.prefix, legacy_files = locate(path)
+        self.opened_as = Path(path).absolute()
         self.version = 1 if legacy_files else 2
         entries: dict[str, Entry] = {}
         for file in legacy_files:
@@ -61,6 +62,7 @@ class Checkpoint(Mapping[str, Array]):
         """Return a checkpoint that is not written yet. `prefix` only names it in messages."""
         checkpoint = cls.__new__(cls)
         checkpoint.prefix, checkpoint.version, checkpoint.entries = prefix, 2, dict(sorted(entries.items()))
+        checkpoint.opened_as = index_path(prefix)
         return checkpoint
 
     def __iter__(self) -> Iterator[str]:
@@ -91,6 +93,21 @@ class Checkpoint(Mapping[str, Array]):
             array = self._assemble(key, part or Slice.whole(entry.shape))
         array.flags.writeable = False
         return array
+
+    def chunks(self, key: str, part: Slice | None = None) -> Iterator[Array]:
+        """Yield the bytes of a tensor of numbers, or of a slice, in chunks of `CHUNK_BYTES`. Raises Damage.
+
+        It is in memory as a whole only if it was saved in other slices, or in the V1 format.
+        """
+        entry = self.entries[key]
+        part = part or Slice.whole(entry.shape)
+        box = part.box
+        for piece in entry.pieces:
+            if isinstance(piece.load, Stream) and piece.load.dtype is entry.dtype and piece.part.box == box:
+                yield from piece.load.chunks()
+                return
+        data = np.ascontiguousarray(self._assemble(key, part), entry.dtype.numpy).reshape(-1).view(np.uint8)
+        yield from (data[start : start + CHUNK_BYTES] for start in range(0, len(data), CHUNK_BYTES))
 
     @property
     def location(self) -> Location:
@@ -128,6 +145,8 @@ class Checkpoint(Mapping[str, Array]):
         except (Damage, FileError) as error:
             if isinstance(error, Damage) or error.code == _DAMAGED:
                 self.verify(keys)
+            if isinstance(error, Damage):  # It has passed, as a fault of a network may.
+                raise FileError(_DAMAGED, str(error), self.location) from error
             raise
 
     def _faults(self, keys: Collection[str] | None, check: Callable[[Piece], object]) -> list[Diagnostic]:

@@ -6,10 +6,11 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
+from graphtool.checkpoint.derived import breaking, output_prefix, write_derived
 from graphtool.checkpoint.entries import Entry
+from graphtool.checkpoint.locating import saved_model_file_of, without_suffix
 from graphtool.checkpoint.objects import OBJECT_GRAPH_KEY, follow_keys, read_object_graph
 from graphtool.checkpoint.reader import Checkpoint
-from graphtool.checkpoint.writer import write_checkpoint
 from graphtool.diagnostics import Diagnostic, GraphError, Severity, UsageError, listing
 from graphtool.tensors.arrays import boxed
 
@@ -43,15 +44,24 @@ def plan_renaming(keys: Iterable[str], substitutions: Iterable[tuple[str, str]],
 
 
 def write_renamed(checkpoint: Checkpoint, new_keys: Mapping[str, str | None], prefix: str | os.PathLike[str]) -> Path:
-    """Write the checkpoint with these keys changed or, for None, dropped. Slices stay; the object graph follows."""
+    """Write the checkpoint with these keys changed or, for None, dropped. Slices stay; the object graph follows.
+
+    Raises FileError rather than change the keys that a SavedModel's own graph asks for.
+    """
     kept = {old: new for old in checkpoint if (new := new_keys.get(old, old)) is not None}
     _require_distinct(kept)
+    model = saved_model_file_of(without_suffix(output_prefix(prefix, [checkpoint])))
+    is_own = model is not None and model == saved_model_file_of(checkpoint.prefix)
+    if model and is_own and (changed := [key for key in checkpoint if kept.get(key) != key]):
+        raise breaking(model, f"its graph would still ask for {listing(changed, 3)}")
     entries = {new: checkpoint.entries[old] for old, new in kept.items()}
-    with checkpoint.all_damage_named(kept):
-        if OBJECT_GRAPH_KEY in kept and (objects := read_object_graph(checkpoint)) is not None:
+    if OBJECT_GRAPH_KEY in kept:
+        with checkpoint.all_damage_named(kept):
+            objects = read_object_graph(checkpoint)
+        if objects is not None:
             follow_keys(objects, new_keys)
             entries[kept[OBJECT_GRAPH_KEY]] = Entry.of(boxed(objects.SerializeToString()))
-        return write_checkpoint(prefix, entries)
+    return write_derived(prefix, entries, [checkpoint])
 
 
 def _compiled(pattern: str, replacement: str = "") -> re.Pattern[str]:

@@ -10,7 +10,7 @@ from google.protobuf.message import DecodeError, Message
 from graphtool import proto
 from graphtool.diagnostics import FileError, GraphError, GraphToolError, Location
 from graphtool.formats import foreign, limits, sniffing, textual
-from graphtool.formats.source import model_file, read_bytes
+from graphtool.formats.source import model_file, model_stamps, read_bytes
 from graphtool.graph.graph import Graph
 from graphtool.graph.origin import Encoding, Format, Origin
 from graphtool.graph.wire import take_graph
@@ -55,12 +55,13 @@ def _build(graph_def: proto.WireGraph) -> Graph:
 
 
 def _read(path: Path | None, tags: frozenset[str] | None) -> _Parts:
-    data = read_bytes(path)
+    stamps, data = model_stamps(path), read_bytes(path)
     foreign.refuse_by_magic(data)
     encoding = sniffing.encoding_of(data)
     format, data = (sniffing.binary_format(data), data) if encoding == "binary" else _to_binary(data, encoding)
+    origin = Origin(path and path.absolute(), format, encoding, stamps={} if format == "graphdef" else stamps)
     try:
-        parts = _split(data, Origin(path and path.absolute(), format, encoding), tags)
+        parts = _split(data, origin, tags)
     except DecodeError:
         parts = None
     if encoding != "binary" and parts is None:

@@ -8,26 +8,29 @@ from itertools import islice
 from graphtool.formats.fields import DELIMITED, VARINT, Field, fields
 from graphtool.graph.origin import Encoding, Format
 
-_HEAD_BYTES = 1 << 16
+HEAD_BYTES = 1 << 16
 _FIELDS_TO_SEE = 16
 _CONTROL_BYTE = re.compile(rb"[\x00-\x08\x0e-\x1f]")
 BLANK = r"\s*+(?:#[^\n]*+\s*+)*+"  # White space and comments.
 _FIRST_FIELD = re.compile(rf"{BLANK}([A-Za-z_]\w*)?")
 _CERTAIN_TEXT = re.compile(rf"{BLANK}(node|versions|library|meta_info_def|saved_model_schema_version)\s*[:{{<]")
+_TEXT_START = BLANK + r'(?i:(?:\{\s*")?(?:%s)"?\s*[:{<])'  # Of a first field's name, in text or JSON.
+_GRAPH_TEXT = re.compile(_TEXT_START % "node|library|versions|meta_?info_?def|graph_?def")
+_SAVED_MODEL_TEXT = re.compile(_TEXT_START % "saved_?model_?schema_?version|meta_?graphs")
 _JSON_START = re.compile(r"\s*[{\[]")
 _OP_NAME = re.compile(rb"[\x21-\x7e]+")
 
 
 def head_text(data: bytes) -> str:
     """Return the start of a file, read as text."""
-    return io.TextIOWrapper(io.BytesIO(data[:_HEAD_BYTES]), json.detect_encoding(data), errors="replace").read()
+    return io.TextIOWrapper(io.BytesIO(data[:HEAD_BYTES]), json.detect_encoding(data), errors="replace").read()
 
 
 def encoding_of(data: bytes) -> Encoding:
     """Binary messages have control bytes from the start, since their tags are small numbers."""
     head = head_text(data)
     has_mark = json.detect_encoding(data) in ("utf-8-sig", "utf-16", "utf-32")
-    if not has_mark and _CONTROL_BYTE.search(data, 0, _HEAD_BYTES) and not _CERTAIN_TEXT.match(head):
+    if not has_mark and _CONTROL_BYTE.search(data, 0, HEAD_BYTES) and not _CERTAIN_TEXT.match(head):
         return "binary"
     return "json" if _JSON_START.match(head) else "text"
 
@@ -56,6 +59,20 @@ def binary_format(data: bytes) -> Format:
         return "savedmodel"
     has_meta_info = holds_op_list(_inside(data, 1, 2)) or _inside(data, 1, 4)
     return "metagraph" if _inside(data, 2, 1) or _inside(data, 2, 4) or has_meta_info else "graphdef"
+
+
+def is_saved_model(head: bytes) -> bool:
+    """Whether a file that starts like this is a SavedModel, in any encoding."""
+    if encoding_of(head) == "binary":
+        return binary_format(head) == "savedmodel"
+    return _SAVED_MODEL_TEXT.match(head_text(head)) is not None
+
+
+def is_graph(head: bytes) -> bool:
+    """Whether a file that starts like this is one of the three kinds, in any encoding."""
+    if encoding_of(head) == "binary":
+        return starts_with_node(head) or binary_format(head) == "metagraph" or bool(_inside(head, 2, 1, 2))
+    return _GRAPH_TEXT.match(head_text(head)) is not None or is_saved_model(head)
 
 
 def holds_op_list(data: bytes | memoryview) -> bool:

@@ -7,6 +7,9 @@ from typing import BinaryIO
 
 from graphtool.diagnostics import FileError, did_you_mean, listing
 from graphtool.formats import limits
+from graphtool.model.companions import meta_prefix
+from graphtool.system.atomic import recover
+from graphtool.system.stamps import Stamp, stamp_of
 
 SAVED_MODEL_FILES = ("saved_model.pb", "saved_model.pbtxt")
 _GRAPH_PATTERNS = ("*/saved_model.pb", "*/saved_model.pbtxt", "*.meta", "*.pb", "*.pbtxt")
@@ -16,6 +19,7 @@ _PIECE_BYTES = 1 << 24
 def model_file(path: Path) -> Path:
     """Return the file to read: `path`, or the one in a SavedModel's folder."""
     if not os.path.isdir(path):  # noqa: PTH112 - Path.is_dir raises for a name that is too long.
+        recover(path)
         return path
     if found := saved_model_file(path):
         return found
@@ -28,7 +32,22 @@ def model_file(path: Path) -> Path:
 
 
 def saved_model_file(folder: Path) -> Path | None:
+    recover(folder / SAVED_MODEL_FILES[0])
     return next((folder / name for name in SAVED_MODEL_FILES if os.path.isfile(folder / name)), None)  # noqa: PTH113
+
+
+def model_stamps(file: Path | None) -> dict[Path, Stamp]:
+    """Return the stamps of a graph's file and of the checkpoint index that goes with it, if there is one."""
+    if file is None or not file.name:
+        return {}
+    file = file.absolute()
+    index = (
+        file.parent / "variables/variables.index"
+        if file.name in SAVED_MODEL_FILES
+        else Path(f"{meta_prefix(file)}.index")
+    )
+    stamps = {path: stamp_of(path) for path in (file, index)}
+    return stamps if all(stamps.values()) else {}
 
 
 def read_bytes(path: Path | None) -> bytes:

@@ -1,19 +1,22 @@
 """Saving a graph in the format that a name or the caller asks for."""
 
-import filecmp
 import os
-import shutil
 from collections.abc import Iterator
-from contextlib import ExitStack
 from pathlib import Path
 
-from graphtool.diagnostics import Diagnostic, GraphToolError, Location, UsageError, listing, loss, plural
+from graphtool.checkpoint.locating import is_checkpoint_file
+from graphtool.diagnostics import Diagnostic, FileError, GraphToolError, Location, UsageError, listing, loss, plural
+from graphtool.formats import sniffing
 from graphtool.formats.encoding import encode
-from graphtool.formats.saved_model import FINGERPRINT, write_saved_model
+from graphtool.formats.meta_graph import write_meta_graph
+from graphtool.formats.saved_model import write_saved_model
+from graphtool.formats.source import SAVED_MODEL_FILES, model_stamps
 from graphtool.graph.graph import Graph
 from graphtool.graph.origin import Encoding, Format
 from graphtool.model import companions
+from graphtool.model.packaging import saved_model_package
 from graphtool.system.atomic import replacing_file, writing_to
+from graphtool.system.stamps import is_same_file
 
 _FORMATS: dict[str, tuple[Format, Encoding]] = {
     "pb": ("graphdef", "binary"),
@@ -56,7 +59,7 @@ def output_format(graph: Graph, path: str | os.PathLike[str], to: str | None = N
         if to not in _FORMATS:
             raise UsageError("unknown-format", f"{to!r} is not a format", hint=f"the formats are {listing(_FORMATS)}")
         return _FORMATS[to]
-    if graph.meta is not None and graph.origin is not None and _is_source(graph, target):
+    if graph.meta is not None and graph.origin is not None and graph.origin.is_at(target):
         # The suffix of saved_model.pb would turn it into a bare graph, and so destroy the model.
         return graph.origin.format, graph.origin.encoding
     for suffix, chosen in _SUFFIXES.items():
@@ -68,53 +71,57 @@ def output_format(graph: Graph, path: str | os.PathLike[str], to: str | None = N
     raise UsageError("unknown-format", f"the suffix {target.suffix!r} names no format", Location(file=name), hint)
 
 
-def _is_source(graph: Graph, path: Path) -> bool:
-    source = graph.origin and graph.origin.path
-    if source is None:
-        return False
-    try:
-        return source.samefile(path)  # On macOS, two real paths that differ in case may be one file.
-    except OSError:
-        return os.path.realpath(source) == os.path.realpath(path)
-
-
 def _write(graph: Graph, path: Path, format: Format, encoding: Encoding) -> list[Diagnostic]:
-    if format == "savedmodel" and not (graph.origin and graph.origin.format == format and _is_source(graph, path)):
-        return write_saved_model(graph, path)
-    pieces, losses = encode(graph, format, encoding)
-    with ExitStack() as drafts:
-        with drafts.enter_context(replacing_file(path)).open("wb") as file:
-            file.writelines(pieces)
-        if format == "metagraph" and not _shares_checkpoint(graph, path):
-            losses += _carry_checkpoint(graph, companions.meta_prefix(path), drafts)
+    origin = graph.origin
     if format == "savedmodel":
-        path.with_name(FINGERPRINT).unlink(missing_ok=True)
-    elif dropped := list(_beyond(graph, format)):
-        kind = "a GraphDef" if format == "graphdef" else "a MetaGraphDef"
-        hint = "a SavedModel (a name without a suffix) keeps everything"
-        losses.append(loss(f"{kind} cannot hold the model's {', '.join(dropped)}", hint))
+        is_own_file = origin is not None and origin.format == format and origin.is_at(path)
+        losses = _write_over_own_file(graph, path, encoding) if is_own_file else write_saved_model(graph, path)
+    else:
+        _require_replaceable(path)
+        losses = (
+            write_meta_graph(graph, path, encoding)
+            if format == "metagraph"
+            else _write_alone(graph, path, format, encoding)
+        )
+        if dropped := list(_beyond(graph, format)):
+            kind = "a GraphDef" if format == "graphdef" else "a MetaGraphDef"
+            hint = "a SavedModel (a name without a suffix) keeps everything"
+            losses.append(loss(f"{kind} cannot hold the model's {', '.join(dropped)}", hint))
+    if origin and origin.path and origin.stamps and (origin.is_at(path) or is_same_file(origin.path.parent, path)):
+        graph.origin = origin._replace(stamps=model_stamps(origin.path))  # What lies there now is this very model.
     return losses
 
 
-def _shares_checkpoint(graph: Graph, path: Path) -> bool:
-    """Whether a .meta file here finds the same checkpoint as the one that the graph came from."""
-    source = graph.origin.path if graph.origin and graph.origin.format == "metagraph" else None
-    return source is not None and companions.meta_prefix(source).resolve() == companions.meta_prefix(path).resolve()
+def _write_alone(graph: Graph, path: Path, format: Format, encoding: Encoding) -> list[Diagnostic]:
+    pieces, losses = encode(graph, format, encoding)
+    with replacing_file(path) as draft, draft.open("wb") as file:
+        file.writelines(pieces)
+    return losses
 
 
-def _carry_checkpoint(graph: Graph, prefix: Path, drafts: ExitStack) -> list[Diagnostic]:
-    """Copy the checkpoint to where a .meta file's belongs, unless that would destroy another."""
-    files = companions.checkpoint_files(graph) if companions.restores_state(graph) else {}
-    if not files:
-        return []
-    if present := companions.files_at(prefix):
-        if present.keys() == files.keys() and all(filecmp.cmp(files[key], present[key]) for key in files):
-            return []
-        message = f"the variables' values were not copied: another checkpoint is at {str(prefix)!r}"
-        return [loss(message, f"the graph's own is {str(companions.checkpoint_prefix(graph))!r}")]
-    for suffix, source in files.items():
-        shutil.copyfile(source, drafts.enter_context(replacing_file(f"{prefix}{suffix}")))
-    return []
+def _write_over_own_file(graph: Graph, path: Path, encoding: Encoding) -> list[Diagnostic]:
+    """A SavedModel's file stands for its folder, unless it has been taken out of that and named otherwise."""
+    for file in (path, Path(os.path.realpath(path))):
+        if file.name in SAVED_MODEL_FILES:
+            return write_saved_model(graph, file.parent, file.name, encoding)
+    package = saved_model_package(graph)
+    if package.tensors is not None or not all(is_same_file(path.parent / n, f) for n, f in package.files.items()):
+        message = "cannot write: the model's variables or assets have changed, and this file has no folder of its own"
+        raise FileError("cannot-write", message, hint="name a new folder")
+    return [*_write_alone(package.graph, path, "savedmodel", encoding), *package.warnings]
+
+
+def _require_replaceable(path: Path) -> None:
+    """One file must not take the place of a part of a larger model."""
+    if not path.is_file():
+        return
+    if is_checkpoint_file(path):
+        raise FileError("cannot-write", "cannot write a graph here: it would replace a checkpoint's file")
+    if path.name in SAVED_MODEL_FILES:
+        with path.open("rb") as file:
+            if sniffing.is_saved_model(file.read(sniffing.HEAD_BYTES)):
+                message = "cannot write a lone graph here: it would replace a SavedModel's own file"
+                raise FileError("cannot-write", message, hint="to replace the SavedModel, name its folder")
 
 
 def _beyond(graph: Graph, format: Format) -> Iterator[str]:

@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from os.path import realpath
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from graphtool import proto
+from graphtool.diagnostics import FileError, Location
+from graphtool.system.stamps import Stamp, is_same_file, stamp_of
 
 if TYPE_CHECKING:
     from graphtool.checkpoint.entries import Entry
@@ -25,6 +28,17 @@ class Origin(NamedTuple):
     saved_model: proto.SavedModel | None = None  # The rest of a SavedModel: this graph's entry is left empty.
     position: int = 0  # Of that entry among its meta graphs.
     signatures: Mapping[str, proto.SignatureDef] = {}  # As the file has them, which is what its other files fit.
+    stamps: Mapping[Path, Stamp] = {}  # Of the file and its checkpoint's index, as they were; empty without the latter.
+
+    def is_at(self, path: Path) -> bool:
+        """Whether this is the file that was read, or where it was."""
+        return self.path is not None and (is_same_file(self.path, path) or realpath(self.path) == realpath(path))
+
+    def require_current(self) -> None:
+        """Raise FileError if another model has taken this one's place. New values alone, or a new graph, do no harm."""
+        if self.stamps and all(stamp_of(path) not in (stamp, None) for path, stamp in self.stamps.items()):
+            message = "the model has been replaced since it was loaded, so its variables' values are gone"
+            raise FileError("changed-file", message, Location(file=str(self.path)), "load it again")
 
 
 class Contents(NamedTuple):

@@ -6,7 +6,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from graphtool.diagnostics import GraphError, UsageError
+from graphtool.diagnostics import FileError, GraphError, Location, UsageError
 from graphtool.graph.graph import Graph
 from graphtool.graph.node import Node, Output
 from graphtool.model.companions import checkpoint_prefix
@@ -18,6 +18,7 @@ from graphtool.ops.registry import find_kernel
 from graphtool.runtime.compiler import Request
 from graphtool.runtime.pruning import Pruned
 from graphtool.system.forking import ForkSafeLock
+from graphtool.system.stamps import stamp_of
 from graphtool.tensors.arrays import Array
 
 
@@ -36,12 +37,15 @@ class Restorer:
         self._resources = resources
         self._run = run
         self._assets = asset_paths(graph)
+        prefix = checkpoint_prefix(graph) if checkpoint is None else None
+        self._indexes = [] if prefix is None or graph.contents.checkpoint is not None else [Path(f"{prefix}.index")]
+        self._stamps = {path: stamp_of(path) for path in (*self._indexes, *self._assets.values())}
         self._restored_tables: set[Resource] = set()
         self._served: set[Request] = set()
         self._loading = ForkSafeLock()
         self._revision = graph.edit_revision
         self._pending_setups = independent_setups(graph, init_ops(graph))
-        self._has_nothing_to_load = checkpoint is None and checkpoint_prefix(graph) is None and not self._pending_setups
+        self._has_nothing_to_load = checkpoint is None and prefix is None and not self._pending_setups
 
     @property
     def asset_files(self) -> Collection[Path]:
@@ -71,6 +75,7 @@ class Restorer:
     def _run_setups(self, setups: list[Setup]) -> None:
         """They are a step like any other, so what they read is restored before they run."""
         for setup in setups:
+            self._require_unchanged(self._assets.values())
             self._pending_setups.remove(setup)
             try:
                 self._run(list(setup.ops))
@@ -78,8 +83,18 @@ class Restorer:
                 self._pending_setups.append(setup)
                 raise
 
+    def _require_unchanged(self, paths: Collection[Path]) -> None:
+        """These files are first read when a step needs them, by when they may be another export's."""
+        for path in paths:
+            if self._stamps[path] not in (None, stamp_of(path)):
+                message = "the file has been changed or replaced since the session began"
+                raise FileError("changed-file", message, Location(file=str(path)), "load the model again")
+
     @cached_property
     def _weights(self) -> Weights | None:
+        self._require_unchanged(self._indexes)
+        if self._indexes and self._graph.origin is not None:
+            self._graph.origin.require_current()
         checkpoint = own_checkpoint(self._graph) if self._given is None else self._given
         return None if checkpoint is None else Weights(self._graph, checkpoint)
 

@@ -1,5 +1,6 @@
-"""Telling whether a file has changed, without reading it."""
+"""Telling whether a file has changed, and whether two are the same."""
 
+import filecmp
 from pathlib import Path
 
 Stamp = tuple[int, int, int] | None
@@ -12,3 +13,15 @@ def stamp_of(path: Path) -> Stamp:
     except OSError:
         return None
     return status.st_ino, status.st_size, status.st_mtime_ns
+
+
+def is_same_file(first: Path, second: Path) -> bool:
+    """Whether both lead to one existing file or folder. On macOS, so may two real paths that differ in case."""
+    try:
+        return first.samefile(second)
+    except OSError:
+        return False
+
+
+def are_equal_files(first: Path, second: Path) -> bool:
+    return first.is_file() and second.is_file() and filecmp.cmp(first, second, shallow=False)

@@ -11,7 +11,7 @@ from typing import IO
 
 import numpy as np
 
-from graphtool.diagnostics import FileError, Location, printable
+from graphtool.diagnostics import FileError, GraphError, Location, printable
 from graphtool.tensors.arrays import Array
 from graphtool.tensors.dtypes import as_dtype
 from graphtool.tensors.limits import check_allocation
@@ -33,9 +33,15 @@ def in_numpy_types(array: Array) -> Array:
 
 
 def write_npz(path: Path, arrays: Iterable[tuple[str, Array]]) -> None:
-    """`numpy.savez` would need all the arrays at once, and takes some keys for its own options."""
+    """`numpy.savez` would need all the arrays at once, and takes some keys for its own options.
+
+    Raises GraphError for a string that the format would change.
+    """
     with zipfile.ZipFile(path, "w") as archive:
         for key, array in arrays:
+            if array.dtype == object and any(item.endswith(b"\0") for item in array.flat):
+                message = f"{key!r} holds a string that ends in a zero byte, which an .npz file would lose"
+                raise GraphError("bad-value", message, hint="leave that tensor out, or have it printed as JSON")
             with archive.open(f"{printable(key)}.npy", "w", force_zip64=True) as member:
                 np.save(member, in_numpy_types(array), allow_pickle=False)
 

@@ -8,12 +8,12 @@ from importlib.util import find_spec
 from typing import Any
 
 from graphtool.diagnostics import UsageError
+from graphtool.formats.outputs import replacing_output
 from graphtool.graph.calls import called_functions
 from graphtool.graph.graph import ElementLike, Graph
 from graphtool.graph.node import Node, Output
 from graphtool.model.idle_functions import drop_functions
 from graphtool.model.inlining import inline_calls
-from graphtool.system.atomic import replacing_file
 from graphtool.system.collector import collector_paused
 from graphtool.view import layout
 from graphtool.view.captions import caption
@@ -140,7 +140,7 @@ class Picture:
     def save(self, path: str | os.PathLike[str], *, to: str | None = None) -> None:
         """Write the format that `to` or else the suffix names, whole or not at all."""
         content = self.encoded(format_of(path, to))
-        with replacing_file(path) as draft:
+        with replacing_output(path, "a picture") as draft:
             draft.write_bytes(content)
 
     def _repr_mimebundle_(self, include: object = None, exclude: object = None) -> dict[str, str]:

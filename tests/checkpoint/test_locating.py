@@ -23,13 +23,19 @@ def test_any_v1_shard_finds_them_all(name):
 
 @pytest.mark.parametrize(
     "named",
-    ["/elsewhere/model", r"D:\\runs\\model", "runs/7/model", "x" * 300 + "/model", (MODELS / "ref/model").as_posix()],
+    ["/elsewhere/model", r"D:\\runs\\model", "runs/7/model", "x" * 300 + "/model"],
 )
 def test_a_moved_folder_gives_its_own_checkpoint(tmp_path, named):
     folder = copied("ref", tmp_path)
     write_checkpoint(folder / "other", {"v": 1})
     (folder / "checkpoint").write_text(f'\ufeffmodel_checkpoint_path: "{named}"\r\n', encoding="utf-8")
     assert locate(folder).prefix == folder / "model"
+
+
+def test_a_checkpoint_elsewhere_that_a_state_file_names_comes_before_its_namesake(tmp_path):
+    folder = copied("ref", tmp_path)
+    (folder / "checkpoint").write_text(f'model_checkpoint_path: "{(MODELS / "ref/model").as_posix()}"')
+    assert locate(folder).prefix == MODELS / "ref/model"
 
 
 def test_an_ambiguous_or_stale_folder_lists_what_is_there(tmp_path):

@@ -90,6 +90,21 @@ def test_a_big_endian_checkpoint_is_swapped(tmp_path):
     assert Checkpoint(tmp_path)["v"].tolist() == [1, 2]
 
 
+def test_big_endian_strings_are_checked_as_their_writer_summed_them(tmp_path):
+    checksum = Checksum(np.array([2, 300], ">u4").tobytes())
+    rest = checksum.masked.to_bytes(4, "big") + b"ab" + b"c" * 300
+    checksum.add(rest)
+    (tmp_path / "m.data-00000-of-00001").write_bytes(data := b"\x02\xac\x02" + rest)
+    entry = proto.BundleEntryProto(
+        dtype="DT_STRING", shape={"dim": [{"size": 2}]}, size=len(data), crc32c=checksum.masked
+    )
+    header = proto.BundleHeaderProto(num_shards=1, endianness="BIG")
+    (tmp_path / "m.index").touch()
+    rewrite_table(tmp_path / "m.index", {b"": header.SerializeToString(), b"v": entry.SerializeToString()})
+    copy = write_checkpoint(tmp_path / "copy", Checkpoint(tmp_path / "m"))
+    assert Checkpoint(tmp_path / "m")["v"].tolist() == Checkpoint(copy)["v"].tolist() == [b"ab", b"c" * 300]
+
+
 def test_damage_names_each_file_and_every_key(tmp_path):
     folder = copied("sharded", tmp_path)
     flip_byte(folder / "model.data-00000-of-00002", 100)

@@ -1,13 +1,14 @@
 import os
-from pathlib import Path
 
 import numpy as np
 import pytest
 
+from graphtool import proto
 from graphtool.checkpoint.comparison import KeyChange, compare_checkpoints
+from graphtool.checkpoint.locating import read_state
 from graphtool.checkpoint.reader import Checkpoint
 from graphtool.checkpoint.renaming import plan_renaming
-from graphtool.checkpoint.writer import write_checkpoint
+from graphtool.checkpoint.writer import write_checkpoint, write_state_file
 from graphtool.diagnostics import FileError, GraphError, UsageError
 from tests.stored_models import GRID, MODELS, copied
 
@@ -36,21 +37,44 @@ def test_writing_over_the_source_leaves_no_old_shard(tmp_path):
     np.testing.assert_array_equal(Checkpoint(folder)["grid"], GRID)
 
 
-def test_a_failed_write_leaves_the_old_files(tmp_path, monkeypatch):
+def test_an_empty_key_is_refused_and_the_old_files_stay(tmp_path):
     folder = copied("sharded", tmp_path)
-    before, replace = contents(folder), Path.replace
+    before = contents(folder)
     with pytest.raises(GraphError, match="cannot be a checkpoint's key"):
         write_checkpoint(folder / "model", {"": 1})
-
-    def failing_last(source, target):
-        if source.name == "model.index" and source.parent.name.startswith(".graphtool"):
-            raise OSError(28, "No space left on device")
-        return replace(source, target)
-
-    monkeypatch.setattr(Path, "replace", failing_last)
-    with pytest.raises(FileError, match="No space left"):
-        write_checkpoint(folder / "model", {"v": 1})
     assert contents(folder) == before
+
+
+def test_a_v1_checkpoint_that_is_replaced_goes(tmp_path):
+    folder = copied("legacy_sharded", tmp_path)
+    write_checkpoint(folder / "model", Checkpoint(folder))
+    assert sorted(contents(folder)) == ["model.data-00000-of-00001", "model.index"]
+
+
+def test_a_state_file_is_no_prefix(tmp_path):
+    with pytest.raises(UsageError, match="only points to a checkpoint"):
+        write_checkpoint(copied("ref", tmp_path) / "checkpoint", {"v": 1})
+
+
+@pytest.mark.parametrize(
+    ("names", "times", "expected"),
+    [
+        (["c-1", "c-2"], [1, 2], ["c-1", "c-2", "c-3"]),
+        (["c-3", "c-2"], [1, 2], ["c-2", "c-3"]),
+        (["c-2"], [2], ["c-2", "c-3"]),
+        (["c-1", "c-2"], [], ["c-1", "c-2", "c-3"]),
+        (["c-2"], [], ["c-3"]),
+    ],
+)
+def test_the_list_of_a_manager_stays_in_the_state_file(tmp_path, names, times, expected):
+    lists = {"all_model_checkpoint_paths": names, "all_model_checkpoint_timestamps": times}
+    old = proto.CheckpointState(model_checkpoint_path="c-2", last_preserved_timestamp=0.5, **lists)
+    (tmp_path / "checkpoint").write_text(str(old))
+    write_state_file(tmp_path / "c-3")
+    state = read_state(tmp_path / "checkpoint")
+    assert (state.model_checkpoint_path, state.all_model_checkpoint_paths) == ("c-3", expected)
+    assert state.all_model_checkpoint_timestamps[:-1] == [t for name, t in zip(names, times) if name != "c-3"]
+    assert state.last_preserved_timestamp == 0.5
 
 
 def test_a_folder_is_no_prefix(tmp_path):

@@ -122,9 +122,11 @@ def test_weights_saved_at_a_step_follow_their_meta_file(tmp_path):
 
 def test_another_checkpoint_is_never_overwritten(tmp_path):
     other = copied("resource", tmp_path)
-    (other / "model.index").write_bytes(index := b"of another model")
-    assert "were not copied" in save(load_model("ref"), other / "model.meta")[0].message
-    assert (other / "model.index").read_bytes() == index
+    (other / "model.index").write_bytes(b"of another model")
+    before = contents(other)
+    with pytest.raises(FileError, match="another checkpoint is at"):
+        save(load_model("ref"), other / "model.meta")
+    assert contents(other) == before
 
 
 def test_variables_without_values_are_reported():

@@ -1,11 +1,12 @@
-"""`graphtool checkpoint`: list, export, rename and diff."""
+"""`graphtool checkpoint`: list, export, rename, average, set and diff."""
 
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
-from graphtool.diagnostics import Severity, plural
-from graphtool_cli.options import OutFile, json_option, tensor_limit_option
+from graphtool.diagnostics import Diagnostic, Location, Severity, plural
+from graphtool_cli.options import OutFile, Pair, json_option, tensor_limit_option
 from graphtool_cli.terminal import print_columns, print_diagnostics, print_json, print_line, print_note
 
 if TYPE_CHECKING:
@@ -23,7 +24,7 @@ def _open(prefix: str) -> "Checkpoint":
 
 @click.group("checkpoint")
 def command() -> None:
-    """List, export, rename and compare the tensors of checkpoints.
+    """List, export, rename, average, set and compare the tensors of checkpoints.
 
     PREFIX is a checkpoint's prefix, any of its files, its state file, its folder or a SavedModel.
 
@@ -131,6 +132,8 @@ def rename(
     new_keys, warnings = plan_renaming(checkpoint, substitutions, drops)
     print_diagnostics(warnings)
     written = None if dry_run or out is None else write_renamed(checkpoint, new_keys, out)
+    if written is not None and any(old != new for old, new in new_keys.items()):
+        _warn_of_graph_beside(written, checkpoint)
     renamed = {old: new for old, new in new_keys.items() if new not in (old, None)}
     dropped = [old for old, new in new_keys.items() if new is None]
     if as_json:
@@ -141,6 +144,76 @@ def rename(
             print_line(f"{old} -> {'(dropped)' if new is None else new}")
     counts = f"{len(renamed):,} renamed, {len(dropped):,} dropped, {len(new_keys) - len(renamed) - len(dropped):,} same"
     print_note(f"{counts}; wrote {written or 'nothing'}")
+
+
+def _warn_of_graph_beside(written: Path, source: "Checkpoint") -> None:
+    if written.resolve() == source.prefix.resolve() and (meta := Path(f"{written}.meta")).is_file():
+        message = "this graph's saver still asks for the old keys"
+        print_diagnostics([Diagnostic("missing-key", message, Location(file=str(meta)), severity=Severity.WARNING)])
+
+
+@command.command()
+@click.argument("prefixes", metavar="PREFIX...", type=_PREFIX, nargs=-1, required=True)
+@click.option("-o", "--out", type=OutFile(), metavar="NEW_PREFIX", required=True, help="Where to write.")
+@tensor_limit_option
+def average(prefixes: tuple[str, ...], out: str) -> None:
+    """Write the mean of several checkpoints.
+
+    Floats are averaged. Integers, strings and lookup tables come from the last checkpoint.
+
+    \b
+    Example:
+      graphtool checkpoint average train/ckpt-18 train/ckpt-19 train/ckpt-20 -o mean
+    """
+    from graphtool import average_checkpoints
+    from graphtool.checkpoint.averaging import averaged_keys
+    from graphtool.checkpoint.locating import locate
+
+    # A pattern such as ckpt-* names each checkpoint by each of its files, and must not give it that many votes.
+    spellings: dict[Path, list[str]] = {}
+    for prefix in prefixes:
+        spellings.setdefault(locate(prefix).prefix.resolve(), []).append(prefix)
+    chosen = [prefix for prefix in prefixes if any(prefix == names[0] for names in spellings.values())]
+    written = _open(str(average_checkpoints(chosen, out)))
+    means = len(averaged_keys(written))
+    rest = f"{len(written) - means:,} from {locate(chosen[-1]).prefix}"
+    print_note(
+        f"{plural(means, 'tensor')} averaged over {plural(len(chosen), 'checkpoint')}, {rest}; wrote {written.prefix}"
+    )
+
+
+@command.command("set")
+@click.argument("prefix", type=_PREFIX)
+@click.argument("pairs", metavar="KEY=VALUE...", type=Pair(right_may_be_empty=True), nargs=-1, required=True)
+@click.option(
+    "-o", "--out", type=OutFile(), metavar="NEW_PREFIX", required=True, help="Where to write. It may be PREFIX itself."
+)
+@tensor_limit_option
+def set_(prefix: str, pairs: tuple[tuple[str, str], ...], out: str) -> None:
+    """Write a checkpoint with other values for some keys.
+
+    KEY may also be a variable's name in an object-based checkpoint. VALUE is JSON or a .npy file, as for `run --feed`,
+    and has the shape of the value that it replaces.
+
+    \b
+    Example:
+      graphtool checkpoint set train/ckpt-20 global_step=0 dense/kernel=kernel.npy -o restarted
+    """
+    from graphtool import set_checkpoint_values
+    from graphtool.checkpoint.setting import keys_named
+    from graphtool_cli.feed_values import feed_value
+
+    texts: dict[str, str] = {}
+    for name, text in pairs:
+        if texts.setdefault(name, text) != text:
+            raise click.UsageError(f"{name!r} is given twice, as {texts[name]!r} and {text!r}")
+    checkpoint = _open(prefix)
+    values = {}
+    for name, key in keys_named(checkpoint, texts).items():
+        entry = checkpoint.entries[key]
+        values[key] = feed_value(name, texts[name], entry.dtype, entry.shape)
+    written = set_checkpoint_values(checkpoint, values, out)
+    print_note(f"{len(values):,} set, {len(checkpoint) - len(values):,} same; wrote {written}")
 
 
 @command.command()

@@ -110,11 +110,11 @@ def _warn_of_misspelt_ops(policy: "Policy") -> None:
 
 
 def _report(outcome: Outcome, format: str, out: str | None) -> None:
-    from graphtool.system.atomic import replacing_file
+    from graphtool.formats.outputs import replacing_output
 
     render = importlib.import_module(f"graphtool_cli.reports.{format}").render
     if out is not None:
-        with replacing_file(out) as draft:
+        with replacing_output(out, "a report") as draft:
             draft.write_text(render(outcome) + "\n", encoding="utf-8")
     if out is not None or format == "text":
         text.show(outcome)

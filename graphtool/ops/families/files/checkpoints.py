@@ -11,10 +11,10 @@ import numpy as np
 from graphtool.checkpoint.bundle import index_path
 from graphtool.checkpoint.entries import Entry, add_entry
 from graphtool.checkpoint.legacy import write_legacy
-from graphtool.checkpoint.locating import at_prefix
+from graphtool.checkpoint.locating import at_prefix, bundle_files
 from graphtool.checkpoint.reader import Checkpoint
 from graphtool.checkpoint.slices import Slice
-from graphtool.checkpoint.writer import bundle_files, write_checkpoint
+from graphtool.checkpoint.writer import write_checkpoint
 from graphtool.diagnostics import FileError, GraphError, OpError
 from graphtool.ops.context import KernelContext
 from graphtool.ops.facts import Fact

@@ -1,0 +1,41 @@
+"""Writing what is no model (a report, results, a picture) without ever putting it in a model's place."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from graphtool.checkpoint.locating import is_checkpoint_file
+from graphtool.diagnostics import FileError, Location
+from graphtool.formats import sniffing
+from graphtool.system.atomic import replacing_file, writing_to
+
+# A model that is damaged, or of a kind that is not read here, has only its name to tell it by.
+_MODEL_SUFFIXES = (".pb", ".pbtxt", ".meta", ".onnx", ".tflite", ".h5", ".keras", ".safetensors")
+
+
+def require_no_model(path: str | os.PathLike[str], what: str) -> None:
+    """Raise FileError if writing `what` here would destroy a graph or a checkpoint."""
+    with writing_to(path):
+        is_model = _is_model(Path(path)) or _is_model(Path(os.path.realpath(path)))
+    if is_model:
+        hint = "-o takes the next word, also the first that a pattern such as *.pb stands for; name another file"
+        message = f"cannot write {what} here: it would replace a model's file"
+        raise FileError("cannot-write", message, Location(file=os.fspath(path)), hint)
+
+
+@contextmanager
+def replacing_output(path: str | os.PathLike[str], what: str) -> Iterator[Path]:
+    """As `replacing_file`, for `what` is no model, such as "a report"."""
+    with replacing_file(path) as draft:
+        require_no_model(path, what)
+        yield draft
+
+
+def _is_model(path: Path) -> bool:
+    if not path.is_file() or not path.stat().st_size:
+        return False
+    if path.suffix.lower() in _MODEL_SUFFIXES or is_checkpoint_file(path):
+        return True
+    with path.open("rb") as file:
+        return sniffing.is_graph(file.read(sniffing.HEAD_BYTES))
