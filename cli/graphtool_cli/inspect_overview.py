@@ -35,6 +35,8 @@ def print_overview(title: str, summary: Description, *, in_full: bool) -> None:
     room = _Room(None, None, None, None) if in_full else _Room()
     print_line(f"{title}: {', '.join(_provenance(summary))}")
     print_line(", ".join(_sizes(summary)))
+    if summary["opencv_companion"]:
+        print_line("This is a text graph for OpenCV, without weights. The model is the .pb file that goes with it.")
     inputs = [(t["name"], *type_cells(t), "optional" if t["optional"] else "") for t in summary["inputs"]]
     outputs = [(tensor["name"], *type_cells(tensor)) for tensor in summary["outputs"]]
     signatures = list(_signature_rows(summary["signatures"]))
@@ -151,3 +153,19 @@ def _notes(summary: Description, most: int | None) -> Iterator[str]:
         yield f"meta graphs (choose with --tags): {listing(map(','.join, summary['meta_graphs']), most)}"
     if summary["unknown_ops"]:
         yield f"unknown ops (describe them with --ops): {listing(summary['unknown_ops'], most)}"
+    if modules := summary["xla"]["modules"]:
+        what = "a StableHLO program, as jax2tf writes, which needs TensorFlow with XLA"
+        yield f"XlaCallModule ({what}): {_places(modules, most)}"
+    if marks := summary["xla"]["marks"]:
+        yield f"marked for XLA (`graphtool edit --clear-xla` removes the marks): {_places(marks, most)}"
+
+
+def _places(entries: Sequence[Description], most: int | None) -> str:
+    def place(function: str | None, node: str | None) -> str:
+        if node is None:
+            return f"function {function!r}"
+        return f"node {node!r}" if function is None else f"node {node!r} in {function!r}"
+
+    places = list(dict.fromkeys(place(entry["function"], entry["node"]) for entry in entries))
+    shown = places[:most]
+    return ", ".join(shown) + (f" and {len(places) - len(shown):,} more" if len(shown) < len(places) else "")

@@ -4,9 +4,10 @@ import re
 from itertools import islice
 from typing import NamedTuple
 
-from graphtool.diagnostics import FileError
+from graphtool.diagnostics import Diagnostic, FileError
 from graphtool.formats.fields import DELIMITED, VARINT, fields
 from graphtool.formats.sniffing import BLANK, head_text, holds_op_list, starts_with_node
+from graphtool.graph.graph import Graph
 
 
 class Foreign(NamedTuple):
@@ -63,6 +64,8 @@ _TEXT = {
     r'\{.*"(modelTopology|weightsManifest)"\s*:': Foreign("a TensorFlow.js model", _ORIGINAL),
     r'\{.*"class_name"\s*:': Foreign("a Keras model's configuration", _EXPORT),
 }
+_OPENCV_LAYERS = {"PriorBox", "DetectionOutput", "Flatten", "Proposal", "L2Normalize"}
+_WEIGHTED_OPS = {"Conv2D", "DepthwiseConv2dNative", "MatMul", "BiasAdd", "FusedBatchNorm", "FusedBatchNormV3"}
 _ONNX_GRAPH_FIELD = 7
 _FIELDS_TO_SEE = 16
 _SHOWN_CHARACTERS = 60
@@ -118,3 +121,19 @@ def damaged(data: bytes | None = None) -> FileError:
     else:
         message = "the graph is damaged, or its messages nest more than 100 deep: protobuf cannot decode it"
     return FileError("damaged-file", message, hint=f"{_AGAIN}, in binary mode")
+
+
+def opencv_companion(graph: Graph) -> Diagnostic | None:
+    """Return what to say of a text graph that OpenCV reads beside a frozen one, or None for any other graph.
+
+    Such a file leaves out the weights that its layers name. It has OpenCV's own layers, or else no `T` attrs.
+    """
+    if graph.origin is None or graph.origin.encoding != "text" or graph.meta is not None:
+        return None
+    layers = [node for node in graph if node.op in _WEIGHTED_OPS and len(node.inputs) > 1]
+    weightless = [node for node in layers if node.inputs[1].node not in graph]
+    is_untyped = len(weightless) > 1 and not any("T" in node.attrs for node in weightless)
+    if 2 * len(weightless) <= len(layers) or not (is_untyped or any(node.op in _OPENCV_LAYERS for node in graph)):
+        return None
+    message = "this is a text graph for OpenCV's readNetFromTensorflow, without the weights that TensorFlow needs"
+    return Diagnostic("opencv-companion", message, hint="use the .pb file that goes with it")

@@ -1,13 +1,16 @@
 """The overview of a graph."""
 
 from collections import Counter
+from collections.abc import Iterable
 from typing import Any
 
 from graphtool import proto
+from graphtool.formats.foreign import opencv_companion
 from graphtool.graph.colocation import colocated_names
 from graphtool.graph.graph import Graph
 from graphtool.graph.mentions import tensor_names
 from graphtool.graph.meta_collections import asset_files, entries
+from graphtool.graph.xla import xla_marks
 from graphtool.inference.engine import Inference
 from graphtool.inspection.parameters import count_parameters
 from graphtool.inspection.tensors import Description, describe_tensor, describe_type
@@ -45,6 +48,8 @@ def summarize(graph: Graph, inference: Inference | None = None) -> Description:
         "scopes": _scopes(graph),
         "devices": dict(Counter(node.device for node in graph if node.device).most_common()),
         "colocation": _colocation_groups(graph),
+        "xla": {"marks": [mark._asdict() for mark in xla_marks(graph)], "modules": _xla_modules(graph, library)},
+        "opencv_companion": opencv_companion(graph) is not None,
         **_meta(graph.meta or proto.MetaGraphDef()),
     }
 
@@ -75,6 +80,17 @@ def _function(function: proto.FunctionDef) -> Description:
         "inputs": [argument.name for argument in function.signature.input_arg],
         "outputs": [result.name for result in function.signature.output_arg],
     }
+
+
+def _xla_modules(graph: Graph, library: dict[str, proto.FunctionDef]) -> list[Description]:
+    """Return the nodes that hold a whole compiled program, which no count of ops shows."""
+    bodies: dict[str | None, Iterable[Any]] = {None: graph, **{name: f.node_def for name, f in library.items()}}
+    return [
+        {"function": function, "node": node.name}
+        for function, nodes in bodies.items()
+        for node in nodes
+        if node.op == "XlaCallModule"
+    ]
 
 
 def _scopes(graph: Graph) -> dict[str, Any]:

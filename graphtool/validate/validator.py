@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 from graphtool import proto
 from graphtool.checks.consumer import Consumer, consumer_faults
 from graphtool.diagnostics import Diagnostic, Severity
+from graphtool.formats.foreign import opencv_companion
 from graphtool.graph.graph import Graph
 from graphtool.inference.engine import Inference
 from graphtool.opdefs.registry import as_op_list
@@ -56,6 +57,8 @@ def validate(
 @collector_paused()
 def _findings(graph: Graph, consumer_ops: proto.OpList | None, policy: Policy, run: bool) -> list[Diagnostic]:
     survey, inference = Survey(graph), Inference(graph, precise=False)
+    if companion := opencv_companion(graph):
+        return [companion, *safety_findings(survey, policy)]
     findings = list(_once_per_op([*graph_faults(graph, inference), *library_faults(survey)]))
     findings = [f for f in findings if not (f.code == "unknown-op" and policy.allows(f.location.op or ""))]
     if consumer_ops is not None:

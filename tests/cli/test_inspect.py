@@ -91,3 +91,34 @@ def test_a_large_graph_fits_a_screen(cli):
     save(graph, "large.pb")
     assert len(cli("inspect", "large.pb").stdout.splitlines()) <= 40
     assert "tower_299/deep/y" in cli("inspect", "large.pb", "--all").stdout
+
+
+def test_what_needs_xla_is_shown(cli, report):
+    assert report("model.pb")["xla"] == {"marks": [], "modules": []}
+    assert "XLA" not in cli("inspect", "model.pb").stdout
+    mark = "attr {{ key: '_XlaMustCompile' value {{ b: {} }} }}".format
+    text = f"""
+        node {{ name: 'call' op: 'f' {mark("true")} }} node {{ name: 'plain' op: 'f' {mark("false")} }}
+        library {{ function {{
+            signature {{ name: 'f' }} {mark("true")} node_def {{ name: 'jax' op: 'XlaCallModule' {mark("true")} }}
+        }} }}"""
+    save(parse_graph(text), "xla.pb")
+    xla = report("xla.pb")["xla"]
+    assert [(mark["function"], mark["node"]) for mark in xla["marks"]] == [(None, "call"), ("f", None), ("f", "jax")]
+    assert xla["modules"] == [{"function": "f", "node": "jax"}]
+    modules, marks = cli("inspect", "xla.pb").stdout.splitlines()[-2:]
+    assert "jax2tf" in modules
+    assert marks.endswith("--clear-xla` removes the marks): node 'call', function 'f', node 'jax' in 'f'")
+
+
+@pytest.mark.parametrize(
+    ("typed", "last_op", "is_companion"), [(False, "Relu", True), (True, "PriorBox", True), (True, "Relu", False)]
+)
+def test_opencvs_text_graph_is_named(cli, report, typed, last_op, is_companion):
+    attrs = "attr { key: 'T' value { type: DT_FLOAT } }" * typed
+    layers = [f"node {{ name: 'n{i + 1}' op: 'Conv2D' input: ['n{i}', 'w{i}'] {attrs} }}" for i in range(9)]
+    ends = f"node {{ name: 'n0' op: 'Placeholder' }} node {{ name: 'y' op: '{last_op}' input: 'n9' }}"
+    save(parse_graph(" ".join([ends, *layers])), "ssd.pbtxt")
+    assert report("ssd.pbtxt")["opencv_companion"] == is_companion
+    assert ("OpenCV" in cli("inspect", "ssd.pbtxt").stdout) == is_companion
+    assert ("(1 error, 0 warnings)" in cli("validate", "ssd.pbtxt", status=1).stdout) == is_companion
