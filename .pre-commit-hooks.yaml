@@ -1,8 +1,8 @@
 - id: graphtool-validate
   name: graphtool validate
   description: Check TensorFlow graph files and SavedModels, without TensorFlow.
-  entry: graphtool validate
+  entry: graphtool validate --only-models
   language: python
-  files: \.(pb|pbtxt|graphdef)$|\.ckpt[^/]*\.meta$
-  # These have a graph's suffix and hold something else.
-  exclude: (^|/)(fingerprint\.pb|keras_metadata\.pb|saved_model_debug_info\.pb|[^/]*(config|label_?map)[^/]*\.pbtxt)$
+  # Every file that may be a model, or a part of one. --only-models passes over those that are not.
+  files: (?i)\.(pb|pbtxt|graphdef|meta|json|bytes)$|(^|/)(variables|assets)/
+  require_serial: true

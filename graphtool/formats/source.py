@@ -12,7 +12,7 @@ from graphtool.system.atomic import recover
 from graphtool.system.stamps import Stamp, stamp_of
 
 SAVED_MODEL_FILES = ("saved_model.pb", "saved_model.pbtxt")
-_GRAPH_PATTERNS = ("*/saved_model.pb", "*/saved_model.pbtxt", "*.meta", "*.pb", "*.pbtxt")
+_GRAPH_PATTERNS = ("*/saved_model.pb", "*/saved_model.pbtxt", "*.meta", "*.pb", "*.pbtxt", "*.bytes")
 _PIECE_BYTES = 1 << 24
 
 

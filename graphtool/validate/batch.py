@@ -8,14 +8,13 @@ from collections.abc import Generator, Iterator, Sequence
 from typing import NamedTuple
 
 from graphtool import proto
-from graphtool.diagnostics import Diagnostic, Location, UsageError
+from graphtool.diagnostics import Diagnostic, Location
 from graphtool.opdefs.registry import custom_ops, extra_ops
-from graphtool.system.extras import needs_extra
 from graphtool.system.progress import current_listener, listening
 from graphtool.tensors.limits import current_tensor_limit, tensor_limit
+from graphtool.validate.cluster import Cluster
 from graphtool.validate.files import STANDARD_INPUT, FileReport, Request, validate_file
 
-_CONNECT_SECONDS = 10
 _registry_lock = threading.Lock()  # A Dask worker's threads share one op registry, and may serve different callers.
 
 
@@ -40,11 +39,11 @@ class _Job(NamedTuple):
 
 
 def validate_files(
-    paths: Sequence[str], request: Request, *, jobs: int = 1, scheduler: str | None = None
+    paths: Sequence[str], request: Request, *, jobs: int = 1, scheduler: str | Cluster | None = None
 ) -> list[FileReport]:
     """Return a report for each path, in order. `jobs` 0 means one process for each core.
 
-    With the address of a Dask `scheduler`, its workers read the files, which they must see under the same paths.
+    With a Dask `scheduler` or its address, its workers read the files, which they must see under the same paths.
     """
     request.policy.check()
     jobs = min(jobs or os.cpu_count() or 1, len(paths))
@@ -99,24 +98,17 @@ def _in_pool(paths: list[str], job: _Job, processes: int) -> Generator[FileRepor
     return list(undone)
 
 
-def _on_cluster(paths: list[str], job: _Job, address: str) -> Iterator[FileReport]:
-    with needs_extra("dask", "--scheduler"):
-        from distributed import Client, as_completed
-
-    try:
-        client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)  # type: ignore[no-untyped-call]
-    except (OSError, ValueError) as error:
-        hint = "give the address that `dask scheduler` prints, such as tcp://127.0.0.1:8786"
-        raise UsageError("no-scheduler", f"no Dask scheduler answers at {address!r}: {error}", hint=hint) from None
-    with client:
+def _on_cluster(paths: list[str], job: _Job, scheduler: str | Cluster) -> Iterator[FileReport]:
+    cluster = Cluster(scheduler) if isinstance(scheduler, str) else scheduler
+    with cluster.connected() as client:
         shared = client.submit(_Job, *job, pure=False)  # The op lists travel once, not with each file.
         absolute = [os.path.abspath(path) for path in paths]  # noqa: PTH100
-        futures = client.map(_Job.run, [shared] * len(paths), absolute, pure=False)
-        path_of = dict(zip(futures, paths))
-        for future in as_completed(futures, loop=client.loop):  # type: ignore[no-untyped-call]
+        path_of = dict(zip(client.map(_Job.run, [shared] * len(paths), absolute, pure=False), paths))
+        for future in cluster.finished(client, path_of):
             try:
                 yield future.result().renamed(path_of[future])
-            except Exception as error:  # Whatever the cluster raises: a killed worker, one without graphtool.
+            except Exception as error:  # Whatever a worker raises: it was killed, or it lacks graphtool.
+                cluster.count_workers(client)  # Raises if it is the scheduler that failed.
                 yield _worker_failed(path_of[future], f"{type(error).__name__}: {error}")
 
 

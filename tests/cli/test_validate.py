@@ -8,11 +8,12 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
+import yaml
 
 from graphtool import save
 from graphtool.graph.graph import Graph
 from tests.builders import add
-from tests.validate.models import X, call, dense, function
+from tests.validate.models import X, call, copy_of, dense, function
 
 ROOT = Path(__file__).parents[2]
 HOSTILE = "\x1b[2J[bold]</testcase>&\n::error::x\r%0A##[error]\x00\ufffe"
@@ -80,11 +81,35 @@ def test_sarif(cli, models):
     for result in run["results"]:
         rule = run["tool"]["driver"]["rules"][result["ruleIndex"]]
         assert rule["id"] == result["ruleId"]
-        assert rule["help"]["text"]
+        assert all(rule[part]["text"] for part in ("help", "shortDescription", "fullDescription"))
+        assert len(result["locations"][0]["physicalLocation"]["region"]) == 4
     place = run["results"][0]["locations"][0]["physicalLocation"]
     assert place["artifactLocation"]["uri"] == "models/broken.pbtxt"
     line = Path("models/broken.pbtxt").read_text().splitlines()[place["region"]["startLine"]]
     assert line.strip() == 'name: "product"'
+    assert place["region"]["endLine"] == place["region"]["startLine"]
+    assert place["region"]["endColumn"] == len("node {") + 1
+
+
+def test_an_alert_follows_its_node_and_differs_from_others(cli):
+    def alerts(text):
+        Path("g.pbtxt").write_text(text)
+        results = json.loads(cli("validate", "g.pbtxt", "--format", "sarif", status=1).stdout)["runs"][0]["results"]
+        return [result["partialFingerprints"]["primaryLocationLineHash"] for result in results]
+
+    broken = "node { name: 'a' op: 'NoOp' input: ['^b', '^c'] }"
+    assert len(set(alerts(broken))) == 2
+    assert alerts(f"node {{ name: 'z' op: 'NoOp' }}\n\n{broken}") == alerts(broken)
+
+
+def test_github_gets_paths_from_the_top_of_the_checkout(cli, models, monkeypatch):
+    monkeypatch.setenv("GITHUB_WORKSPACE", str(Path.cwd()))
+    monkeypatch.chdir("models")
+    annotation = cli("validate", "./broken.pbtxt", "--format", "github", status=1).stdout
+    assert re.match(
+        r"::error file=models/broken.pbtxt,line=(\d+),title=[^:]*::models/broken.pbtxt:\1: node", annotation
+    )
+    assert '"uri": "models/broken.pbtxt"' in cli("validate", "broken.pbtxt", "--format", "sarif", status=1).stdout
 
 
 @pytest.mark.parametrize("format", ["text", "json", "junit", "sarif", "github"])
@@ -97,7 +122,9 @@ def test_hostile_names_stay_text(cli, format):
     commands = [line for line in output.splitlines() if line.lstrip().startswith("::")]
     assert len(commands) == (format == "github")
     if format == "github":
-        assert commands[0].startswith("::error file=%3A%3Aerror%3A%3Aa%2Cb.pb,title=graphtool illegal-name::")
+        assert commands[0].startswith(
+            "::error file=%3A%3Aerror%3A%3Aa%2Cb.pb,title=graphtool illegal-name::::error::a,b.pb: "
+        )
         assert "##[" not in output
     if format == "junit":
         assert len(list(ElementTree.fromstring(output).iter("testcase"))) == 1
@@ -166,22 +193,61 @@ def test_the_pytest_sample(models):
     assert "1 failed, 2 passed" in result.stdout
 
 
-def test_the_commands_of_the_workflow_sample(cli):
-    lines = (ROOT / "samples/ci/github-workflow.yml").read_text().splitlines()
-    _install, validate, compare = (line.partition("run: ")[2] for line in lines if "run: " in line)
-    save(dense(), "base/models/a.pb")
-    save(dense(shape=(1, 2)), "models/a.pb")
-    assert run_sample("sh", "-ec", validate).returncode == 0
-    compared = run_sample("sh", "-ec", compare)
-    assert (compared.returncode, "breaks callers" in compared.stdout) == (1, True)
+def workflow_step(name):
+    steps = yaml.safe_load((ROOT / "samples/ci/github-workflow.yml").read_text())["jobs"]["validate"]["steps"]
+    return next(step["run"] for step in steps if step.get("name") == name)
 
 
-def test_the_hook_takes_graphs_and_leaves_their_lookalikes():
-    lines = (ROOT / ".pre-commit-hooks.yaml").read_text().splitlines()
-    hook = dict(line.strip("- ").split(": ", 1) for line in lines if "#" not in line)
-    graphs = ["a.pb", "m/1/saved_model.pb", "g.pbtxt", "model.ckpt-20.meta"]
-    others = ["m/1/fingerprint.pb", "m/config.pbtxt", "pet_label_map.pbtxt", "icon.png.meta", "a.py"]
-    taken = [
-        name for name in graphs + others if re.search(hook["files"], name) and not re.search(hook["exclude"], name)
-    ]
-    assert taken == graphs
+def test_the_workflow_validates(cli):
+    save(dense(), "models/a.pb")
+    assert run_sample("sh", "-ec", workflow_step("Validate the models")).returncode == 0
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "breaks"),
+    [
+        ({}, {"a.pb": None}, False),
+        ({"deep/a.pbtxt": None}, {"deep/a.pbtxt": 1}, True),
+        ({"a.pb": None, "b.pb": None}, {"a.pb": None}, True),
+        ({"net/1": None}, {"net/1": 1}, True),
+        ({"net/1": None}, {"a.pb": None}, True),
+        ({"net/9": None}, {"net/9": None, "net/10": 1}, True),
+        ({"net/1": None, "old/a.pb": None}, {"net/2": None}, False),
+    ],
+)
+def test_the_workflow_compares_every_model(cli, before, after, breaks):
+    configure('exclude = ["models/old"]')
+    for top, batch_sizes in (("base/models", before), ("models", after)):
+        for name, size in batch_sizes.items():
+            save(dense(shape=(size, 2)), f"{top}/{name}")
+    compared = run_sample(sys.executable, "-c", workflow_step("Keep callers working"))
+    assert (compared.returncode, "breaks callers" in compared.stdout) == (breaks, breaks), compared.stderr
+
+
+def test_the_hook_sees_the_models_that_a_search_does(cli):
+    [hook] = yaml.safe_load((ROOT / ".pre-commit-hooks.yaml").read_text())
+    configure('exclude = ["old", "*.draft.pb"]')
+    graphs = ["a.pb", "config.pbtxt", "g.json", "net.meta", "unity/brain.bytes"]
+    for name in [*graphs, "old/a.pb", "b.draft.pb", ".cache/a.pb"]:
+        save(dense(), name, "pb" if name.endswith(".bytes") else None)
+    copy_of("lookup", Path("m"))
+    others = {
+        "m/lookup/fingerprint.pb": b"\x08\x01",
+        "labels.pbtxt": b"item { id: 1 }",
+        "package.json": b"{}",
+        "unity/brain.bytes.meta": b"fileFormatVersion: 2\nguid: 1\n",
+        "unity/level.bytes": bytes(range(256)),
+    }
+    for name, content in others.items():
+        Path(name).write_bytes(content)
+
+    def listed(*changed):
+        taken = [name for name in changed if re.search(hook["files"], name)]
+        return sorted(cli(*hook["entry"].split()[1:], *taken, "--list").stdout.split())
+
+    everything = [path.as_posix() for path in Path().rglob("*") if path.is_file()]
+    searched = sorted(map(os.path.normpath, cli("validate", ".", "--list").stdout.split()))
+    assert listed(*everything) == searched == sorted([*graphs, "m/lookup"])
+    assert listed("m/lookup/variables/variables.index") == ["m/lookup"]
+    cli(*hook["entry"].split()[1:], "package.json", "old/a.pb")
+    assert "passed: unity/brain.bytes" in cli("validate", "unity").stdout

@@ -14,6 +14,7 @@ from graphtool_cli.settings import find_settings, read_settings
 from graphtool_cli.terminal import print_diagnostics, print_line
 
 if TYPE_CHECKING:
+    from graphtool.validate.cluster import Cluster
     from graphtool.validate.policy import Policy
 
 FORMATS = ("text", "json", "junit", "sarif", "github")
@@ -55,9 +56,21 @@ def _list_option(flag: str, metavar: str, description: str) -> Decorator:
 @_list_option("--allow-op", "TYPE", "Accept this op, though it is unknown or reaches files, the network or Python.")
 @_list_option("--exclude", "PATTERN", "Pass over these names or paths inside folders.")
 @click.option(
+    "--only-models", is_flag=True, help="Pass over each FILE that a search of its folder would, as a Git hook needs."
+)
+@click.option("--list", "only_list", is_flag=True, help="Print the paths of the models, and check nothing.")
+@click.option(
     "-j", "--jobs", type=click.IntRange(0), metavar="N", default=1, help="Processes to use; 0 is one for each core."
 )
 @click.option("--scheduler", metavar="ADDRESS", help="Do the work on this Dask cluster, which must see the files.")
+@click.option(
+    "--wait-for-workers",
+    type=click.FloatRange(0),
+    metavar="SECONDS",
+    default=120,
+    show_default=True,
+    help="Give up when the cluster has had no worker for this long.",
+)
 @click.option(
     "--config",
     metavar="FILE",
@@ -80,7 +93,7 @@ def command(ctx: click.Context, /, files: tuple[str, ...], **options: Any) -> No
       graphtool validate models/ --strict --jobs 4 --format junit -o report.xml
     """
     from graphtool.validate.batch import validate_files
-    from graphtool.validate.discovery import find_models
+    from graphtool.validate.discovery import find_models, models_among
     from graphtool.validate.files import Request
     from graphtool.validate.policy import Policy
 
@@ -90,13 +103,31 @@ def command(ctx: click.Context, /, files: tuple[str, ...], **options: Any) -> No
     policy = Policy(options["ignore"], options["deny_op"], options["allow_op"])
     _warn_of_misspelt_ops(policy)
     request = Request(policy, load_consumer_ops(*consumer), options["run"], options["tags"])
-    models = find_models(files, options["exclude"])
-    reports = validate_files(models, request, jobs=options["jobs"], scheduler=options["scheduler"])
+    models = (models_among if options["only_models"] else find_models)(files, options["exclude"])
+    if options["only_list"]:
+        for model in models:
+            print_line(model)
+        return
+    cluster = _cluster(options["scheduler"], options["wait_for_workers"]) if options["scheduler"] else None
+    reports = validate_files(models, request, jobs=options["jobs"], scheduler=cluster)
     outcome = Outcome(reports, options["strict"])
     out = None if options["out"] == "-" else options["out"]
     format = options["format"] or _FORMAT_BY_SUFFIX.get(Path(out or "").suffix.lower(), "text")
     _report(outcome, "json" if options["as_json"] else format, out)
     ctx.exit(outcome.exit_status)
+
+
+def _cluster(address: str, worker_seconds: float) -> "Cluster":
+    import logging
+
+    from graphtool.validate.cluster import Cluster
+
+    logging.getLogger("distributed.client").disabled = True  # It logs a traceback for what we report as an error.
+    return Cluster(address, worker_seconds, _warn)
+
+
+def _warn(warning: Diagnostic) -> None:
+    print_diagnostics([warning])
 
 
 def _warn_of_misspelt_ops(policy: "Policy") -> None:
@@ -106,7 +137,7 @@ def _warn_of_misspelt_ops(policy: "Policy") -> None:
     for op in policy.deny_ops:
         if op.isidentifier() and find_op(op) is None and (hint := did_you_mean(op, op_names())):
             message = f"the denied op {op!r} is none of TensorFlow's"
-            print_diagnostics([Diagnostic("unknown-op", message, hint=hint, severity=Severity.WARNING)])
+            _warn(Diagnostic("unknown-op", message, hint=hint, severity=Severity.WARNING))
 
 
 def _report(outcome: Outcome, format: str, out: str | None) -> None:

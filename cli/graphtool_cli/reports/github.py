@@ -1,7 +1,7 @@
 """Workflow commands, which GitHub Actions shows as annotations."""
 
-from graphtool.diagnostics import Diagnostic, printable
-from graphtool_cli.reports.outcome import Outcome, described
+from graphtool.diagnostics import Diagnostic, Location, printable
+from graphtool_cli.reports.outcome import Outcome, described, in_repository
 
 _IN_MESSAGE = {"%": "%25", "\r": "%0D", "\n": "%0A"}
 _IN_PROPERTY = _IN_MESSAGE | {":": "%3A", ",": "%2C"}
@@ -13,10 +13,13 @@ def render(outcome: Outcome) -> str:
 
 
 def _annotation(finding: Diagnostic, outcome: Outcome) -> str:
-    values = {"file": finding.location.file, "line": finding.location.line, "title": f"graphtool {finding.code}"}
+    """The log shows only the message, so that names the file too."""
+    file, line = in_repository(finding.location.file or "").as_posix(), finding.location.line
+    message = f"{printable(str(Location(file=file, line=line)))}: {described(finding)}"
+    values = {"file": file, "line": line, "title": f"graphtool {finding.code}"}
     properties = (f"{key}={_escaped(printable(str(value)), _IN_PROPERTY)}" for key, value in values.items() if value)
     level = "error" if outcome.fails_on(finding) else "warning"
-    return f"::{level} {','.join(properties)}::{_escaped(described(finding), _IN_MESSAGE)}"
+    return f"::{level} {','.join(properties)}::{_escaped(message, _IN_MESSAGE)}"
 
 
 def _escaped(text: str, escapes: dict[str, str]) -> str:

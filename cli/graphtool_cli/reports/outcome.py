@@ -1,6 +1,8 @@
 """What every format reports."""
 
+import os
 from collections.abc import Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from graphtool.diagnostics import Diagnostic, Severity, plural, printable
@@ -47,3 +49,12 @@ def described(finding: Diagnostic) -> str:
     """Return a finding without its file, as one harmless line and another for the hint."""
     in_file = finding._replace(location=finding.location._replace(file=None), hint=None)
     return printable(str(in_file)) + (f"\nhint: {printable(finding.hint)}" if finding.hint else "")
+
+
+def in_repository(file: str) -> Path:
+    """Return a path as GitHub needs it: from the top of the checkout, or else from the current folder."""
+    path = Path(os.path.abspath(file))  # noqa: PTH100 - Path.resolve would follow links out of the checkout.
+    for top in (os.environ.get("GITHUB_WORKSPACE"), Path.cwd()):
+        if top and path.is_relative_to(top):
+            return path.relative_to(top)
+    return path
