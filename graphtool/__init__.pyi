@@ -56,6 +56,7 @@ from .diagnostics import GraphError as GraphError
 from .diagnostics import GraphToolError as GraphToolError
 from .diagnostics import OpError as OpError
 from .diagnostics import UsageError as UsageError
+from .edit.chaining import chain as chain
 from .formats.reading import load as load
 from .formats.writing import save as save
 from .graph.default import get_default_graph as get_default_graph
@@ -63,6 +64,8 @@ from .graph.default import reset_default_graph as reset_default_graph
 from .graph.graph import Graph as Graph
 from .graph.node import Node as Node
 from .graph.node import Output as Output
+from .model.serving import add_signature as add_signature
+from .model.state import use_checkpoint as use_checkpoint
 from .opdefs.registry import register_op as register_op
 from .ops.facts import Fact as Fact
 from .ops.registry import register_kernel as register_kernel

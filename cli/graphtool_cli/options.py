@@ -99,6 +99,9 @@ def _split_tags(_ctx: click.Context, _param: click.Parameter, text: str | None) 
 
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON document.")
+signature_option = click.option(
+    "--signature", metavar="KEY", help="The signature whose keys and layers the names mean.  [default: the default one]"
+)
 tensor_limit_option = click.option(
     "--max-tensor-size",
     type=ByteSize(),
@@ -133,6 +136,15 @@ class Source(NamedTuple):
         from graphtool.formats.reading import load
 
         return load(self.path, tags=self.tags)
+
+    def load_leniently(self) -> "Graph":
+        """Load one of several models. The tags may be meant for another, so one without them gives its default."""
+        try:
+            return self.load()
+        except GraphToolError as error:
+            if error.code != "unknown-tags" or self.tags is None or self.path == "-":
+                raise
+            return Source(self.path).load()
 
     @contextmanager
     def blamed(self) -> Iterator[None]:

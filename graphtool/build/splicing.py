@@ -16,13 +16,16 @@ from graphtool.build.variables import Variable
 from graphtool.diagnostics import UsageError
 from graphtool.edit.copying import CopyOptions, copy_nodes
 from graphtool.edit.importing import ImportOptions, import_graph
+from graphtool.edit.model_copying import copy_in_model
 from graphtool.edit.naming import require_legal_scope
 from graphtool.edit.replacements import resolve_replacements
 from graphtool.graph.default import active_graph, get_default_graph
 from graphtool.graph.graph import Element, Graph
-from graphtool.graph.names import in_scope
+from graphtool.graph.names import in_scope, split_name
 from graphtool.graph.node import Node, Output
 from graphtool.graph.scopes import current_scope, merged_device
+from graphtool.model.names import is_model
+from graphtool.model.signatures import signature_keys
 
 
 def _graph_of(values: Iterable[Any]) -> Graph:
@@ -43,6 +46,7 @@ def import_graph_def(
     clear_devices: bool = False,
     rename_functions: bool = False,
     prune: bool = False,
+    share_state: bool = False,
 ) -> list[Any] | None:
     """Add a Graph or GraphDef (ours or TensorFlow's) to `graph`, by default the default graph, under the prefix `name`.
 
@@ -50,6 +54,9 @@ def import_graph_def(
     a number. `{"^a": "^b"}` moves control edges. Returns the operation for each "a" and the tensor for each "a:0" in
     `return_elements`. The enclosing name, device and control-dependency scopes apply. In a traced function, only what
     the function needs of the imported graph runs. Raises GraphError with every fault found, and then changes nothing.
+
+    A loaded model brings its variables' values, its assets and its init op, apart from those of `graph`. With
+    `share_state`, equal names mean one variable or table, with the value that it has in `graph`.
 
     >>> import graphtool
     >>> product = graphtool.load("samples/models/product.pbtxt")
@@ -73,6 +80,7 @@ def import_graph_def(
         clear_devices=clear_devices,
         rename_functions=rename_functions,
         prune=prune,
+        share_state=share_state,
     )
     source = graph_def if isinstance(graph_def, Graph) else Graph.from_graph_def(graph_def)
     with building_in(graph):
@@ -118,6 +126,8 @@ def copy(
     *,
     graph: Graph | None = None,
     minimal: bool = False,
+    signature: str | None = None,
+    as_signature: str | None = None,
 ) -> Any:
     """Copy an operation, tensor or random variable (or a list of them) with its ancestors under `scope`.
 
@@ -126,6 +136,9 @@ def copy(
     copied too; with `minimal` only what depends on a swap is. Names are looked up in `graph`, by default that of the
     other arguments or the default graph. A random variable among the ancestors gets a copy on the copied parameters,
     or without `copy_parent_rvs` only its sample does. Raises GraphError, and then changes nothing.
+
+    In a loaded model, a name may also be a key of `signature` (by default the default one), a variable, or a node
+    inside the functions that it executes. `as_signature` adds a signature of that key which returns the copies.
 
     >>> import graphtool
     >>> graph = graphtool.load("samples/models/product.pbtxt")
@@ -136,12 +149,25 @@ def copy(
     is_many = type(org_instance) in (list, tuple)
     targets, pairs = list(org_instance) if is_many else [org_instance], dict_swap or {}
     graph = graph or _graph_of([*targets, *pairs, *pairs.values()])
+    options = CopyOptions(scope=scope, replace_itself=replace_itself, copy_swapped=copy_q, minimal=minimal)
+    texts = [item for item in (*targets, *pairs, *pairs.values()) if isinstance(item, str)]
+    has_other_names = any(split_name(text)[0] not in graph for text in texts)
+    is_plain = bool(signature_keys(graph)) and len(texts) == len(targets) + 2 * len(pairs)
+    if signature or as_signature is not None or (is_model(graph) and (is_plain or has_other_names)):
+        with building_in(graph):
+            swaps = {_named(old): _named(new) for old, new in pairs.items()}
+            copied = copy_in_model(
+                graph,
+                list(map(_named, targets)),
+                replace(options, swaps=swaps),
+                signature=signature,
+                as_signature=as_signature,
+            )
+        built = list(map(_built, copied.results))
+        return type(org_instance)(built) if is_many else built[0]
     with building_in(graph):
         require_legal_scope(scope)
-        swaps = _swaps(graph, pairs, scope)
-        options = CopyOptions(
-            swaps=swaps, scope=scope, replace_itself=replace_itself, copy_swapped=copy_q, minimal=minimal
-        )
+        options = replace(options, swaps=_swaps(graph, pairs, scope))
         starts = [reached(target.handle) if isinstance(target, Variable) else target for target in targets]
         copied = copy_nodes(graph, starts, options)
         wanted = [*targets, *pairs.values()] if copy_q else targets
@@ -153,6 +179,12 @@ def copy(
         for target, result in zip(targets, copied.results)
     ]
     return type(org_instance)(results) if is_many else results[0]
+
+
+def _named(item: Any) -> Any:
+    """Return the name of a built operation or tensor, and anything else as `_replacement` does."""
+    item = _replacement(item)
+    return item.as_graph_element().name if isinstance(item, Operation | SymbolicTensor) else item
 
 
 def _element_of(graph: Graph, item: Variable | RandomVariable) -> Output | None:

@@ -45,6 +45,7 @@ class CopyOptions:
 class Copied:
     """What a copy did."""
 
+    scope: str
     results: list[Element]  # One per target.
     copies: Mapping[Node, Node]
     added_nodes: int
@@ -76,7 +77,11 @@ def copy_nodes(graph: Graph, targets: Sequence[ElementLike], options: CopyOption
     ]
     used = [old for old, new in zip(originals, starts) if new is not None]
     return Copied(
-        results=results, copies=copies, added_nodes=len(graph) - count, unreached=_unreached(nodes, used, swaps)
+        scope=options.scope,
+        results=results,
+        copies=copies,
+        added_nodes=len(graph) - count,
+        unreached=_unreached(nodes, used, swaps),
     )
 
 

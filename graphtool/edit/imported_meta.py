@@ -1,18 +1,24 @@
-"""An imported MetaGraph's signatures, collections, saver and files, following its nodes into the destination."""
+"""An imported model's signatures, collections, state and files, following its nodes into the destination."""
 
 from collections.abc import Mapping
 
 from graphtool import proto
-from graphtool.diagnostics import Diagnostic, Severity
+from graphtool.diagnostics import Diagnostic, loss
 from graphtool.edit.replacements import Replacements
 from graphtool.graph.graph import Graph
-from graphtool.graph.mentions import merge_meta, rename_functions, rename_mentions
+from graphtool.graph.mentions import merge_meta, rename_functions, rename_mentions, tensor_names
+from graphtool.graph.meta_collections import asset_files
 from graphtool.graph.node import Node
-from graphtool.graph.routing import VARIABLES
+from graphtool.model.initializers import run_on_load
+from graphtool.model.merging import ArrivingState
+from graphtool.model.objects import own_functions
+from graphtool.model.serving import input_keys, refit_inputs
+from graphtool.model.signatures import callable_signatures, find_output, served_nodes
+from graphtool.model.traces import EVERY_TRACE, remember
 
 
 def import_meta(
-    source: Graph,
+    state: ArrivingState,
     into: Graph,
     clones: Mapping[Node, Node],
     replacements: Replacements,
@@ -20,26 +26,65 @@ def import_meta(
     functions: Mapping[str, str],
     frames: Mapping[str, str],
 ) -> list[Diagnostic]:
-    """Merge what `source` has besides its graph into `into`. Returns a warning for each thing that is left behind."""
+    """Merge what a model has besides its graph into `into`. Returns a warning for each thing that is left behind."""
+    source = state.source
     if source.meta is None:
         return []
     meta = proto.MetaGraphDef()
     meta.CopyFrom(source.meta)
+    warnings = []
+    if not state.is_adopted and meta.HasField("object_graph_def"):
+        # An object graph describes a whole model. The result's is written when it is saved.
+        if own_functions(meta.object_graph_def):
+            hint = "in Python, call `model.signatures[KEY]`"
+            warnings.append(loss("the imported model's own functions, such as `model(x)`, are left out", hint))
+        meta.ClearField("object_graph_def")
+    mapped = _drop_mapped_inputs(source, meta, replacements)
     nodes = {node.name: clones[node].name if node in clones else None for node in source}
-    lost = rename_mentions(meta, nodes, {old.name: new.name for old, new in replacements.tensors.items()}, frames)
+    pruned = rename_mentions(meta, nodes, {old.name: new.name for old, new in replacements.tensors.items()}, frames)
     rename_functions(meta, functions)
+    if mapped:
+        keys, assets = input_keys(into), [find_output(into, asset.tensor_info.name) for asset in asset_files(meta)]
+        for key in mapped.keys() & meta.signature_def.keys():
+            signature = meta.signature_def[key]
+            refit_inputs(into, signature, mapped[key].intersection(signature.inputs), keys, filter(None, assets))
+    init_ops = state.take_init_ops(meta, clones)
+    state.bring_values(clones)
+    state.bring_assets(meta)
+    warnings += [loss(f"{entry} is left out, as its nodes were pruned") for entry in pruned if not _is_rewritten(entry)]
     if into.meta is None:
-        into.meta, into.origin = meta, source.origin
-        return [_loss(f"{entry} is left out, as its nodes were pruned") for entry in lost]
-    lost += merge_meta(into.meta, meta)
-    warnings = [_loss(f"the imported model's {entry} is left out") for entry in lost]
-    if any(node.op in VARIABLES for node in clones):
-        hint = "to bring their values along, `graphtool freeze` the imported model first"
-        warnings.append(
-            _loss("the imported variables have no values: the result has the destination's checkpoint", hint)
-        )
+        into.meta = meta
+    else:
+        warnings += [loss(f"the imported model's {entry} is left out") for entry in merge_meta(into.meta, meta)]
+    if init_ops is not None:
+        run_on_load(into, init_ops)
+    if state.is_adopted:
+        remember(into)
+        if any(replacements):
+            into.contents = into.contents._replace(stale=frozenset([EVERY_TRACE]), is_recomputed=True)
     return warnings
 
 
-def _loss(message: str, hint: str | None = None) -> Diagnostic:
-    return Diagnostic("not-saved", message, hint=hint, severity=Severity.WARNING)
+def _drop_mapped_inputs(source: Graph, meta: proto.MetaGraphDef, replacements: Replacements) -> dict[str, set[str]]:
+    """Remove the mapped inputs. Return each signature that a map reaches, with the inputs that it may cut off."""
+    mapped: dict[str, set[str]] = {}
+    sources = {tensor.node for tensor in replacements.tensors} | replacements.controls.keys()
+    for key, signature in callable_signatures(source).items() if sources else ():
+        served = served_nodes(source, [key])
+        read = {tensor for node in served for tensor in node.inputs}
+        if sources.isdisjoint(served) and read.isdisjoint(replacements.tensors):
+            continue
+        mapped[key] = set()
+        for name, info in signature.inputs.items():
+            tensors = [find_output(source, each) for each in tensor_names(info)]
+            if not replacements.tensors.keys().isdisjoint(tensors):
+                del meta.signature_def[key].inputs[name]
+                meta.signature_def[key].defaults.pop(name, None)
+            elif not read.isdisjoint(tensors):
+                mapped[key].add(name)
+    return mapped
+
+
+def _is_rewritten(entry: str) -> bool:
+    """Nothing is lost with a saver or an init op that saving the model writes anew."""
+    return entry == "saver" or any(word in entry for word in ("init_op'", "main_op'"))

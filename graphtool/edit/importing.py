@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from graphtool import proto
@@ -20,10 +20,13 @@ from graphtool.graph.cloning import clone_nodes
 from graphtool.graph.colocation import colocated_names, with_colocation_renamed
 from graphtool.graph.devices import normalize_device
 from graphtool.graph.graph import Element, Graph
+from graphtool.graph.names import split_name
 from graphtool.graph.node import Node, Output
 from graphtool.graph.routing import ENTERS
 from graphtool.graph.traversal import ancestors, forward_sources
 from graphtool.inference.engine import Inference
+from graphtool.model.merging import ArrivingState
+from graphtool.model.names import Names, is_model, resolved
 from graphtool.system.collector import collector_paused
 
 
@@ -35,7 +38,8 @@ class ImportOptions:
     producer_ops: proto.OpList | None = None
     strip_default_attrs: bool = False
     clear_devices: bool = False
-    rename_functions: bool = False
+    rename_functions: bool = False  # A model's always are: only TensorFlow chose their names.
+    share_state: bool = False  # Equal shared names mean one resource, with the destination's value.
     prune: bool = False  # Leave out what the returns do not need or, without returns, what only fed mapped tensors.
 
 
@@ -63,12 +67,16 @@ def import_graph(source: Graph, into: Graph, options: ImportOptions) -> Imported
     """Add `source` to `into`. Raises GraphError with every fault found, and then leaves `into` as it was."""
     if source is into:
         source = source.clone()
+    source, options = _by_top_level_names(source, into, options)
     report = Imported(prefix=choose_prefix(options.prefix, into))
-    was_empty = len(into) == 0
+    state = ArrivingState(source, into, report.prefix, share=options.share_state)
+    source, was_empty, report.warnings = state.source, len(into) == 0, state.warnings
     with into.adding():
         replacements = resolve_replacements(options.input_map, source, into, report.prefix)
         returns = _resolve_returns(options.returns, source)
         order = list(ancestors(_roots(source, replacements, returns, options), replacements.kept_sources))
+        if options.prune and (setup := state.needs(dict.fromkeys(order))):
+            order = list(ancestors([*order, *setup], replacements.kept_sources))
         _require_sound(source, order, into, replacements, options)
         defaults = DefaultAttrs(options.producer_ops, strip=options.strip_default_attrs)
         _import_functions(source, order, into, options, defaults, report)
@@ -77,11 +85,34 @@ def import_graph(source: Graph, into: Graph, options: ImportOptions) -> Imported
         _merge_versions(source, into, was_empty=was_empty)
         into.adopt(clones.values())
         report.warnings += import_meta(
-            source, into, clones, replacements, functions=report.renamed_functions, frames=report.renamed_frames
+            state, into, clones, replacements, functions=report.renamed_functions, frames=report.renamed_frames
         )
     report.returned = [_returned(element, clones, replacements) for element in returns]
     report.filled_attrs, report.stripped_attrs = defaults.filled, defaults.stripped
     return report
+
+
+def _by_top_level_names(source: Graph, into: Graph, options: ImportOptions) -> tuple[Graph, ImportOptions]:
+    """Resolve a model's other names: keys, variables, and what lies inside functions, whose calls are then inlined."""
+    if any(split_name(name)[0] not in source for name in (*options.input_map, *options.returns)) and is_model(source):
+        source, mapped = resolved(source, options.input_map, "inputs")
+        source, returns = resolved(source, options.returns)
+        options = replace(options, input_map=dict(zip(mapped, options.input_map.values())), returns=returns)
+    texts = [
+        value for value in options.input_map.values() if isinstance(value, str) and split_name(value)[0] not in into
+    ]
+    if texts and is_model(into):
+        opened, names = resolved(into, texts)
+        top_level = dict(zip(texts, names))
+        pairs = options.input_map.items()
+        options = replace(
+            options, input_map={key: top_level.get(x, x) if isinstance(x, str) else x for key, x in pairs}
+        )
+        if opened is not into:  # Inlining cannot be undone, so the import is tried first.
+            by_name = {key: x.name if isinstance(x, Node | Output) else x for key, x in options.input_map.items()}
+            import_graph(source, opened, replace(options, input_map=by_name))
+            Names(into).top_level(texts)
+    return source, options
 
 
 def _resolve_returns(names: Sequence[str], source: Graph) -> list[Element]:
@@ -124,7 +155,7 @@ def _require_sound(
     faults += cycle_faults(order, waits_for if any(replacements) else forward_sources)
     faults += device_faults(() if options.clear_devices else order)
     faults += called_body_faults(source, order)
-    outside = Inference(into, precise=False)
+    outside = Inference.shared(into)
     given = {old: outside.fact(new) for old, new in replacements.tensors.items()}
     faults += Inference(source, precise=False, given=given).cover_ordered(order).faults.values()
     if faults:
@@ -135,6 +166,7 @@ def _import_functions(
     source: Graph, order: Sequence[Node], into: Graph, options: ImportOptions, defaults: DefaultAttrs, report: Imported
 ) -> None:
     names = source.library.used_by(order) if options.prune else list(source.library)
+    may_rename = options.rename_functions or source.meta is not None
     if names and (defaults.strips or options.clear_devices):
         source = _library_alone(source)
         for body in (source.library[name].body for name in names):
@@ -144,7 +176,7 @@ def _import_functions(
                 if attrs is not node.attrs or device != node.device:
                     body.update_node(node, attrs=attrs, device=device)
     before = len(into.library)
-    report.renamed_functions = merge_functions(source, names, into, rename=options.rename_functions)
+    report.renamed_functions = merge_functions(source, names, into, rename=may_rename)
     report.added_functions = len(into.library) - before
 
 

@@ -44,6 +44,13 @@ def load(path: str | os.PathLike[str], tags: str | Iterable[str] | None = None) 
     except GraphToolError as error:
         raise error.at(Location(file="standard input" if from_stdin else os.fspath(path))) from None
     graph.meta, graph.origin = parts.meta, parts.origin
+    if parts.meta is not None:
+        from graphtool.model.traces import remember
+
+        graph.origin = parts.origin._replace(
+            signatures=proto.MetaGraphDef(signature_def=parts.meta.signature_def).signature_def
+        )
+        remember(graph)
     return graph
 
 

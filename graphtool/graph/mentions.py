@@ -118,23 +118,16 @@ def _copy_context(context: Any, copies: Mapping[str, str], frames: Mapping[str, 
 def merge_meta(into: proto.MetaGraphDef, other: proto.MetaGraphDef) -> list[str]:
     """Add to `into` what `other` holds, whose mentions must already be the merged graph's. Return what was dropped.
 
-    A signature whose key is taken gets a suffix. Where a model has only one (saver, init op), `into` keeps its own.
+    A signature whose key is taken gets a suffix. Where a model has only one, as with the init op, `into` keeps its
+    own. An object graph describes a whole model, and is never merged.
     """
-    dropped = []
-    if other.HasField("object_graph_def"):
-        # An object graph describes a whole model: TensorFlow would serve its signatures and no others.
-        if into.HasField("object_graph_def") or into.signature_def or into.asset_file_def:
-            dropped.append("object graph")
-        else:
-            into.object_graph_def.CopyFrom(other.object_graph_def)
-    if other.HasField("saver_def"):
-        if into.HasField("saver_def"):
-            dropped.append("saver")
-        else:
-            into.saver_def.CopyFrom(other.saver_def)
+    if other.HasField("saver_def") and into.HasField("saver_def"):
+        into.collection_def[collections.SAVERS_KEY].bytes_list.value.append(other.saver_def.SerializeToString())
+    elif other.HasField("saver_def"):
+        into.saver_def.CopyFrom(other.saver_def)
     into.asset_file_def.extend(other.asset_file_def)
     _merge_info(into, other)
-    return [*dropped, *_merge_signatures(into, other), *_merge_collections(into, other)]
+    return [*_merge_signatures(into, other), *_merge_collections(into, other)]
 
 
 def _merge_info(into: proto.MetaGraphDef, other: proto.MetaGraphDef) -> None:

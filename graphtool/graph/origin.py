@@ -12,7 +12,6 @@ from graphtool.diagnostics import FileError, Location
 from graphtool.system.stamps import Stamp, is_same_file, stamp_of
 
 if TYPE_CHECKING:
-    from graphtool.checkpoint.entries import Entry
     from graphtool.checkpoint.reader import Checkpoint
     from graphtool.graph.graph import Graph
 
@@ -45,7 +44,8 @@ class Contents(NamedTuple):
     """Only `graphtool.model` reads or replaces this. Values and files are not read until they are needed."""
 
     checkpoint: Checkpoint | None = None  # In place of the one beside the file.
-    values: Mapping[Any, tuple[Entry, ...]] = {}  # By resource, in place of the checkpoint's.
+    saved: Mapping[Any, Any] = {}  # By resource, its place in that checkpoint, where the saver does not say.
     assets: Mapping[str, Path] = {}  # By asset name, in place of the files in assets/.
     traced: Graph | None = None  # The model as it was when its object graph's functions were last known to be true.
+    stale: frozenset[str] = frozenset()  # Those functions that edits before then did not reach.
     is_recomputed: bool = False  # Whether it now computes something other than its Keras metadata describes.

@@ -26,6 +26,18 @@ def restores_state(graph: Graph) -> bool:
     return (graph.meta is not None and graph.meta.HasField("saver_def")) or bool(variable_names(graph))
 
 
+def saved_model_folder(graph: Graph) -> Path | None:
+    origin = graph.origin
+    return origin.path.parent if origin is not None and origin.path and origin.format == "savedmodel" else None
+
+
+def has_siblings(graph: Graph) -> bool:
+    """Whether the graph is one of several in its SavedModel, which share the checkpoint."""
+    return (
+        graph.origin is not None and len(graph.origin.saved_model.meta_graphs if graph.origin.saved_model else ()) > 1
+    )
+
+
 def checkpoint_prefix(graph: Graph) -> Path | None:
     """Return where the checkpoint of a SavedModel or a .meta file is, or else where it belongs.
 

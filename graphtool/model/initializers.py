@@ -1,26 +1,24 @@
-"""What must run once before a model is used: its init op, table initializers and the assets that they read."""
+"""What must run once before a model is used: its init op, and the initializers of its tables."""
 
-import os
-from collections.abc import Collection, Iterable, Iterator
-from pathlib import Path
+from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
 from graphtool import proto
-from graphtool.diagnostics import Diagnostic, GraphError, Location
+from graphtool.graph.calls import callee
 from graphtool.graph.graph import Graph
-from graphtool.graph.mentions import tensor_names
 from graphtool.graph.meta_collections import INIT_SIGNATURE, MAIN_OP_KEY, asset_files, messages
 from graphtool.graph.names import split_name
-from graphtool.graph.node import Node, Output
+from graphtool.graph.node import Node
+from graphtool.graph.routing import PLACEHOLDERS
 from graphtool.graph.traversal import ancestors
-from graphtool.model.resources import Resource, resource_of, resources_used
-from graphtool.model.saved_state import TABLE_IMPORTS, saver_state
+from graphtool.model.resources import Resource, resource_of, resources_used, with_callees
+from graphtool.model.saved_state import RESTORES, TABLE_IMPORTS, saver_state
 
 TABLE_INITIALIZERS_KEY = "table_initializer"
 SETUP_OP = "init_all_tables"
-_TABLE_INITIALIZERS = TABLE_IMPORTS | {
-    f"InitializeTable{source}{version}" for source in ("", "FromTextFile") for version in ("", "V2")
-}
+INIT_OP_KEYS = (MAIN_OP_KEY, "legacy_init_op")
+FILE_INITIALIZERS = frozenset({"InitializeTableFromTextFile", "InitializeTableFromTextFileV2"})
+TABLE_INITIALIZERS = TABLE_IMPORTS | FILE_INITIALIZERS | {"InitializeTable", "InitializeTableV2"}
 
 
 class Setup(NamedTuple):
@@ -31,18 +29,23 @@ class Setup(NamedTuple):
 
 
 def init_ops(graph: Graph) -> list[Node]:
-    """Return what loading the model runs: its main op or, for a SavedModel that has none, its default initializers."""
-    is_saved_model = graph.origin is not None and graph.origin.format == "savedmodel"
-    return _main_ops(graph) or (default_initializers(graph) if is_saved_model else [])
+    """Return what loading the model runs: its main op or, if it has none, its default initializers."""
+    return main_ops(graph) or default_initializers(graph)
 
 
-def _main_ops(graph: Graph) -> list[Node]:
+def main_ops(graph: Graph) -> list[Node]:
+    """Return the init op that every loader runs. A model that names several is refused by them."""
+    return _nodes(graph, main_op_names(graph)[1])
+
+
+def main_op_names(graph: Graph) -> tuple[str | None, list[str]]:
+    """Return the first of the places where loaders look for the init op that the model has, and the names there."""
     meta = graph.meta
-    if meta is None:
-        return []
-    outputs = meta.signature_def[INIT_SIGNATURE].outputs.values() if INIT_SIGNATURE in meta.signature_def else ()
-    names = [name for info in outputs for name in tensor_names(info)]
-    return _nodes(graph, names or _collection(meta, MAIN_OP_KEY) or _collection(meta, "legacy_init_op"))
+    if meta is not None and INIT_SIGNATURE in meta.signature_def:
+        outputs = meta.signature_def[INIT_SIGNATURE].outputs
+        return INIT_SIGNATURE, [outputs[INIT_SIGNATURE].name] if INIT_SIGNATURE in outputs else []
+    places = (key for key in INIT_OP_KEYS if meta is not None and key in meta.collection_def)
+    return next(((key, _collection(meta, key)) for key in places if meta is not None), (None, []))
 
 
 def default_initializers(graph: Graph) -> list[Node]:
@@ -80,16 +83,31 @@ def independent_setups(graph: Graph, ops: Iterable[Node]) -> list[Setup]:
 
 
 def all_initializers(model: Graph) -> list[Node]:
-    """A bare GraphDef lists none, so the op with the customary name counts.
+    """Return every op that may set up state: the init ops that the model names anywhere, and its initializers.
 
-    So does any op that fills a table, unless the table has an initializer or is saved.
+    A bare GraphDef names none, so the op with the customary name counts. So does any op or call that fills a table,
+    unless the table has an initializer or is saved.
     """
-    listed = [*init_ops(model), *default_initializers(model)]
+    names = [name for key in INIT_OP_KEYS for name in _collection(model.meta, key)] if model.meta is not None else []
+    listed = [*main_ops(model), *_nodes(model, names), *default_initializers(model)]
     listed = listed or [node for node in model if node.op == "NoOp" and node.name.rpartition("/")[2] == SETUP_OP]
-    filling = [node for node in model if node.op in _TABLE_INITIALIZERS and node.inputs]
+    filling = [node for node in model if (node.op in TABLE_INITIALIZERS or callee(node)) and _only_fills(node)]
     covered = {*resources_used(model, ancestors(listed)), *saver_state(model)} if filling else set()
-    unlisted = {table: node for node in reversed(filling) if (table := resource_of(node.inputs[0].node))}
-    return [*listed, *(node for table, node in unlisted.items() if table not in covered)]
+    tables = ((node, resource_of(tensor.node)) for node in reversed(filling) for tensor in node.inputs)
+    unlisted = {table: node for node, table in tables if table is not None and not table.is_variable}
+    return list(dict.fromkeys([*listed, *(node for table, node in unlisted.items() if table not in covered)]))
+
+
+def _only_fills(node: Node) -> bool:
+    """Whether a node fills a table from the model's own constants and assets, not from a feed or a checkpoint."""
+    graph, sources = node.graph, (resource_of(tensor.node) for tensor in node.inputs)
+    if all(resource is None or resource.is_variable for resource in sources):
+        return False
+    needed = ancestors([node])
+    ops = {each.op for each in with_callees(graph, needed)}
+    assets = _nodes(graph, (asset.tensor_info.name for asset in asset_files(graph.meta))) if graph.meta else []
+    is_fed = any(each.op in PLACEHOLDERS and not each.inputs and each not in assets for each in needed)
+    return not (ops.isdisjoint(TABLE_INITIALIZERS) or is_fed) and ops.isdisjoint(RESTORES)
 
 
 def table_setup(graph: Graph, needed: Collection[Node]) -> list[Node]:
@@ -101,47 +119,16 @@ def table_setup(graph: Graph, needed: Collection[Node]) -> list[Node]:
     return [*ops, *(group for group in dict.fromkeys(groups) if ops.keys() >= set(group.control_inputs))]
 
 
-def fill_tables_on_load(graph: Graph, needed: Collection[Node]) -> None:
-    """Have the main op fill the tables of the needed nodes. It is all that a server runs before it takes calls."""
-    assert graph.meta is not None
-    main = _main_ops(graph)
-    done = ancestors(main)
-    missing = [op for op in table_setup(graph, needed) if op not in done]
-    if missing and INIT_SIGNATURE not in graph.meta.signature_def:
-        ops = [*(main or default_initializers(graph)), *missing]
-        setup = graph.add_node(graph.unique_name(SETUP_OP), "NoOp", control_inputs=list(dict.fromkeys(ops)))
-        graph.meta.collection_def[MAIN_OP_KEY].node_list.value[:] = [setup.name]
-
-
-def asset_paths(graph: Graph) -> dict[Output, Path]:
-    """Return the absolute path to feed to each of a SavedModel's asset tensors, whether the file is there or not.
-
-    Raises GraphError with every asset whose path, or a link on it, leaves the model's folder.
-    """
-    if faults := list(asset_faults(graph)):
-        raise GraphError.of(faults)
-    return {
-        graph.output(asset.tensor_info.name): path
-        for asset, path, _ in _assets(graph)
-        if split_name(asset.tensor_info.name)[0] in graph
-    }
-
-
-def asset_faults(graph: Graph) -> Iterator[Diagnostic]:
-    for asset, path, folder in _assets(graph):
-        # On Windows, resolving a path on another machine's share would already call that machine.
-        if (
-            "\0" in asset.filename
-            or path.drive != folder.drive
-            or not Path(os.path.realpath(path)).is_relative_to(folder)
-        ):
-            message = f"the asset path {asset.filename!r} leaves the model's folder"
-            hint = "an asset must be a file in assets/; replace a link with what it points to, as `cp -rL` does"
-            yield Diagnostic("unsafe-path", message, Location(file=str(folder)), hint)
-
-
-def _assets(graph: Graph) -> Iterator[tuple[proto.AssetFileDef, Path, Path]]:
-    origin = graph.origin
-    if graph.meta is not None and origin is not None and origin.path is not None and origin.format == "savedmodel":
-        folder = origin.path.parent.resolve()
-        yield from ((asset, folder / "assets" / asset.filename, folder) for asset in asset_files(graph.meta))
+def run_on_load(graph: Graph, ops: Iterable[Node]) -> None:
+    """Make these ops all that loading the model runs, through one init op in the place that its loaders look."""
+    graph.meta = meta = graph.meta or proto.MetaGraphDef()
+    members = list(dict.fromkeys(ops))
+    if len(members) > 1 or (members and members[0].op != "NoOp"):
+        members = [graph.add_node(graph.unique_name(SETUP_OP), "NoOp", control_inputs=members)]
+    meta.signature_def.pop(INIT_SIGNATURE, None)
+    for key in INIT_OP_KEYS:
+        meta.collection_def.pop(key, None)
+    for main in members:
+        meta.collection_def[MAIN_OP_KEY].node_list.value.append(main.name)
+        if meta.HasField("object_graph_def"):  # Without one, `tf.saved_model.load` takes this for a real signature.
+            meta.signature_def[INIT_SIGNATURE].outputs[INIT_SIGNATURE].name = main.name

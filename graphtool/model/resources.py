@@ -41,3 +41,18 @@ def resources_used(graph: Graph, nodes: Collection[Node]) -> dict[Resource, list
         if (resource := resource_of(node)) is not None:
             used.setdefault(resource, []).append(node)
     return used
+
+
+def top_level_resources(graph: Graph) -> dict[Resource, Node]:
+    """Return the first top-level node of each resource."""
+    ops = {op for op in {node.op for node in graph} if _may_be_shared(graph, op)}
+    first: dict[Resource, Node] = {}
+    for node in graph:
+        if node.op in ops and (resource := resource_of(node)) is not None:
+            first.setdefault(resource, node)
+    return first
+
+
+def _may_be_shared(graph: Graph, op: str) -> bool:
+    spec = graph.library.find_spec(op)
+    return spec is None or "shared_name" in spec.attr_kinds

@@ -7,20 +7,20 @@ from typing import NamedTuple
 
 from graphtool.checkpoint.slices import Slice
 from graphtool.diagnostics import GraphError
-from graphtool.graph.calls import called_functions
+from graphtool.graph.calls import callee
 from graphtool.graph.function import ARGUMENT
 from graphtool.graph.graph import Graph
 from graphtool.graph.meta_collections import messages
 from graphtool.graph.node import Node, Output
-from graphtool.graph.routing import CALLS, VARIABLES
+from graphtool.graph.routing import VARIABLES
 from graphtool.graph.traversal import ancestors
-from graphtool.model.resources import ASSIGNMENTS, Resource, resource_of
+from graphtool.model.resources import ASSIGNMENTS, Resource, resource_of, resources_used
 from graphtool.tensors import dtypes
 from graphtool.tensors.arrays import to_text
 from graphtool.tensors.codec import StoredTensor
 
 TABLE_IMPORTS = frozenset({"LookupTableImport", "LookupTableImportV2"})
-_RESTORES = frozenset({"Restore", "RestoreSlice", "RestoreV2"})
+RESTORES = frozenset({"Restore", "RestoreSlice", "RestoreV2"})
 _PASSING_ON = frozenset({"Identity", "RefIdentity", "IdentityN", "Reshape", "PlaceholderWithDefault"})
 # Far more than any saver makes. Calls that branch at every level would otherwise be followed for ever.
 _MOST_CALLS = 100_000
@@ -41,18 +41,16 @@ class SavedState(NamedTuple):
     tensors: tuple[SavedTensor, ...]
 
 
-def saved_state(graph: Graph) -> dict[Resource, SavedState]:
-    """Return what the graph's saver restores. In a graph without one, each variable is keyed by its name."""
-    return saver_state(graph) or {
-        resource: SavedState(node, (tensor,))
-        for node, tensor in tensors_by_name(graph).items()
-        if (resource := resource_of(node))
-    }
+class Saved(NamedTuple):
+    """What `graph.contents` records of a resource. Without tensors, it had a value that could not come along."""
+
+    tensors: tuple[SavedTensor, ...]
+    is_trainable: bool = False
 
 
 def saver_state(graph: Graph) -> dict[Resource, SavedState]:
     """Return what the graph's restore op restores; nothing if it has none."""
-    restore_op = _restore_op(graph)
+    restore_op = restore_op_of(graph)
     return {} if restore_op is None else dict(_SaverWalk(graph).restored_by(restore_op))
 
 
@@ -67,14 +65,14 @@ def tensors_by_name(graph: Graph) -> dict[Node, SavedTensor]:
     return tensors
 
 
-def _restore_op(graph: Graph) -> Node | None:
+def restore_op_of(graph: Graph) -> Node | None:
     if graph.meta is not None and (node := graph.get(graph.meta.saver_def.restore_op_name.removesuffix(":0"))):
         return node
     # A bare GraphDef has lost its SaverDef, but savers name their ops in a fixed way.
     for node in graph:
         if node.name.rpartition("/")[2] == "restore_all":
             return node
-        if node.op in CALLS and any("_traced_restore" in called.name for called in called_functions(node)):
+        if (called := callee(node)) is not None and "_traced_restore" in called.name:
             return node
     return None
 
@@ -98,10 +96,9 @@ class _SaverWalk:
             for node in nodes:
                 if node.op in ASSIGNMENTS or node.op in TABLE_IMPORTS:
                     yield from self._restored([_trace(output, arguments) for output in node.inputs], node)
-                elif node.op in CALLS or node.op in self._library:
+                elif (called := callee(node)) is not None and called.name in self._library:
                     passed = [_trace(output, arguments) for output in node.inputs]
-                    called = (self._library[f.name] for f in called_functions(node) if f.name in self._library)
-                    scopes += [(list(function.body), passed) for function in called]
+                    scopes.append((list(self._library[called.name].body), passed))
             if len(scopes) > _MOST_CALLS:
                 raise GraphError(
                     "bad-function", "the saver's functions call one another endlessly", restore_op.location
@@ -116,7 +113,7 @@ class _SaverWalk:
 
     def _saved_tensor(self, value: _Traced) -> SavedTensor | None:
         restore, port = value.output
-        if restore.op not in _RESTORES or len(restore.inputs) < 2:
+        if restore.op not in RESTORES or len(restore.inputs) < 2:
             return None
         columns = [self._constant_strings(_trace(output, value.arguments)) for output in restore.inputs[1:]]
         if any(port >= len(column) for column in columns):
@@ -146,3 +143,11 @@ def _trace(output: Output, arguments: list[_Traced]) -> _Traced:
     if 0 <= index < len(arguments):
         return arguments[index]._replace(is_reshaped=is_reshaped or arguments[index].is_reshaped)
     return _Traced(output, arguments, is_reshaped)
+
+
+def uncarried_state(graph: Graph) -> dict[Resource, list[Node]]:
+    """Return what the saver restores by ops of its own, such as an iterator or a tree ensemble."""
+    restore_op = restore_op_of(graph)
+    restored = {} if restore_op is None else resources_used(graph, ancestors([restore_op]))
+    known = saver_state(graph) if restored else {}
+    return {key: nodes for key, nodes in restored.items() if key not in known and not key.is_variable}

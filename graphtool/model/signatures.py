@@ -1,25 +1,24 @@
 """A model's signatures: the keys by which callers know the tensors that it takes and gives."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 
 from graphtool import proto
 from graphtool.diagnostics import GraphError, UsageError, did_you_mean, listing
 from graphtool.graph.graph import ElementLike, Graph
 from graphtool.graph.mentions import RESERVED_SIGNATURES, tensor_names
-from graphtool.graph.meta_collections import drop_object_graph
+from graphtool.graph.meta_collections import asset_files
 from graphtool.graph.names import split_name
 from graphtool.graph.node import Node, Output
 from graphtool.graph.routing import PLACEHOLDERS
 from graphtool.graph.traversal import ancestors
 from graphtool.inference.engine import Inference
-from graphtool.model.initializers import fill_tables_on_load
 from graphtool.tensors import dtypes
 from graphtool.tensors.arrays import Array
 from graphtool.tensors.codec import StoredTensor
 from graphtool.tensors.shapes import Shape, shape_from_proto, shape_to_proto
 
 DEFAULT_SIGNATURE = "serving_default"
-_PREDICT = "tensorflow/serving/predict"
+PREDICT = "tensorflow/serving/predict"
 
 
 def callable_signatures(graph: Graph) -> dict[str, proto.SignatureDef]:
@@ -32,6 +31,36 @@ def signature_tensors(graph: Graph, role: str) -> list[Output]:
     """Return the "inputs" or the "outputs" of all signatures."""
     infos = (info for each in callable_signatures(graph).values() for _, info in sorted(getattr(each, role).items()))
     return [tensor for info in infos for name in tensor_names(info) if (tensor := find_output(graph, name))]
+
+
+def served_nodes(graph: Graph, keys: Iterable[str] | None = None) -> dict[Node, None]:
+    """Return the top-level nodes that these signatures, or all, execute or are fed at, each after its sources."""
+    served: dict[Node, None] = {}
+    for key in signature_keys(graph) if keys is None else keys:
+        signature = SignatureTensors(graph, key)
+        fed, fetched = (
+            [tensor for name in side.values() if (tensor := find_output(graph, name))]
+            for side in (signature.inputs, signature.outputs)
+        )
+        served |= dict.fromkeys(tensor.node for tensor in fed if not tensor.node.inputs)
+        served |= needed_for(fetched, fed)
+    return served
+
+
+def needed_for(outputs: Iterable[Output], fed: Collection[Output], ops: Iterable[Node] = ()) -> dict[Node, None]:
+    """Return the nodes that a step runs for these outputs and ops if those tensors are fed, each after its sources."""
+    given = set(fed)
+    inputs = {tensor.node for tensor in given if len(tensor.node.outputs if tensor.node.find_signature() else ()) == 1}
+
+    def sources(node: Node) -> list[Node]:
+        waits = (source for source in node.control_inputs if source not in inputs)
+        return [*(tensor.node for tensor in node.inputs if tensor not in given), *waits]
+
+    return ancestors([*(tensor.node for tensor in outputs if tensor not in given), *ops], sources)
+
+
+def unfed_placeholders(outputs: Iterable[Output], fed: Collection[Output]) -> list[Node]:
+    return [node for node in needed_for(outputs, fed) if node.op in PLACEHOLDERS and not node.inputs]
 
 
 def find_output(graph: Graph, name: str) -> Output | None:
@@ -118,52 +147,58 @@ def _parts(key: str, info: proto.TensorInfo) -> Iterator[tuple[str, str]]:
         yield key, info.name
 
 
-def add_signature(
+def put_signature(
     graph: Graph, inputs: Mapping[str, ElementLike], outputs: Mapping[str, ElementLike], key: str = DEFAULT_SIGNATURE
-) -> bool:
-    """Add or replace a signature, and return whether the object graph had to go.
+) -> None:
+    """Add or replace a signature of top-level tensors.
 
-    TensorFlow serves only what an object graph lists, and without one it serves every signature. Tables that the
-    outputs use get filled on loading. Raises GraphError if the outputs need a placeholder that is not among the inputs.
-
-        add_signature(graph, {"image": "x:0"}, {"scores": "y:0"})
+    Raises GraphError if the outputs need a placeholder that is not among the inputs.
     """
+    require_legal_key(key)
     if not outputs:
         raise UsageError("bad-signature", "a signature needs at least one output", hint="give --output KEY=TENSOR")
     fed = {name: graph.output(tensor) for name, tensor in inputs.items()}
     fetched = {name: graph.output(tensor) for name, tensor in outputs.items()}
-    _require_callable(fed, fetched.values())
+    _require_callable(graph, fed, fetched.values())
     inference = Inference(graph)
     signature = proto.SignatureDef(
-        method_name=_PREDICT,
-        inputs={name: _tensor_info(tensor, inference) for name, tensor in fed.items()},
-        outputs={name: _tensor_info(tensor, inference) for name, tensor in fetched.items()},
+        method_name=PREDICT,
+        inputs={name: tensor_info(tensor, inference) for name, tensor in fed.items()},
+        outputs={name: tensor_info(tensor, inference) for name, tensor in fetched.items()},
     )
     if graph.meta is None:
         graph.meta = proto.MetaGraphDef()
     graph.meta.signature_def[key].CopyFrom(signature)
-    fill_tables_on_load(graph, ancestors(tensor.node for tensor in fetched.values()))
-    return drop_object_graph(graph.meta)
 
 
-def _require_callable(inputs: Mapping[str, Output], outputs: Iterable[Output]) -> None:
+def keep_only_signature(graph: Graph, key: str) -> None:
+    """Remove the other signatures. Raises GraphError if the model has none of this key."""
+    kept = SignatureTensors(graph, key).key
+    for other in signature_keys(graph):
+        if other != kept and graph.meta is not None:
+            del graph.meta.signature_def[other]
+
+
+def require_legal_key(key: str) -> None:
+    if not key or key.startswith(RESERVED_SIGNATURES):
+        message = f"{key!r} cannot be a signature's key"
+        raise UsageError("bad-signature", message, hint=f"those that start with {RESERVED_SIGNATURES!r} are reserved")
+
+
+def _require_callable(graph: Graph, inputs: Mapping[str, Output], outputs: Iterable[Output]) -> None:
     keys: dict[Output, str] = {}
     for key, tensor in inputs.items():
         if keys.setdefault(tensor, key) != key:
             raise GraphError("bad-signature", f"the inputs {keys[tensor]!r} and {key!r} are both {tensor.name!r}")
 
-    def unfed_sources(node: Node) -> list[Node]:
-        waits = [source for source in node.control_inputs if Output(source) not in keys]
-        return [*(tensor.node for tensor in node.inputs if tensor not in keys), *waits]
-
-    needed = ancestors((tensor.node for tensor in outputs if tensor not in keys), unfed_sources)
-    if unfed := [node.name for node in needed if node.op in PLACEHOLDERS and not node.inputs]:
+    assets = [find_output(graph, asset.tensor_info.name) for asset in asset_files(graph.meta)] if graph.meta else []
+    if unfed := [node.name for node in unfed_placeholders(outputs, [*keys, *filter(None, assets)])]:
         message = f"the outputs need placeholders that are not among the inputs: {listing(unfed, 10)}"
         hint = f"add --input KEY={unfed[0]}, or give it a value with `graphtool edit --fix`"
         raise GraphError("bad-signature", message, hint=hint)
 
 
-def _tensor_info(tensor: Output, inference: Inference) -> proto.TensorInfo:
+def tensor_info(tensor: Output, inference: Inference) -> proto.TensorInfo:
     dtype = tensor.node.signature.output_dtypes[tensor.port].base
     if dtype is dtypes.invalid:
         raise GraphError("bad-signature", f"the dtype of {tensor.name!r} is unknown", tensor.node.location)

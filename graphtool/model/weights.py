@@ -5,16 +5,19 @@ from collections.abc import Collection, Iterator
 from functools import cached_property
 from math import prod
 
-from graphtool.checkpoint.entries import Entry
+from graphtool import proto
+from graphtool.checkpoint.entries import Entry, Piece
 from graphtool.checkpoint.locating import at_prefix
-from graphtool.checkpoint.objects import keys_by_variable_name, read_object_graph
+from graphtool.checkpoint.objects import OBJECT_GRAPH_KEY, keys_by_variable_name, read_object_graph
 from graphtool.checkpoint.reader import Checkpoint
+from graphtool.checkpoint.slices import Slice
 from graphtool.diagnostics import Diagnostic, GraphError
 from graphtool.graph.graph import Graph
 from graphtool.graph.node import Node
 from graphtool.graph.routing import VARIABLES
 from graphtool.model.companions import checkpoint_prefix
-from graphtool.model.resources import Resource, resource_of
+from graphtool.model.objects import ATTRIBUTES, bound_tensors, checkpoint_twins, saved_objects
+from graphtool.model.resources import Resource, resource_of, top_level_resources
 from graphtool.model.saved_state import SavedState, SavedTensor, saver_state, tensors_by_name
 from graphtool.system.progress import tracked
 from graphtool.tensors.arrays import Array
@@ -38,6 +41,15 @@ def own_checkpoint(graph: Graph) -> Checkpoint | None:
     return Checkpoint(prefix) if is_expected else None
 
 
+def may_have_checkpoint(graph: Graph) -> bool:
+    return graph.contents.checkpoint is not None or checkpoint_prefix(graph) is not None
+
+
+def own_weights(graph: Graph) -> "Weights | None":
+    checkpoint = own_checkpoint(graph)
+    return None if checkpoint is None else Weights(graph, checkpoint)
+
+
 def opened(checkpoint: CheckpointLike) -> Checkpoint:
     return checkpoint if isinstance(checkpoint, Checkpoint) else Checkpoint(checkpoint)
 
@@ -57,26 +69,86 @@ class Weights:
 
     @cached_property
     def state(self) -> dict[Resource, SavedState]:
-        """What the saver restores, and any other variable whose name is a key. Without a saver, every variable."""
+        """Where each variable and saved table lies, by the first of these that knows it.
+
+        Those are what an import or an edit recorded, the saver, the object graph, and the variable's name.
+        """
         by_saver = saver_state(self.graph)
-        objects = None if by_saver else read_object_graph(self.checkpoint)
-        object_keys = {} if objects is None else keys_by_variable_name(objects)
+        handles = top_level_resources(self.graph)
+        recorded = {
+            resource: SavedState(handles[resource], saved.tensors)
+            for resource, saved in self.graph.contents.saved.items()
+            if resource in handles and saved.tensors
+        }
+        known = by_saver | recorded
+        if any(resource.is_variable and resource not in known for resource in handles):
+            known = self._by_objects() | known
         by_name: dict[Resource, SavedState] = {}
         for node, tensor in tensors_by_name(self.graph).items():
-            if (resource := resource_of(node)) is None:
+            resource = resource_of(node)
+            if resource is None or (resource in known and not self._is_keyed_otherwise(known[resource])):
                 continue
-            keys = (tensor.key, resource.name, object_keys.get(tensor.key), object_keys.get(resource.name))
+            keys = [tensor.key, resource.name]
+            keys += [] if known and resource not in known else [self._keys_by_name.get(name, name) for name in keys]
             key = next((key for key in keys if key in self.checkpoint), None)
-            if key is not None or not (by_saver or resource in by_name):
+            if key is not None or not (known or resource in by_name):
                 by_name[resource] = SavedState(node, (tensor._replace(key=key or tensor.key),))
-        return by_name | by_saver
+        return known | by_name
+
+    @cached_property
+    def objects(self) -> proto.TrackableObjectGraph | None:
+        return read_object_graph(self.checkpoint)
+
+    @cached_property
+    def _keys_by_name(self) -> dict[str, str]:
+        return {} if self.objects is None else keys_by_variable_name(self.objects)
+
+    def _is_keyed_otherwise(self, state: SavedState) -> bool:
+        """Whether a key is missing because one side goes by objects, so that only the variable's name connects them."""
+        key = state.tensors[0].key
+        return key not in self.checkpoint and (ATTRIBUTES in key or OBJECT_GRAPH_KEY in self.checkpoint)
+
+    def _by_objects(self) -> dict[Resource, SavedState]:
+        """A saver may leave out the variables that a signature's function is bound to."""
+        bound = {
+            number: tensor.node for number, tensor in bound_tensors(self.graph).items() if tensor.node.op in VARIABLES
+        }
+        twins = checkpoint_twins(saved_objects(self.graph), self.objects) if bound and self.objects is not None else {}
+        return {
+            resource: SavedState(node, (SavedTensor(twins[number].attributes[0].checkpoint_key),))
+            for number, node in bound.items()
+            if (resource := resource_of(node)) and number in twins and twins[number].attributes
+        }
+
+    def entry(self, resource: Resource, index: int = 0) -> Entry:
+        """Return one of a resource's tensors as something to write whole. It is read only then."""
+        node, tensors = self.state[resource]
+        tensor, entry = tensors[index], self.checkpoint.entries[tensors[index].key]
+        stored = entry.shape if tensor.part is None else tensor.part.shape
+        declared = declared_shape(node)
+        is_reshaped = tensor.is_reshaped and declared is not None and element_count(declared) == prod(stored)
+        shape = tuple(size or 0 for size in declared or ()) if is_reshaped else stored
+        if tensor.part is None and shape == entry.shape:
+            return entry
+        piece = Piece(Slice.whole(shape), lambda: self._value(node, tensor))
+        return Entry(entry.dtype, shape, entry.nbytes * prod(shape) // max(entry.size, 1), (piece,))
 
     def has(self, resource: Resource) -> bool:
         return resource in self.state and all(tensor.key in self.checkpoint for tensor in self.state[resource].tensors)
 
+    def fits(self, resource: Resource) -> bool:
+        """Whether the checkpoint has a resource's values, with its dtype and shape."""
+        return self.has(resource) and not any(self._mismatches(self.state[resource]))
+
     def faults(self, resources: Collection[Resource]) -> list[Diagnostic]:
         """Return every key that these resources miss, and every dtype or shape that does not fit."""
-        states = [self.state[resource] for resource in resources]
+        return self._faults([self.state[resource] for resource in resources])
+
+    def saver_faults(self) -> list[Diagnostic]:
+        """Return the same for a loader, which knows no keys but the saver's."""
+        return self._faults(list(saver_state(self.graph).values()))
+
+    def _faults(self, states: list[SavedState]) -> list[Diagnostic]:
         keys = [tensor.key for state in states for tensor in state.tensors]
         claimed = {tensor.key for state in self.state.values() for tensor in state.tensors}
         mismatches = (fault for state in states for fault in self._mismatches(state))

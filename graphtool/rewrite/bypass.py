@@ -3,8 +3,9 @@
 from graphtool.diagnostics import GraphError
 from graphtool.graph.node import Node, Output
 from graphtool.graph.routing import SWITCHES
+from graphtool.model.names import label
 from graphtool.opdefs.attrs import NO_ATTRS
-from graphtool.rewrite.draft import Draft, label
+from graphtool.rewrite.draft import Draft
 from graphtool.rewrite.driver import apply_rules
 from graphtool.rewrite.rules import Forward, Rule
 from graphtool.rewrite.walk import Walk

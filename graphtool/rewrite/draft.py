@@ -4,7 +4,6 @@ from collections.abc import Collection
 from functools import cached_property
 
 from graphtool.diagnostics import Diagnostic, Severity, listing
-from graphtool.graph.calls import called_functions
 from graphtool.graph.colocation import colocated_names, with_colocation_renamed
 from graphtool.graph.function import BOUNDARY_OPS
 from graphtool.graph.graph import Graph
@@ -14,6 +13,9 @@ from graphtool.graph.node import Node, Output
 from graphtool.graph.routing import VARIABLES
 from graphtool.graph.traversal import ancestors
 from graphtool.model.idle_functions import drop_functions
+from graphtool.model.objects import own_functions
+from graphtool.model.state import pin_state
+from graphtool.model.traces import has_objects, lost_functions
 from graphtool.rewrite.outcome import Rewritten, guarded
 from graphtool.tensors.arrays import Array
 
@@ -77,19 +79,15 @@ class Draft:
             body.remove_nodes(idle)
         return idle
 
-    def callers_by_function(self, names: Collection[str]) -> dict[str, set[str]]:
-        """Return, for each of these functions, those among them that name it."""
-        callers: dict[str, set[str]] = {name: set() for name in names}
-        for name in names:
-            for callee in (each for node in self.graph.library[name].body for each in called_functions(node)):
-                callers.get(callee.name, set()).add(name)
-        return callers
-
-    def drop_object_graph(self) -> None:
-        """TensorFlow's Python serves an object graph's own functions, and would not see a change outside them."""
-        if self.graph.meta is not None and drop_object_graph(self.graph.meta):
-            hint = "`tf.saved_model.load` gives the model's signatures, but no longer its Python objects"
-            self.warn("lost-mention", "the object graph was dropped, since the result cannot keep it true", hint)
+    def drop_object_graph(self, *, bare: bool = False) -> None:
+        """Let go of the objects now, so that their functions are free to go. Saving a SavedModel writes new ones."""
+        graph = self.graph
+        if graph.meta is not None and has_objects(graph):
+            if not bare:
+                pin_state(graph)
+            if names := own_functions(graph.meta.object_graph_def).values():
+                self.warnings.append(lost_functions(names))
+            drop_object_graph(graph.meta)
 
     def finish(self) -> Rewritten:
         """Bring all mentions of nodes up to date. Raises GraphError if a valid graph has become invalid."""
@@ -112,8 +110,6 @@ class Draft:
             return
         gone = [name for name in mentioned_nodes(meta) if name in self.original and name not in self.graph]
         lost = rename_mentions(meta, dict.fromkeys(gone)) if gone else []
-        if any("signature" in phrase for phrase in lost):
-            self.drop_object_graph()
         # The contexts only serve to build more ops inside a branch or a loop.
         if lost := [phrase for phrase in lost if not phrase.endswith(_CONTEXTS)]:
             phrases = ", ".join(lost[:8]) + (f" and {len(lost) - 8:,} more" if len(lost) > 8 else "")
@@ -125,9 +121,3 @@ class Draft:
                 absent = (name for name in colocated_names(node.attrs) if name not in body)
                 if gone := {name: None for name in absent if body is not self.graph or name in self.original}:
                     body.update_node(node, attrs=with_colocation_renamed(node.attrs, gone))
-
-
-def label(node: Node) -> str:
-    """Return a node's name as `edit` takes it: NODE, or NODE@FUNCTION."""
-    function = node.graph.function_name
-    return node.name if function is None else f"{node.name}@{function}"

@@ -7,7 +7,8 @@ from graphtool.graph.graph import Graph
 from graphtool.graph.node import Node, Output
 from graphtool.graph.routing import PLACEHOLDERS, SWITCHES
 from graphtool.graph.traversal import ancestors
-from graphtool.rewrite.draft import Draft, label
+from graphtool.model.names import label
+from graphtool.rewrite.draft import Draft
 from graphtool.rewrite.rules import Become, Forward, Proposal, Reroute, Rule
 from graphtool.rewrite.walk import Walk
 from graphtool.system.progress import tracked

@@ -5,16 +5,17 @@ from typing import Any
 
 from graphtool import proto
 from graphtool.diagnostics import GraphError, did_you_mean
-from graphtool.graph.calls import called_functions
+from graphtool.graph.calls import called_functions, functions_above
 from graphtool.graph.graph import Graph
 from graphtool.graph.library import all_graphs
 from graphtool.graph.node import Node, Output
 from graphtool.graph.routing import PLACEHOLDERS
 from graphtool.graph.traversal import descendants
+from graphtool.model.names import label
 from graphtool.opdefs.registry import release_ops
 from graphtool.rewrite.bypass import bypass_nodes
 from graphtool.rewrite.constants import constant_attrs
-from graphtool.rewrite.draft import Draft, label
+from graphtool.rewrite.draft import Draft
 from graphtool.rewrite.interface import refresh_signatures, retire_input
 from graphtool.rewrite.keeping import keep_everything
 from graphtool.rewrite.older_ops import fit_consumer
@@ -155,13 +156,8 @@ def _follow_changes(draft: Draft, changed: list[Node], *, has_new_inputs: bool) 
     if not changed:
         return
     roots = [node for node in changed if node.graph is graph]
-    if roots:
-        draft.drop_object_graph()
     if functions := {name for node in changed if (name := node.graph.function_name)}:
-        callers, pending = draft.callers_by_function(list(graph.library)), list(functions)
-        while pending:
-            pending += (further := callers[pending.pop()] - functions)
-            functions |= further
+        functions = functions_above(graph, functions)
         roots += [node for node in graph if any(each.name in functions for each in called_functions(node))]
     downstream = descendants(roots)
     if functions or has_new_inputs:

@@ -12,11 +12,11 @@ from graphtool.graph.routing import ENTERS, PLACEHOLDERS, VARIABLES
 from graphtool.graph.traversal import ancestors
 from graphtool.model.idle_functions import drop_functions
 from graphtool.model.initializers import table_setup
-from graphtool.model.inlining import inline_calls
+from graphtool.model.names import is_model, resolved
 from graphtool.model.resources import resources_used
-from graphtool.model.signatures import add_signature, callable_signatures
+from graphtool.model.signatures import callable_signatures, put_signature
 from graphtool.rewrite.cutting import cut_tensors
-from graphtool.rewrite.draft import Draft, label
+from graphtool.rewrite.draft import Draft
 from graphtool.rewrite.keeping import Elements, keep_outputs, keep_setup, names_of
 from graphtool.rewrite.outcome import Rewritten
 from graphtool.system.collector import collector_paused
@@ -26,24 +26,33 @@ _TAKES_BATCH = re.compile(r"QueueDequeue(Many|UpTo)?(V2)?|IteratorGetNext(Sync)?
 _GIVES_BATCH = re.compile(r"QueueEnqueue(Many)?(V2)?|MakeIterator")
 
 
-def extract(graph: Graph, outputs: Elements, inputs: Elements = ()) -> Graph:
+def extract(graph: Graph, outputs: Elements, inputs: Elements = (), *, signature: str | None = None) -> Graph:
     """Return a new graph of just what the outputs need, in which each input is a placeholder under the same name.
 
     What the outputs take from a queue or an iterator becomes an input too. A model's saver and init op stay if the part
-    has variables or tables. Raises GraphError for a wrong name, and for a cut inside a v1 loop.
+    has variables or tables. Keys and names inside functions are those of `signature`, or else of the default one.
+    Raises GraphError for a wrong name, and for a cut inside a v1 loop.
 
         features = extract(load("model.pb"), outputs="pool5", inputs="conv1/Relu")
     """
-    return extract_with_report(graph, outputs, inputs).graph
+    return extract_with_report(graph, outputs, inputs, signature=signature).graph
 
 
 @collector_paused()
-def extract_with_report(graph: Graph, outputs: Elements, inputs: Elements = (), *, bare: bool = False) -> Rewritten:
+def extract_with_report(
+    graph: Graph, outputs: Elements, inputs: Elements = (), *, signature: str | None = None, bare: bool = False
+) -> Rewritten:
     """Do as `extract` does, and also tell what was cut. A `bare` result is for a GraphDef, and gets no setup ops."""
     output_names, input_names = names_of(graph, outputs), names_of(graph, inputs)
-    draft = Draft(graph)
-    if graph.library and not all(split_name(name)[0] in graph for name in (*output_names, *input_names)):
-        draft = _with_calls_opened(draft)
+    keys = [name.removesuffix(":0") for name in output_names]
+    opened = graph
+    if is_model(graph):  # A check must find the tensors on both sides, so both have their calls opened.
+        missing = {node.name for node in graph.missing_nodes()}
+        named = [name for name in input_names if split_name(name)[0] not in missing]
+        opened, output_names = resolved(graph, output_names, signature=signature, values=True)
+        opened, top_level = resolved(opened, named, "inputs", signature=signature)
+        input_names = [*top_level, *(name for name in input_names if split_name(name)[0] in missing)]
+    draft = Draft(opened)
     ends = [_output_end(draft.graph, name) for name in output_names]
     cuts = dict.fromkeys(_input_tensor(draft.graph, name) for name in input_names)
     needed = _needed(ends, cuts)
@@ -59,26 +68,11 @@ def extract_with_report(graph: Graph, outputs: Elements, inputs: Elements = (), 
     _warn_of_empty_tables(draft, needed)
     draft.note("pruned", *(node.name for node in draft.sweep(draft.graph)))
     if not bare and draft.graph.meta is not None:
-        _describe(draft, needed, ends)
+        _describe(draft, needed, dict(zip(keys, ends)))
     if bare and draft.graph.meta is not None:
         _drop_meta(draft, needed)
     drop_functions(draft.graph, draft.graph.library)
     return draft.finish()
-
-
-def _with_calls_opened(draft: Draft) -> Draft:
-    """A tensor inside a function is named `call/node`, as after inlining. A check must find it on both sides."""
-    graph = draft.graph
-    loading = ancestors(filter(None, (draft.graph.get(name) for name in _saver_nodes(graph))))
-    calls = inline_calls(graph, loading.__contains__)
-    opened = Draft(graph)
-    opened.note("first inlined calls", *map(label, calls))
-    return opened
-
-
-def _saver_nodes(graph: Graph) -> list[str]:
-    saver = graph.meta and graph.meta.saver_def
-    return [split_name(name)[0] for name in (saver.save_tensor_name, saver.restore_op_name)] if saver else []
 
 
 def _output_end(graph: Graph, name: str) -> Output:
@@ -153,7 +147,7 @@ def _drop_meta(draft: Draft, needed: Collection[Node]) -> None:
     draft.graph.meta = None
 
 
-def _describe(draft: Draft, needed: Collection[Node], ends: list[Output]) -> None:
+def _describe(draft: Draft, needed: Collection[Node], ends: dict[str, Output]) -> None:
     """A signature stays only if it is whole. Where none is, the part gets one of its own."""
     graph, meta = draft.graph, draft.graph.meta
     assert meta is not None
@@ -169,7 +163,7 @@ def _describe(draft: Draft, needed: Collection[Node], ends: list[Output]) -> Non
     if broken:
         draft.warn("lost-mention", f"the part no longer has the signature {listing(broken, 5)}")
         draft.drop_object_graph()
-    fetched = {end.name.removesuffix(":0"): end for end in ends if end.dtype is not dtypes.invalid}
+    fetched = {key: end for key, end in ends.items() if end.dtype is not dtypes.invalid}
     if broken and len(broken) == len(signatures) and fetched:
-        add_signature(graph, {n.name: n for n in needed if n.op in PLACEHOLDERS and not n.inputs}, fetched)
+        put_signature(graph, {n.name: n for n in needed if n.op in PLACEHOLDERS and not n.inputs}, fetched)
         draft.note("added a signature", "serving_default")

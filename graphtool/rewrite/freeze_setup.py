@@ -11,6 +11,7 @@ from graphtool.graph.node import Node, Output
 from graphtool.graph.traversal import ancestors
 from graphtool.inference.engine import Inference
 from graphtool.model import initializers
+from graphtool.model.assets import asset_paths
 from graphtool.model.resources import ASSIGNMENTS, Resource, resource_of, resources_used
 from graphtool.opdefs.attrs import NO_ATTRS
 from graphtool.rewrite.constants import constant_attrs
@@ -30,7 +31,7 @@ class Initializers:
 
     def __init__(self, model: Graph, needed: Collection[Node]) -> None:
         self._model = model
-        self._assets = initializers.asset_paths(model)
+        self._assets = asset_paths(model)
         used = resources_used(model, needed)
         setups = initializers.independent_setups(model, initializers.all_initializers(model))
         ops = [op for setup in setups if not setup.resources.isdisjoint(used) for op in setup.ops]

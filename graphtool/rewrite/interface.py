@@ -26,7 +26,6 @@ def retire_input(draft: Draft, placeholder: Node, value: Array | None = None) ->
             if any(split_name(name)[0] == placeholder.name for name in tensor_names(info)):
                 del signature.inputs[key]
                 signature.defaults.pop(key, None)
-                draft.drop_object_graph()
 
 
 def refresh_signatures(inference: Inference, changed: Container[Node]) -> None:

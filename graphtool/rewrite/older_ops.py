@@ -10,8 +10,9 @@ from graphtool.graph.node import Node, Output
 from graphtool.graph.routing import CALLS
 from graphtool.inference.hints import recorded_shapes
 from graphtool.model.inlining import inline_calls
+from graphtool.model.names import label
 from graphtool.opdefs.attrs import NO_ATTRS
-from graphtool.rewrite.draft import Draft, label
+from graphtool.rewrite.draft import Draft
 from graphtool.rewrite.driver import apply_rules
 from graphtool.rewrite.elementwise import BINARY, UNARY
 from graphtool.rewrite.rules import Become, Rule, as_op

@@ -1,14 +1,17 @@
 """Making a graph smaller and simpler, by named passes."""
 
 from collections.abc import Iterable
+from contextlib import nullcontext
 from typing import NamedTuple
 
 from graphtool.diagnostics import UsageError, did_you_mean, listing
 from graphtool.graph.graph import Graph
 from graphtool.model.idle_functions import drop_functions
+from graphtool.model.names import label
 from graphtool.model.signatures import signature_tensors
+from graphtool.model.traces import traces_kept_true
 from graphtool.rewrite.constants import SMALL_BYTES
-from graphtool.rewrite.draft import Draft, label
+from graphtool.rewrite.draft import Draft
 from graphtool.rewrite.driver import apply_rules
 from graphtool.rewrite.interface import retire_input
 from graphtool.rewrite.keeping import (
@@ -112,14 +115,16 @@ def optimize_with_report(
         chosen["fold-constants"] = chosen["fold-constants"]._replace(rules=(fold_constants(max_constant_bytes),))
     draft = Draft(graph)
     _protect(draft, names_of(graph, outputs), names_of(graph, inputs), prunes="prune" in chosen, bare=bare)
-    for _ in range(_MAX_ROUNDS):
-        changed = "inline-calls" in chosen and calls.inline_needed_calls(draft)
-        if "prune" in chosen:
-            _prune(draft)
-        if not sum([changed, *(_run_stage(draft, chosen, stage) for stage in (_EARLY, _LOCAL, _LAYERS, _LAYOUT))]):
-            break
-    _run_stage(draft, chosen, _LAST)
-    _drop_unread_inputs(draft)
+    is_exact = all(each.is_default for each in chosen.values())
+    with traces_kept_true(draft.graph) if is_exact else nullcontext():
+        for _ in range(_MAX_ROUNDS):
+            changed = "inline-calls" in chosen and calls.inline_needed_calls(draft)
+            if "prune" in chosen:
+                _prune(draft)
+            if not sum([changed, *(_run_stage(draft, chosen, stage) for stage in (_EARLY, _LOCAL, _LAYERS, _LAYOUT))]):
+                break
+        _run_stage(draft, chosen, _LAST)
+        _drop_unread_inputs(draft)
     return draft.finish()
 
 
@@ -139,7 +144,7 @@ def _protect(draft: Draft, outputs: list[str], inputs: list[str], *, prunes: boo
     draft.cuts = [tensor.name for tensor in fed]
     needed = keep_outputs(draft, outputs)
     if bare or (prunes and any(tensor.node not in needed for tensor in signature_tensors(draft.graph, "outputs"))):
-        draft.drop_object_graph()  # Now, so that its functions are free to go.
+        draft.drop_object_graph(bare=bare)
     keep_setup(draft, needed)
     keep_table_setup(draft, needed)
     if not prunes:

@@ -1,6 +1,7 @@
 """Finding the nodes that a user names, and renaming them with every mention."""
 
 from collections.abc import Mapping
+from contextlib import nullcontext
 from functools import cached_property
 
 from graphtool.diagnostics import GraphError, did_you_mean
@@ -12,7 +13,10 @@ from graphtool.graph.mentions import rename_mentions
 from graphtool.graph.meta_collections import signature_key_hint
 from graphtool.graph.names import split_name
 from graphtool.graph.node import Node
-from graphtool.rewrite.draft import Draft, label
+from graphtool.model.names import label
+from graphtool.model.state import keep_identities
+from graphtool.model.traces import traces_kept_true
+from graphtool.rewrite.draft import Draft
 
 
 class NodeFinder:
@@ -72,19 +76,21 @@ def _node_name(text: str) -> str:
 
 def rename_nodes(draft: Draft, names: Mapping[Node, str]) -> None:
     """Rename nodes all at once, with the edges, colocations, signatures and collections that mention them."""
+    keep_identities(draft.graph, names)
     by_body: dict[Graph, dict[Node, str]] = {}
     for node, name in names.items():
         if node not in node.graph:
             raise GraphError("unknown-name", "it cannot be renamed, since another edit removes it", node.location)
         by_body.setdefault(node.graph, {})[node] = name
         draft.note("renamed", f"{label(node)} to {name}")
-    for body, nodes in by_body.items():
-        renamed = {node.name: name for node, name in nodes.items()}
-        body.rename(nodes)
-        for node in body:
-            if "_class" in node.attrs.entries:
-                body.update_node(node, attrs=with_colocation_renamed(node.attrs, renamed))
-        if body is draft.graph:
-            draft.renamed |= renamed
-            if body.meta is not None:
-                rename_mentions(body.meta, renamed)
+    with traces_kept_true(draft.graph) if names else nullcontext():
+        for body, nodes in by_body.items():
+            renamed = {node.name: name for node, name in nodes.items()}
+            body.rename(nodes)
+            for node in body:
+                if "_class" in node.attrs.entries:
+                    body.update_node(node, attrs=with_colocation_renamed(node.attrs, renamed))
+            if body is draft.graph:
+                draft.renamed |= renamed
+                if body.meta is not None:
+                    rename_mentions(body.meta, renamed)

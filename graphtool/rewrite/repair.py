@@ -11,9 +11,12 @@ from graphtool.graph.routing import ENTERS, EXITS, MERGES, SWITCHES
 from graphtool.graph.traversal import ancestors, descendants
 from graphtool.inference.engine import Inference
 from graphtool.inference.hints import HINTS
+from graphtool.model.companions import saved_model_folder
+from graphtool.model.loadable import loadable
+from graphtool.model.names import label
 from graphtool.model.signatures import find_output, signature_tensors
 from graphtool.rewrite.constant_readers import constants_used_as_variables, mend_readers
-from graphtool.rewrite.draft import Draft, label
+from graphtool.rewrite.draft import Draft
 from graphtool.rewrite.heirs import replace_removed_ops
 from graphtool.rewrite.keeping import keep_everything
 from graphtool.rewrite.outcome import Rewritten
@@ -30,7 +33,8 @@ def repair(graph: Graph, *, partial: bool = False) -> Graph:
     """Return a copy of the graph with its known kinds of damage mended. A sound graph comes back as it is.
 
     Those are readers that take a frozen variable for a ref or a resource, constants with data inputs or outside their
-    loop, colocation with and control edges from missing nodes, stale recorded shapes, and removed ops. Raises
+    loop, colocation with and control edges from missing nodes, stale recorded shapes, and removed ops; and in a
+    SavedModel, an init op, saver or object graph that does not fit its signatures. Raises
     GraphError with the errors that remain, unless `partial` accepts them.
 
         save(repair(load("frozen.pb")), "mended.pb")
@@ -59,7 +63,20 @@ def repair_with_report(graph: Graph) -> Rewritten:
     ):
         hint = "if they are custom ops, give their signatures with --ops"
         draft.warn("unknown-op", f"nodes of unknown ops were left as they are: {listing(unknown, 10)}", hint)
-    return draft.finish()
+    return _with_loading_mended(draft.finish())
+
+
+def _with_loading_mended(outcome: Rewritten) -> Rewritten:
+    """Give a SavedModel the init op, saver and object graph that its loaders need, as far as its files allow."""
+    if saved_model_folder(outcome.graph) is None or outcome.faults:
+        return outcome
+    try:
+        graph, changes, warnings = loadable(outcome.graph)
+    except GraphError as error:
+        return outcome._replace(faults=error.diagnostics)
+    return outcome._replace(
+        graph=graph, changes={**outcome.changes, **changes}, warnings=(*outcome.warnings, *warnings)
+    )
 
 
 def _restore_pivots(draft: Draft, body: Graph) -> None:

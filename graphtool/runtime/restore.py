@@ -9,10 +9,11 @@ from typing import Any
 from graphtool.diagnostics import FileError, GraphError, Location, UsageError
 from graphtool.graph.graph import Graph
 from graphtool.graph.node import Node, Output
+from graphtool.model.assets import asset_paths
 from graphtool.model.companions import checkpoint_prefix
-from graphtool.model.initializers import Setup, asset_paths, independent_setups, init_ops
+from graphtool.model.initializers import Setup, independent_setups, init_ops
 from graphtool.model.resources import ASSIGNMENTS, Resource, resources_used
-from graphtool.model.weights import CheckpointLike, Weights, opened, own_checkpoint
+from graphtool.model.weights import CheckpointLike, Weights, may_have_checkpoint, opened, own_checkpoint
 from graphtool.ops.families.state.variables import variable_cell
 from graphtool.ops.registry import find_kernel
 from graphtool.runtime.compiler import Request
@@ -46,6 +47,7 @@ class Restorer:
         self._revision = graph.edit_revision
         self._pending_setups = independent_setups(graph, init_ops(graph))
         self._has_nothing_to_load = checkpoint is None and prefix is None and not self._pending_setups
+        self._has_nothing_to_load = not (checkpoint is not None or may_have_checkpoint(graph) or self._pending_setups)
 
     @property
     def asset_files(self) -> Collection[Path]:

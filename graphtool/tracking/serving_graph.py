@@ -12,7 +12,7 @@ from graphtool.build.tensors import EagerTensor, Tensor
 from graphtool.checkpoint.objects import OBJECT_GRAPH_KEY
 from graphtool.graph.graph import Graph
 from graphtool.graph.node import Node, Output
-from graphtool.model.signatures import add_signature
+from graphtool.model.signatures import put_signature
 from graphtool.tensors import dtypes
 from graphtool.tensors.arrays import Array, as_array
 from graphtool.tensors.codec import encode_tensor
@@ -56,7 +56,7 @@ class ServingGraph:
             f=proto.AttrValue(func={"name": function.name}),
             _output_shapes=proto.AttrValue(list={"shape": [tensor.shape.as_proto() for tensor in function.outputs]}),
         )
-        add_signature(self.graph, inputs, dict(zip(sorted(function.structured_outputs), call.outputs)), key)
+        put_signature(self.graph, inputs, dict(zip(sorted(function.structured_outputs), call.outputs)), key)
 
     def add_saver(self) -> None:
         """TensorFlow Serving and TensorFlow 1 restore through these ops, not through the object graph."""

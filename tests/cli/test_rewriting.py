@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from graphtool import load, save
-from graphtool.model.signatures import add_signature
+from graphtool.model.serving import add_signature
 from tests.builders import add, constant, placeholder
 from tests.rewriting import starting, weights
 from tests.stored_models import MODELS

@@ -6,8 +6,8 @@ from graphtool.checkpoint.slices import Slice
 from graphtool.checkpoint.writer import write_checkpoint
 from graphtool.diagnostics import FileError, GraphError
 from graphtool.graph.graph import Graph
-from graphtool.model.initializers import asset_paths
-from graphtool.model.saved_state import SavedTensor, saved_state
+from graphtool.model.assets import asset_paths
+from graphtool.model.saved_state import SavedTensor, saver_state
 from graphtool.model.signatures import SignatureTensors
 from graphtool.runtime.session import Session
 from tests.builders import add, constant
@@ -41,7 +41,7 @@ def test_a_bare_graph_still_finds_its_saver(name):
 
 @pytest.mark.parametrize("name", METAS)
 def test_the_saver_tells_keys_and_slices(name):
-    tensors = {state.node.name: state.tensors for state in saved_state(load_model(name)).values()}
+    tensors = {state.node.name: state.tensors for state in saver_state(load_model(name)).values()}
     assert tensors["kernel"] == (SavedTensor("layer/weights"),)
     assert tensors["embedding/part_1"] == (SavedTensor("embedding", Slice.parse("6 2 3,3:0,2")),)
 

@@ -2,19 +2,27 @@
 
 import click
 
-from graphtool.diagnostics import plural
+from graphtool.diagnostics import listing, plural
 from graphtool_cli.options import Destination, Source, destination_options, model_argument, pairs_option
-from graphtool_cli.terminal import print_diagnostics, print_note
+from graphtool_cli.terminal import print_note
 
 
 @click.command("convert")
 @model_argument
 @pairs_option("--input", "inputs", "KEY=TENSOR", "An input of the signature to add.")
 @pairs_option("--output", "outputs", "KEY=TENSOR", "An output of the signature to add.")
-@click.option("--signature", default="serving_default", show_default=True, metavar="KEY", help="That signature's key.")
+@click.option(
+    "--signature", metavar="KEY", help="That signature's key, by default serving_default. Alone: keep only this one."
+)
+@click.option("--checkpoint", metavar="PREFIX", help="Write the model with these values.")
 @destination_options()
 def command(
-    source: Source, inputs: dict[str, str], outputs: dict[str, str], signature: str, destination: Destination
+    source: Source,
+    inputs: dict[str, str],
+    outputs: dict[str, str],
+    signature: str | None,
+    checkpoint: str | None,
+    destination: Destination,
 ) -> None:
     """Write a graph in another format, or make a servable SavedModel of it.
 
@@ -25,23 +33,32 @@ def command(
     Examples:
       graphtool convert model.pb -o model.pbtxt
       graphtool convert frozen.pb -o served/1 --input image=x --output scores=y
+      graphtool convert model/ --signature embed --input x=x --output features=pool/Mean -o both/
+      graphtool convert model/ --checkpoint train/ckpt-40 -o served/2
     """
-    from graphtool.diagnostics import loss
     from graphtool.formats.writing import output_format
     from graphtool.graph.origin import FORMAT_NAMES
 
     assert destination.path is not None
     graph = source.load()
     format, encoding = output_format(graph, destination.path, destination.to)
-    lost_objects = False
+    if format == "graphdef" and (inputs or outputs):
+        raise click.UsageError("a GraphDef cannot hold a signature: write a SavedModel (no suffix) or a .meta")
+    if format == "graphdef" and checkpoint is not None:
+        raise click.UsageError("a GraphDef cannot hold a checkpoint: write a SavedModel (no suffix), or use `freeze`")
     if inputs or outputs:
-        from graphtool.model.signatures import add_signature
+        from graphtool.model.serving import add_signature
+        from graphtool.model.signatures import DEFAULT_SIGNATURE
 
-        if format == "graphdef":
-            raise click.UsageError("a GraphDef cannot hold a signature: write a SavedModel (no suffix) or a .meta")
-        lost_objects = add_signature(graph, inputs, outputs, signature)
+        add_signature(graph, inputs, outputs, DEFAULT_SIGNATURE if signature is None else signature)
+    elif signature is not None:
+        from graphtool.model.signatures import keep_only_signature
+
+        keep_only_signature(graph, signature)
+    if checkpoint is not None:
+        from graphtool.model.state import use_checkpoint
+
+        if kept := use_checkpoint(graph, checkpoint):
+            print_note(f"The checkpoint lacks {listing(kept, 5)}, which no signature reads: they keep their values")
     destination.write(graph)
-    if lost_objects:
-        hint = "tf.saved_model.load now gives the model's signatures, but not its Python attributes"
-        print_diagnostics([loss("the object graph was dropped, since it would hide the new signature", hint)])
     print_note(f"Wrote {destination.path}: a {FORMAT_NAMES[format]} ({encoding}) of {plural(len(graph), 'node')}")

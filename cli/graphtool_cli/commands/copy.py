@@ -5,7 +5,15 @@ from typing import Any
 import click
 
 from graphtool.diagnostics import Diagnostic, FileError, Location, Severity, plural
-from graphtool_cli.options import Destination, Source, destination_options, json_option, model_argument, pairs_option
+from graphtool_cli.options import (
+    Destination,
+    Source,
+    destination_options,
+    json_option,
+    model_argument,
+    pairs_option,
+    signature_option,
+)
 from graphtool_cli.terminal import print_diagnostics, print_json, print_line
 from graphtool_cli.user_files import read_json_object
 
@@ -19,6 +27,8 @@ from graphtool_cli.user_files import read_json_object
 @click.option("--replace-itself", is_flag=True, help="A target that is an OLD gives its NEW, not a copy.")
 @click.option("--copy-swapped", is_flag=True, help="Copy each NEW too, with the swaps applied to its ancestors.")
 @click.option("--minimal", is_flag=True, help="Copy only what lies between a swap and a target.")
+@signature_option
+@click.option("--as-signature", metavar="KEY", help="Add a signature that returns the copies, on the same variables.")
 @destination_options(required=False)
 @json_option
 def command(
@@ -26,6 +36,8 @@ def command(
     targets: tuple[str, ...],
     swaps: dict[str, str],
     swap_file: str | None,
+    signature: str | None,
+    as_signature: str | None,
     destination: Destination,
     as_json: bool,
     **options: Any,
@@ -33,18 +45,22 @@ def command(
     """Copy targets and their ancestors, swapping some tensors.
 
     The output holds the whole graph plus the copies. Placeholders, variables, tables and queues are shared, not copied.
-    Without -o nothing is written.
+    A name may be a signature's key, a variable, or a layer inside a function. Without -o nothing is written.
 
     \b
-    Example:
+    Examples:
       graphtool copy product.pbtxt z:0 --swap x=qx -o both.pb
+      graphtool copy model/ scores --swap hidden/Relu=hidden/BiasAdd --as-signature linear -o both/
     """
-    from graphtool.edit.copying import CopyOptions, copy_nodes
+    from graphtool.edit.copying import CopyOptions
+    from graphtool.edit.model_copying import copy_in_model
 
     if swap_file is not None:
         swaps = _read_swaps(swap_file) | swaps
     graph = source.load()
-    copied = copy_nodes(graph, targets, CopyOptions(swaps=swaps, **options))
+    copied = copy_in_model(
+        graph, targets, CopyOptions(swaps=swaps, **options), signature=signature, as_signature=as_signature
+    )
     print_diagnostics(
         Diagnostic("idle-mapping", f"no copy reads {name!r}, so swapping it changes nothing", severity=Severity.WARNING)
         for name in copied.unreached
@@ -54,9 +70,11 @@ def command(
     if as_json:
         print_json({"copied": names, "added_nodes": copied.added_nodes, "unreached_swaps": copied.unreached})
         return
-    print_line(f"Added {plural(copied.added_nodes, 'node')} under {options['scope']!r}")
+    print_line(f"Added {plural(copied.added_nodes, 'node')} under {copied.scope!r}")
     for target, name in names.items():
         print_line(f"  {target} -> {name}")
+    if as_signature is not None:
+        print_line(f"Added the signature {as_signature!r}")
     print_line(destination.outcome)
 
 

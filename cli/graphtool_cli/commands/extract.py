@@ -2,7 +2,7 @@
 
 import click
 
-from graphtool_cli.options import Source, model_argument
+from graphtool_cli.options import Source, model_argument, signature_option
 from graphtool_cli.rewriting import Delivery, delivery_options
 
 
@@ -10,12 +10,15 @@ from graphtool_cli.rewriting import Delivery, delivery_options
 @model_argument
 @click.option("--output", "outputs", multiple=True, required=True, metavar="NAME", help="A tensor or op to keep.")
 @click.option("--input", "inputs", multiple=True, metavar="NAME", help="A tensor to cut at, and make a placeholder.")
+@signature_option
 @delivery_options
-def command(source: Source, outputs: tuple[str, ...], inputs: tuple[str, ...], delivery: Delivery) -> None:
+def command(
+    source: Source, outputs: tuple[str, ...], inputs: tuple[str, ...], signature: str | None, delivery: Delivery
+) -> None:
     """Keep only what lies between the inputs and the outputs.
 
-    What the outputs take from a queue or an iterator becomes a placeholder too. A tensor inside a called function is
-    CALL/NODE.
+    What the outputs take from a queue or an iterator becomes a placeholder too. A name may also be a signature's
+    key, or a layer inside a function.
 
     \b
     Examples:
@@ -25,4 +28,4 @@ def command(source: Source, outputs: tuple[str, ...], inputs: tuple[str, ...], d
     from graphtool.rewrite.extract import extract_with_report
 
     model = source.load()
-    delivery.deliver(extract_with_report(model, outputs, inputs, bare=delivery.is_bare(model)))
+    delivery.deliver(extract_with_report(model, outputs, inputs, signature=signature, bare=delivery.is_bare(model)))

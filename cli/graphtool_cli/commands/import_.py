@@ -1,11 +1,10 @@
 """`graphtool import`."""
 
-from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from graphtool.diagnostics import GraphError, listing, plural
+from graphtool.diagnostics import plural
 from graphtool_cli.options import (
     Destination,
     Source,
@@ -16,13 +15,13 @@ from graphtool_cli.options import (
     pairs_option,
     require_one_stdin,
 )
-from graphtool_cli.terminal import print_diagnostics, print_json, print_line, print_note
+from graphtool_cli.terminal import print_diagnostics, print_json, print_line
 
 if TYPE_CHECKING:
     from graphtool import proto
     from graphtool.edit.importing import Imported
-    from graphtool.graph.graph import Graph
 
+_RENAMINGS_SHOWN = 5
 _COUNTS = {
     "added_nodes": ("added", "node"),
     "added_functions": ("added", "function"),
@@ -48,6 +47,7 @@ _COUNTS = {
 @click.option("--strip-default-attrs", is_flag=True, help="Drop attrs that are at their defaults.")
 @click.option("--clear-devices", is_flag=True, help="Drop the imported nodes' device pins.")
 @click.option("--rename-functions", is_flag=True, help="Rename functions that differ from their namesakes in BASE.")
+@click.option("--share-state", is_flag=True, help="Equal names mean one variable or table, with the value in BASE.")
 @click.option(
     "--prune", is_flag=True, help="Import only what --return needs or, with no --return, all but what --map cuts off."
 )
@@ -64,6 +64,7 @@ def command(
 ) -> None:
     """Import one graph into another, as import_graph_def does.
 
+    A model brings its variables' values, tables, assets and signatures, and keeps its state apart from that of BASE.
     Without --into the destination is an empty graph. Without -o nothing is written.
 
     \b
@@ -73,50 +74,23 @@ def command(
     from graphtool.edit.default_attrs import require_consumer_loads, strip_for_consumer
     from graphtool.edit.importing import ImportOptions, import_graph
     from graphtool.formats.op_lists import read_op_list
-    from graphtool.formats.writing import output_format
     from graphtool.graph.graph import Graph
 
     if options["input_map"] and into is None:
         raise click.UsageError("--map needs --into: its right side names a tensor of that graph")
     require_one_stdin(source.path, into)
     producer = None if producer_ops is None else read_op_list(producer_ops)
-    graph = Graph() if into is None else _load_base(into, source.tags)
+    graph = Graph() if into is None else Source(into, source.tags).load_leniently()
     imported = import_graph(source.load(), graph, ImportOptions(producer_ops=producer, **options))
     if consumer_ops is not None:
         imported.stripped_attrs += strip_for_consumer(graph, consumer_ops)
         require_consumer_loads(graph, consumer_ops)
     print_diagnostics(imported.warnings)
     destination.write(graph)
-    if destination.path is not None and output_format(graph, destination.path, destination.to)[0] != "graphdef":
-        _note_skipped_work(graph, options["input_map"].values())
     if as_json:
         print_json(_document(imported))
     else:
         _print_summary(imported, options["returns"], destination)
-
-
-def _load_base(path: str, tags: tuple[str, ...] | None) -> "Graph":
-    """The tags may be meant for either model, so a BASE without them gives its default meta graph."""
-    try:
-        return Source(path, tags).load()
-    except GraphError as error:
-        if error.code != "unknown-tags" or tags is None or path == "-":
-            raise
-        return Source(path).load()
-
-
-def _note_skipped_work(graph: "Graph", replacements: Iterable[str]) -> None:
-    """A signature keeps its inputs, so a server would not run what was put in front of them."""
-    from graphtool.model.signatures import callable_signatures, find_output
-
-    tensors = filter(None, (find_output(graph, name) for name in replacements if not name.startswith("^")))
-    computed = {
-        tensor.name for tensor in tensors if tensor.node.inputs and not tensor.node.op.startswith("Placeholder")
-    }
-    for key, signature in callable_signatures(graph).items():
-        if skipped := sorted(computed.intersection(info.name for info in signature.inputs.values())):
-            cure = "to serve that too, replace the signature with `graphtool convert --input --output`"
-            print_note(f"Signature {key!r} feeds {listing(skipped)}, and so skips what computes it: {cure}")
 
 
 def _document(imported: "Imported") -> dict[str, Any]:
@@ -136,8 +110,10 @@ def _print_summary(imported: "Imported", returns: tuple[str, ...], destination: 
     for verb, counts in by_verb.items():
         print_line(f"  {verb:9} {', '.join(counts)}")
     for kind, renamed in (("frame", imported.renamed_frames), ("function", imported.renamed_functions)):
-        for old, new in renamed.items():
+        for old, new in list(renamed.items())[:_RENAMINGS_SHOWN]:
             print_line(f"  renamed   {kind} {old} -> {new}")
+        if len(renamed) > _RENAMINGS_SHOWN:
+            print_line(f"  renamed   {plural(len(renamed) - _RENAMINGS_SHOWN, f'more {kind}')}")
     for name, element in zip(returns, imported.returned):
         print_line(f"  returned  {name} -> {element.name}")
     print_line(destination.outcome)

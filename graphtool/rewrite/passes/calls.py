@@ -5,7 +5,8 @@ from graphtool.graph.calls import call_graph, callee, callees_first
 from graphtool.graph.node import Node
 from graphtool.model.idle_functions import pinned_functions
 from graphtool.model.inlining import inline_calls
-from graphtool.rewrite.draft import Draft, label
+from graphtool.model.names import label
+from graphtool.rewrite.draft import Draft
 
 _KEPT_WHOLE = ("_noinline", "_XlaMustCompile")
 

@@ -1,0 +1,145 @@
+"""Telling whether two parts of a model compute the same, without running them.
+
+A tensor's fingerprint is a hash of how it is computed. Node names, identities, devices and recorded shapes are no part
+of it, and a call has the fingerprint of its inlined body. Equal fingerprints mean equal values; unequal ones prove
+nothing.
+"""
+
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
+from hashlib import blake2b
+from typing import NamedTuple
+
+from graphtool.graph.calls import call_graph, call_sites, callee, callers_in, reachable_functions
+from graphtool.graph.function import BOUNDARY_OPS
+from graphtool.graph.graph import Graph
+from graphtool.graph.node import Node, Output
+from graphtool.graph.routing import NEXT_ITERATIONS, PLACEHOLDERS
+from graphtool.graph.traversal import ancestors
+from graphtool.model.resources import resource_of
+from graphtool.opdefs.attrs import Attrs
+
+_IGNORED_ATTRS = ("_output_shapes", "_class", "_handle_dtypes", "_handle_shapes", "_has_manual_control_dependencies")
+_IDENTITIES = ("Identity", "IdentityN")
+_WITHOUT_EFFECT = ("NoOp", "ReadVariableOp", *BOUNDARY_OPS)
+# A function that is deeper than this, or whose inlined size is far above the library's, is hashed as it is written.
+_MOST_DEPTH = 50
+_MOST_GROWTH = 20
+
+
+class Computation(NamedTuple):
+    """`effects` stands for what the results do not show: updates, checks and the bodies of v1 loops."""
+
+    results: tuple[bytes, ...]
+    effects: frozenset[bytes]
+
+
+def fingerprint(*parts: object) -> bytes:
+    return blake2b(repr(parts).encode(), digest_size=16).digest()
+
+
+class Fingerprints:
+    """Calls are followed into the functions of `graph`, whichever graph their nodes are in."""
+
+    def __init__(self, graph: Graph) -> None:
+        self._graph = graph
+        self._attrs: dict[tuple[str, Attrs], bytes] = {}
+        self._calls: dict[tuple[str, tuple[bytes, ...]], Computation] = {}
+        self._definitions: dict[str, bytes] = {}
+
+    def of(
+        self, tensors: Sequence[Output], given: Mapping[Output, bytes] = {}, ops: Iterable[Node] = ()
+    ) -> Computation:
+        """Return what a step computes that fetches `tensors` and runs `ops`. Those `given` are not computed."""
+        fed = {tensor.node for tensor in given}
+
+        def sources(node: Node) -> list[Node]:
+            waits = (source for source in node.control_inputs if source not in fed)
+            return [*(tensor.node for tensor in node.inputs if tensor not in given), *waits]
+
+        known, effects = dict(given), set[bytes]()
+        nodes: dict[Node, bytes] = {}
+
+        def of_tensor(tensor: Output) -> bytes:
+            return known.get(tensor) or fingerprint(nodes.get(tensor.node), tensor.port)
+
+        for node in ancestors([*(tensor.node for tensor in tensors if tensor not in given), *ops], sources):
+            inputs = tuple(map(of_tensor, node.inputs))
+            called = callee(node)
+            if node.op in _IDENTITIES:
+                passed = inputs
+            elif called is not None and called.name in self._transparent:
+                passed, inner = self.of_call(called.name, inputs)
+                effects |= inner
+            else:
+                passed, nodes[node] = (), self._of_node(node, inputs)
+                effects.update([nodes[node]] if _has_effect(node) else ())
+            for port, value in enumerate(passed):
+                known.setdefault(Output(node, port), value)
+        return Computation(tuple(map(of_tensor, tensors)), frozenset(effects))
+
+    def of_call(self, name: str, arguments: tuple[bytes, ...]) -> Computation:
+        if (name, arguments) not in self._calls:
+            function = self._graph.library[name]
+            given = dict(zip(map(Output, function.arguments), arguments))
+            results = [tensor for result in function.results for tensor in result.inputs]
+            self._calls[name, arguments] = self.of(results, given, [function.effects])
+        return self._calls[name, arguments]
+
+    def _of_node(self, node: Node, inputs: tuple[bytes, ...]) -> bytes:
+        if (node.op, node.attrs) not in self._attrs:
+            attrs = node.attrs.without(*_IGNORED_ATTRS)
+            digest = blake2b(b"".join((node.spec.without_defaults(attrs) if node.spec else attrs).encoded()))
+            self._attrs[node.op, node.attrs] = digest.digest()
+        identity = node.name if node.op in PLACEHOLDERS and not node.inputs else resource_of(node)
+        functions = [self._as_written(site.function.name) for site in call_sites(node)]
+        return fingerprint(node.op, self._attrs[node.op, node.attrs], inputs, identity, functions)
+
+    def _as_written(self, name: str) -> bytes:
+        if name not in self._definitions:
+            digest = blake2b()
+            for each in sorted(reachable_functions(self._graph, [name])):
+                digest.update(self._graph.library.definition(each).SerializeToString(deterministic=True))
+            self._definitions[name] = digest.digest()
+        return self._definitions[name]
+
+    @cached_property
+    def _transparent(self) -> "_Inlinable":
+        return _Inlinable(self._graph)
+
+
+class _Inlinable:
+    """The functions that can be followed in time that is linear in the library's size."""
+
+    def __init__(self, graph: Graph) -> None:
+        self._graph = graph
+        library = graph.library
+        self._limit = _MOST_GROWTH * sum(len(library.definition(name).node_def) + 1 for name in library)
+        self._extents: dict[str, tuple[float, float]] = {}
+
+    def __contains__(self, name: str) -> bool:
+        library = self._graph.library
+        if name not in library or library.definition(name).signature.attr:
+            return False
+        if name not in self._extents:
+            self._measure(name)
+        size, depth = self._extents[name]
+        return size <= self._limit and depth <= _MOST_DEPTH
+
+    def _measure(self, root: str) -> None:
+        import networkx
+
+        endless = (float("inf"), float("inf"))  # A callee that is not measured yet closes a recursion.
+        for name in networkx.dfs_postorder_nodes(call_graph(self._graph), root):
+            if name not in self._extents:
+                body = self._graph.library[name].body
+                inner = [self._extents.get(called.name, endless) for called in map(callee, callers_in(body)) if called]
+                size, depth = sum(size for size, _ in inner), max((depth for _, depth in inner), default=0)
+                self._extents[name] = min(len(body) + size, self._limit + 1), depth + 1
+
+
+def _has_effect(node: Node) -> bool:
+    if node.op in _WITHOUT_EFFECT or resource_of(node) is not None:
+        return False
+    signature = node.find_signature()
+    return signature is None or signature.spec.is_stateful or not signature.output_dtypes or node.op in NEXT_ITERATIONS

@@ -1,0 +1,168 @@
+"""Changing which values a model has. Nothing is read or written until the model is run or saved."""
+
+from collections.abc import Collection, Mapping
+
+from graphtool.checkpoint.entries import Entry
+from graphtool.checkpoint.objects import OBJECT_GRAPH_KEY
+from graphtool.checkpoint.reader import Checkpoint
+from graphtool.diagnostics import FileError, GraphError, listing
+from graphtool.graph.graph import Graph
+from graphtool.graph.meta_collections import messages
+from graphtool.graph.names import split_name
+from graphtool.graph.node import Node
+from graphtool.graph.routing import VARIABLES
+from graphtool.graph.traversal import ancestors
+from graphtool.model.bindings import Bindings
+from graphtool.model.faults import unset_state
+from graphtool.model.initializers import init_ops
+from graphtool.model.resources import Resource, resource_of, top_level_resources
+from graphtool.model.saved_state import Saved, SavedTensor, saver_state
+from graphtool.model.saver import remove_savers
+from graphtool.model.signatures import served_nodes, signature_keys
+from graphtool.model.weights import CheckpointLike, Weights, declared_shape, may_have_checkpoint, opened, own_weights
+from graphtool.tensors.arrays import Array
+from graphtool.tensors.shapes import compatible, format_shape
+
+
+def present_weights(graph: Graph) -> Weights | None:
+    """Return the model's weights, or None if it has no checkpoint, even where it should."""
+    try:
+        return own_weights(graph)
+    except FileError as error:
+        if error.code != "missing-checkpoint":
+            raise
+        return None
+
+
+def trainable_variables(graph: Graph, weights: Weights | None) -> set[Resource]:
+    listed = messages(graph.meta, "trainable_variables") if graph.meta is not None else ()
+    nodes = filter(None, (graph.get(split_name(variable.variable_name)[0]) for variable in listed))
+    bindings = Bindings(graph, weights)
+    return {
+        *filter(None, map(resource_of, nodes)),
+        *(
+            resource
+            for number, resource in bindings.resources.items()
+            if bindings.objects.nodes[number].variable.trainable
+        ),
+        *(resource for resource, saved in graph.contents.saved.items() if saved.is_trainable),
+    }
+
+
+def saved_resources(graph: Graph, weights: Weights | None) -> dict[Resource, Saved]:
+    """Return each variable and table that has a value, in a form that outlasts the saver and the object graph."""
+    lost = {resource: saved for resource, saved in graph.contents.saved.items() if not saved.tensors}
+    if weights is None:
+        return lost
+    trainable = trainable_variables(graph, weights)
+    valued = ((resource, state) for resource, state in weights.state.items() if weights.fits(resource))
+    return lost | {resource: Saved(state.tensors, resource in trainable) for resource, state in valued}
+
+
+def record_state(graph: Graph, entries: Mapping[str, Entry], saved: Mapping[Resource, Saved]) -> None:
+    """Make these the model's checkpoint, and the places of its variables and tables in it."""
+    graph.contents = graph.contents._replace(checkpoint=Checkpoint.of(entries), saved=dict(saved))
+
+
+def free_key(wanted: str, taken: Collection[str]) -> str:
+    """Return a key under a numbered scope if it is taken: its ending may have a meaning."""
+    return next(
+        key for number in range(len(taken) + 1) if (key := f"{number}/{wanted}" if number else wanted) not in taken
+    )
+
+
+def set_variable(graph: Graph, variable: Node, value: Array) -> None:
+    """Give a top-level variable another value, of its dtype. Raises GraphError if that does not fit."""
+    resource = resource_of(variable)
+    if variable.op not in VARIABLES or variable.graph is not graph or resource is None:
+        hint = "`graphtool edit --fix` gives a constant or a placeholder a value"
+        raise GraphError("bad-argument", "it is no variable of the model", variable.location, hint)
+    if not compatible(shape := declared_shape(variable), value.shape):
+        message = f"the value has shape {format_shape(value.shape)}, but the variable has {format_shape(shape)}"
+        raise GraphError("bad-value", message, variable.location)
+    if _is_assigned_on_load(graph, resource):
+        raise GraphError("bad-argument", "the init op assigns it, so a saved value would not last", variable.location)
+    weights = present_weights(graph)
+    entries, saved = dict(weights.checkpoint.entries if weights else {}), saved_resources(graph, weights)
+    old = saved.pop(resource, Saved(()))
+    tensor = old.tensors[0] if old.tensors else SavedTensor(free_key(variable.name, entries))
+    if tensor.part is not None and weights is not None:
+        whole = weights.checkpoint.read(tensor.key).copy()
+        whole[tuple(slice(axis.start, axis.stop) for axis in tensor.part.box)] = value
+        value = whole
+    elif any(tensor.key == other.key for each in saved.values() for other in each.tensors):
+        tensor = SavedTensor(free_key(tensor.key, entries))
+    entries[tensor.key] = Entry.of(value, variable.signature.attrs["dtype"])
+    record_state(graph, entries, saved | {resource: old._replace(tensors=(tensor,))})
+
+
+def _is_assigned_on_load(graph: Graph, resource: Resource) -> bool:
+    assignments = (node for node in ancestors(init_ops(graph)) if node.op.startswith("Assign") and node.inputs)
+    return any(resource_of(node.inputs[0].node) == resource for node in assignments)
+
+
+def use_checkpoint(graph: Graph, checkpoint: CheckpointLike) -> list[str]:
+    """Give the model the values of another checkpoint, and return the variables that keep their own.
+
+    Raises GraphError with each variable that the signatures read, or without signatures any, that it has no fit for.
+
+        use_checkpoint(graph, "train/ckpt-40")
+    """
+    given, own = Weights(graph, opened(checkpoint)), present_weights(graph)
+    if signature_keys(graph):
+        needed = [*unset_state(graph, served_nodes(graph), ancestors(init_ops(graph)))]
+    else:
+        needed = list(given.state)
+    if absent := [each.name for each in needed if each.is_variable and each not in given.state]:
+        raise GraphError(
+            "missing-key", f"the checkpoint has no value for {listing(absent, 10)}", given.checkpoint.location
+        )
+    if faults := given.faults([each for each in given.state if each in needed or given.has(each)]):
+        raise GraphError.of(faults)
+    if not (taken := [resource for resource in given.state if given.fits(resource)]):
+        raise GraphError(
+            "missing-key", "the checkpoint has no value for any variable of the model", given.checkpoint.location
+        )
+    entries, saved = dict((own or given).checkpoint.entries), saved_resources(graph, own or given)
+    for resource in taken if own is not None else ():
+        tensors = given.state[resource].tensors
+        places = saved[resource].tensors if resource in saved else ()
+        if [tensor.part for tensor in places] != [tensor.part for tensor in tensors]:
+            places = tuple(SavedTensor(free_key(tensor.key, entries)) for tensor in tensors)
+            saved[resource] = saved.get(resource, Saved(()))._replace(tensors=places)
+        for index, (place, tensor) in enumerate(zip(places, tensors)):
+            entries[place.key] = given.checkpoint.entries[tensor.key] if place.part else given.entry(resource, index)
+    record_state(graph, entries, saved)
+    return [resource.name for resource in saved if resource not in taken]
+
+
+def pin_state(graph: Graph) -> None:
+    """Record where each value lies and whether it is trainable, so that the saver and the object graph may go."""
+    if (weights := present_weights(graph)) is not None:
+        graph.contents = graph.contents._replace(saved=saved_resources(graph, weights))
+
+
+def keep_identities(graph: Graph, renamed: Collection[Node]) -> None:
+    """Before nodes are renamed: a variable that only its name ties to its value keeps that as its shared name."""
+    unnamed = {
+        node: resource for node in renamed if (resource := resource_of(node)) and not node.attrs.get("shared_name")
+    }
+    by_saver = saver_state(graph) if unnamed and may_have_checkpoint(graph) else None
+    for node, resource in unnamed.items() if by_saver is not None else ():
+        if resource in graph.contents.saved or (resource.is_variable and resource not in (by_saver or ())):
+            node.graph.update_node(node, attrs=node.attrs.updated({"shared_name": resource.name}))
+
+
+def detach_state(graph: Graph) -> None:
+    """Remove the savers, which hold on to every variable. The values stay, and writing the model makes a new saver."""
+    pin_state(graph)
+    remove_savers(graph)
+
+
+def drop_unused_values(graph: Graph) -> None:
+    """After `detach_state` and the removal of variables, let go of their values."""
+    weights, present = present_weights(graph), top_level_resources(graph)
+    if weights is not None:
+        saved = {resource: each for resource, each in graph.contents.saved.items() if resource in present}
+        keys = {OBJECT_GRAPH_KEY, *(tensor.key for each in saved.values() for tensor in each.tensors)}
+        record_state(graph, {key: entry for key, entry in weights.checkpoint.entries.items() if key in keys}, saved)
