@@ -43,7 +43,7 @@ else is internal. `help(graphtool.copy)` shows a whole docstring, with its examp
 TOPICS = {
     "Files": ("formats", "checkpoint"),
     "The graph": ("graph",),
-    "Import, copy and rewrites": ("edit", "rewrite"),
+    "Import, copy and rewrites": ("edit", "model", "rewrite"),
     "Running": ("runtime", "tensors"),
     "Checking, comparing and drawing": ("validate", "diff", "view", "inspection"),
     "Building": ("build",),
