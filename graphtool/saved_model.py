@@ -1,6 +1,6 @@
 """Writing tracked objects as SavedModels, under the names of `tf.saved_model`. `graphtool.load` reads one."""
 
-from graphtool.formats.reading import SERVING_TAG as SERVING
+from graphtool.graph.origin import SERVING_TAG as SERVING
 from graphtool.model.signatures import DEFAULT_SIGNATURE as DEFAULT_SERVING_SIGNATURE_DEF_KEY
 from graphtool.tracking.saving import save
 

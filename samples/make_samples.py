@@ -1,6 +1,6 @@
 """Write the sample graphs and inputs in `samples/models/`.
 
-Usage: python samples/make_samples.py [FOLDER]      (needs scikit-learn)
+Usage: python samples/make_samples.py [FOLDER]      (needs scikit-learn and Pillow)
 
 The digits are scikit-learn's copy of "Optical Recognition of Handwritten Digits" by E. Alpaydin and C. Kaynak
 (UCI Machine Learning Repository, CC BY 4.0).
@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from PIL import Image
 from sklearn.datasets import load_digits
 from sklearn.model_selection import train_test_split
 from sklearn.neural_network import MLPClassifier
@@ -20,6 +21,7 @@ from graphtool import Graph, Output
 
 BRIGHTEST = 16  # In the data set; the sample scans use all of 0 to 255.
 SCANS = 8
+_INPUTS = {"Relu": "features", "Softmax": "logits"}
 
 
 def op(graph: Graph, name: str, kind: str, *inputs: Output, **attrs: Any) -> Output:
@@ -62,6 +64,41 @@ def preprocessing() -> Graph:
     return graph
 
 
+class Dense(graphtool.Module):
+    def __init__(self, name: str, weights: np.ndarray, bias: np.ndarray) -> None:
+        super().__init__(name=name)
+        self.kernel = graphtool.Variable(weights.astype(np.float32), name=f"{name}/kernel")
+        self.bias = graphtool.Variable(bias.astype(np.float32), name=f"{name}/bias")
+
+    def apply(self, x: Any, activation: str) -> Any:
+        with graphtool.name_scope(f"{self.name}/"):
+            product = graphtool.raw_ops.MatMul(a=x, b=self.kernel)
+            return getattr(graphtool.raw_ops, activation)(
+                **{_INPUTS[activation]: graphtool.raw_ops.BiasAdd(value=product, bias=self.bias)}
+            )
+
+
+def save_halves(weights: list[np.ndarray], biases: list[np.ndarray], folder: Path) -> None:
+    """The classifier as two SavedModels with variables: 8x8 images to 32 features, and those to the digit."""
+    hidden, head = Dense("hidden", weights[0], biases[0]), Dense("head", weights[1], biases[1])
+
+    def features(image: Any) -> dict[str, Any]:
+        return {"features": hidden.apply(graphtool.raw_ops.Reshape(tensor=image, shape=[-1, 64]), "Relu")}
+
+    def classify(features: Any) -> dict[str, Any]:
+        probabilities = head.apply(features, "Softmax")
+        digit = graphtool.raw_ops.ArgMax(input=probabilities, dimension=1)
+        return {"digit": digit, "confidence": graphtool.raw_ops.Max(input=probabilities, axis=1)}
+
+    for name, module, function, shape in (("features", hidden, features, (8, 8, 1)), ("head", head, classify, (32,))):
+        module.serve = graphtool.function(function, input_signature=[graphtool.TensorSpec((None, *shape), "float32")])
+        graphtool.saved_model.save(module, folder / name)
+
+
+def save_photo(scan: np.ndarray, path: Path) -> None:
+    Image.fromarray(scan).resize((64, 64), Image.Resampling.NEAREST).save(path, quality=90)
+
+
 def main(folder: Path) -> None:
     pixels, labels = load_digits(return_X_y=True)
     train, test, train_labels, test_labels = train_test_split(pixels / BRIGHTEST, labels, random_state=0)
@@ -72,6 +109,8 @@ def main(folder: Path) -> None:
     scans = np.rint(test[:SCANS] * 255).astype(np.uint8).reshape(-1, 8, 8)
     np.save(folder / "scans.npy", scans)
     np.save(folder / "dark_scans.npy", 255 - scans)
+    save_photo(scans[0], folder / "two.jpg")
+    save_halves(model.coefs_, model.intercepts_, folder)
     print(f"accuracy on {len(test)} held-out digits: {model.score(test, test_labels):.3f}")
     print(f"the scans show {test_labels[:SCANS].tolist()}")
 

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from graphtool import proto
 from graphtool.formats.reading import load
 from graphtool.model.signatures import SignatureTensors
 
@@ -38,3 +39,11 @@ def flip_byte(path, position):
     data = bytearray(path.read_bytes())
     data[position] ^= 0x40
     path.write_bytes(data)
+
+
+def as_saved_model(meta_file, folder):
+    """Put a .meta file into a SavedModel exactly as it is, which `save` would mend or refuse."""
+    meta = proto.MetaGraphDef.FromString(Path(meta_file).read_bytes())
+    meta.meta_info_def.tags[:] = ["serve"]
+    Path(folder).mkdir(exist_ok=True)
+    Path(folder, "saved_model.pb").write_bytes(proto.SavedModel(meta_graphs=[meta]).SerializeToString())

@@ -187,12 +187,13 @@ class Destination(NamedTuple):
     def write(self, graph: "Graph") -> None:
         from graphtool.formats.source import SAVED_MODEL_FILES
         from graphtool.formats.writing import output_format, save
+        from graphtool.model.signatures import signature_keys
 
         if self.path is None:
             return
         print_diagnostics(save(graph, self.path, to=self.to))
         format, _ = output_format(graph, self.path, self.to)
-        if format == "savedmodel" and not (graph.meta and graph.meta.signature_def):
+        if format == "savedmodel" and not signature_keys(graph):
             cure = "add one with `graphtool convert --input --output`"
             print_note(f"{self.path} is a SavedModel without a signature, so no server can call it: {cure}")
         elif format == "graphdef" and Path(self.path).name in SAVED_MODEL_FILES:

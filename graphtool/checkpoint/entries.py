@@ -5,8 +5,11 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from math import prod
 from typing import NamedTuple
+
+import numpy as np
 
 from graphtool import proto
 from graphtool.checkpoint.files import StoredFile
@@ -64,7 +67,12 @@ class Entry(NamedTuple):
     def of(cls, array: Array, dtype: DType | None = None, part: Slice | None = None) -> Entry:
         """Return an array as something to write. Give `dtype` for a quantized one, and `part` if it is a slice."""
         part = part or Slice.whole(array.shape)
-        return cls(dtype or dtypes.as_dtype(array.dtype), part.full_shape, array.nbytes, (Piece(part, lambda: array),))
+        return cls(
+            dtype or dtypes.as_dtype(array.dtype),
+            part.full_shape,
+            array.nbytes,
+            (Piece(part, partial(np.asarray, array)),),
+        )
 
     @property
     def size(self) -> int:

@@ -7,6 +7,7 @@ from graphtool.diff.nodes import NodeComparison
 from graphtool.diff.stored import asset_changes, variable_changes
 from graphtool.diff.values import Tolerance
 from graphtool.graph.graph import Graph
+from graphtool.model.signatures import signature_keys
 from graphtool.system.collector import collector_paused
 
 
@@ -25,6 +26,6 @@ def diff(first: Graph, second: Graph, *, rtol: float = 0, atol: float = 0) -> li
     renamed = renamed_functions(first, second)
     nodes = NodeComparison(tolerance, renamed)
     changes = [*nodes.changes(first, second), *function_changes(first, second, renamed, nodes)]
-    if first.meta is not None and second.meta is not None and (first.meta.signature_def or second.meta.signature_def):
+    if first.meta is not None and second.meta is not None and (signature_keys(first) or signature_keys(second)):
         changes += diff_signatures(first, second)
     return [*changes, *variable_changes(first, second, tolerance), *asset_changes(first, second)]

@@ -5,22 +5,23 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from graphtool.checkpoint.comparison import KeyChange, compare_checkpoints
-from graphtool.checkpoint.locating import at_prefix
 from graphtool.checkpoint.reader import Checkpoint
 from graphtool.diff.changes import Change
 from graphtool.diff.values import Tolerance
 from graphtool.graph.graph import Graph
-from graphtool.model.companions import asset_names, checkpoint_prefix
+from graphtool.model.assets import asset_faults, asset_path
+from graphtool.model.companions import asset_names, saved_model_folder
+from graphtool.model.state import present_weights
+from graphtool.model.weights import may_have_checkpoint
 
 _OBJECT_GRAPH = "_CHECKPOINTABLE_OBJECT_GRAPH"  # It describes the other keys, and is no weight.
 
 
 def variable_changes(first: Graph, second: Graph, tolerance: Tolerance) -> Iterator[Change]:
     """A GraphDef cannot have a checkpoint, so comparing with one leaves the variables out."""
-    prefixes = [prefix for graph in (first, second) if (prefix := checkpoint_prefix(graph))]
-    if len(prefixes) < 2:
+    if not (may_have_checkpoint(first) and may_have_checkpoint(second)):
         return
-    old, new = (Checkpoint(prefix) if at_prefix(prefix) else None for prefix in prefixes)
+    old, new = (None if weights is None else weights.checkpoint for weights in map(present_weights, (first, second)))
     if old is not None and new is not None:
         changes = compare_checkpoints(old, new, *tolerance)
         yield from (_weight_change(change, old, new) for change in changes if change.key != _OBJECT_GRAPH)
@@ -51,10 +52,9 @@ def asset_changes(first: Graph, second: Graph) -> Iterator[Change]:
 
 
 def _asset_files(graph: Graph) -> dict[str, Path] | None:
-    """Return the assets that a SavedModel has inside its folder, or None for another kind of model."""
-    origin = graph.origin
-    if origin is None or origin.path is None or origin.format != "savedmodel" or graph.meta is None:
+    """Return the files of a model's assets, or None for a kind of model that holds none."""
+    if graph.meta is None or not (saved_model_folder(graph) or graph.contents.assets):
         return None
-    folder = origin.path.parent / "assets"
-    present = {path.relative_to(folder).as_posix(): path for path in folder.rglob("*") if path.is_file()}
-    return {name: present[name] for name in asset_names(graph.meta) if name in present}
+    unsafe = bool(list(asset_faults(graph)))
+    paths = {name: asset_path(graph, name) for name in asset_names(graph.meta) if not unsafe}
+    return {name: path for name, path in paths.items() if path is not None and path.is_file()}

@@ -9,9 +9,9 @@ from graphtool import proto
 from graphtool.diagnostics import Diagnostic, GraphError, loss
 from graphtool.formats import limits, textual
 from graphtool.formats.fields import delimited
-from graphtool.formats.reading import SERVING_TAG, message_class
+from graphtool.formats.reading import message_class
 from graphtool.graph.graph import Graph
-from graphtool.graph.origin import Encoding, Format
+from graphtool.graph.origin import SERVING_TAG, Encoding, Format
 from graphtool.graph.wire import encode_graph
 
 _GRAPH_DEF_FIELD = _META_GRAPHS_FIELD = 2

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Sequence
+from copy import deepcopy
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -12,10 +13,9 @@ from graphtool.diagnostics import FileError, GraphError, GraphToolError, Locatio
 from graphtool.formats import foreign, limits, sniffing, textual
 from graphtool.formats.source import model_file, model_stamps, read_bytes
 from graphtool.graph.graph import Graph
-from graphtool.graph.origin import Encoding, Format, Origin
+from graphtool.graph.origin import SERVING_TAG, Encoding, Format, Origin
 from graphtool.graph.wire import take_graph
 
-SERVING_TAG = "serve"
 _NODES_TO_SEE = 16
 
 
@@ -47,9 +47,8 @@ def load(path: str | os.PathLike[str], tags: str | Iterable[str] | None = None) 
     if parts.meta is not None:
         from graphtool.model.traces import remember
 
-        graph.origin = parts.origin._replace(
-            signatures=proto.MetaGraphDef(signature_def=parts.meta.signature_def).signature_def
-        )
+        signatures = {key: deepcopy(signature) for key, signature in parts.meta.signature_def.items()}
+        graph.origin = parts.origin._replace(signatures=signatures)
         remember(graph)
     return graph
 

@@ -84,6 +84,10 @@ class Graph(FamiliarMethods):
     def __repr__(self) -> str:
         return f"<Graph of {plural(len(self), 'node')} and {plural(len(self.library), 'function')}>"
 
+    def __getstate__(self) -> dict[str, Any]:
+        proto._make_picklable()  # type: ignore[attr-defined]
+        return {**vars(self), "_attachments": {}}
+
     def _repr_mimebundle_(self, include: object = None, exclude: object = None) -> Any:
         """A notebook shows a picture. Drawing lies in a higher layer, so it is looked up by name when one asks."""
         from pkgutil import resolve_name

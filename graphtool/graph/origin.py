@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 Format = Literal["graphdef", "metagraph", "savedmodel"]
 Encoding = Literal["binary", "text", "json"]
+SERVING_TAG = "serve"
 FORMAT_NAMES = {"graphdef": "GraphDef", "metagraph": "MetaGraphDef", "savedmodel": "SavedModel"}
 
 

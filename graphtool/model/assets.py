@@ -55,6 +55,12 @@ def asset_faults(graph: Graph) -> Iterator[Diagnostic]:
             yield Diagnostic("unsafe-path", message, Location(file=str(folder)), hint)
 
 
+def may_exist(path: str) -> bool:
+    """Whether a path that the model wrote may name a file. Nothing is asked of another machine or of a bucket."""
+    is_remote = "://" in path or PureWindowsPath(path).drive.startswith("\\\\")
+    return is_remote or os.path.isfile(path)  # noqa: PTH113 - It never raises.
+
+
 def _is_inside(path: Path, folder: Path) -> bool:
     # On Windows, resolving a path on another machine's share would already call that machine.
     return "\0" not in str(path) and path.drive == folder.drive and Path(os.path.realpath(path)).is_relative_to(folder)

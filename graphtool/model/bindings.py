@@ -1,6 +1,6 @@
 """Which objects stand for which top-level resources, and whether both serve the same signatures."""
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from functools import cached_property
 
 from graphtool import proto
@@ -8,11 +8,13 @@ from graphtool.graph.graph import Graph
 from graphtool.graph.node import Node, Output
 from graphtool.model.assets import asset_reads
 from graphtool.model.fingerprints import Fingerprints, fingerprint
+from graphtool.model.initializers import Setup
 from graphtool.model.objects import (
     bound_inputs,
     bound_tensors,
     checkpoint_twins,
     children,
+    needs_of,
     reachable_objects,
     saved_objects,
     signature_objects,
@@ -70,6 +72,24 @@ class Bindings:
             library[name].body for name in (*traces, *library.used_by(n for t in traces for n in library[t].body))
         )
         return next((node for body in bodies for node in body if resource_of(node)), None)
+
+    def initializes(self, setup: Setup, gone: Container[int] = ()) -> bool:
+        """Whether loading the objects, less those that are `gone`, sets up these resources already."""
+        return any(
+            number not in gone for resource in setup.resources for number in self._initializers.get(resource, ())
+        )
+
+    @cached_property
+    def _initializers(self) -> dict[Resource, list[int]]:
+        objects, initializers = self.objects, dict[Resource, list[int]]()
+        for number in reachable_objects(objects):
+            function = (
+                children(objects, number).get("_initialize") if objects.nodes[number].HasField("resource") else None
+            )
+            for bound in () if function is None else needs_of(objects, function):
+                if bound in self.resources:
+                    initializers.setdefault(self.resources[bound], []).append(number)
+        return initializers
 
     def serves_the_same(self, key: str) -> bool | None:
         """Whether the object graph's signature of this key computes what the model's does. None if that is unknown."""

@@ -4,11 +4,11 @@ import re
 from typing import Literal
 
 from graphtool.graph.graph import Graph
-from graphtool.graph.meta_collections import asset_files
-from graphtool.graph.names import split_name
 from graphtool.graph.node import Node, Output
 from graphtool.graph.routing import EXITS, MERGES, PLACEHOLDERS, SWITCHES, VARIABLES
 from graphtool.graph.traversal import ancestors, descendants
+from graphtool.model.assets import asset_tensors
+from graphtool.model.saver import saver_ops
 from graphtool.model.signatures import signature_tensors
 
 _GRADIENT_SCOPE = re.compile(r"(?:^|/)(?:gradients|gradient_tape)(?:_\d+)?/")
@@ -38,11 +38,7 @@ class Endpoints:
         )
         self._upkeep = {node for node in graph if node.op in upkeep_ops or _UPKEEP_SCOPE.search(node.name)}
         self._upkeep.update(self._training)
-        if graph.meta is not None:
-            saver = graph.meta.saver_def
-            names = [saver.filename_tensor_name, saver.save_tensor_name, saver.restore_op_name]
-            names += [asset.tensor_info.name for asset in asset_files(graph.meta)]
-            self._upkeep.update(filter(None, (graph.get(split_name(name)[0]) for name in names)))
+        self._upkeep.update(saver_ops(graph), (tensor.node for tensor in asset_tensors(graph)))
 
     def is_upkeep(self, node: Node) -> bool:
         """Whether a node is upkeep itself, or only there to be stored, as an initial value is."""

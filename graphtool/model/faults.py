@@ -6,17 +6,18 @@ from itertools import islice
 from graphtool.diagnostics import Diagnostic, GuessLimit, Severity, listing, plural
 from graphtool.graph.graph import Graph
 from graphtool.graph.mentions import tensor_names
-from graphtool.graph.meta_collections import INIT_SIGNATURE, asset_files, messages
+from graphtool.graph.meta_collections import INIT_SIGNATURE, asset_files
 from graphtool.graph.names import split_name
 from graphtool.graph.node import Node
+from graphtool.graph.origin import SERVING_TAG
 from graphtool.graph.traversal import ancestors
-from graphtool.model.assets import asset_tensors
+from graphtool.model.assets import asset_tensors, may_exist, written_paths
 from graphtool.model.bindings import Bindings
 from graphtool.model.companions import has_siblings
-from graphtool.model.initializers import TABLE_INITIALIZERS, main_op_names, main_ops
+from graphtool.model.initializers import TABLE_INITIALIZERS, init_ops, main_op_names, main_ops
 from graphtool.model.objects import signature_objects
 from graphtool.model.resources import ASSIGNMENTS, Resource, resource_of, resources_used, with_callees
-from graphtool.model.saved_state import saver_state
+from graphtool.model.saved_state import listed_variables, saver_state
 from graphtool.model.signatures import SignatureTensors, find_output, served_nodes, signature_keys, unfed_placeholders
 from graphtool.model.traces import has_objects
 from graphtool.model.weights import Weights
@@ -99,8 +100,16 @@ def loading_faults(graph: Graph) -> Iterator[Diagnostic]:
             message = f"a signature reads the asset {name!r}, but loaders give its path only to the init op"
             severity = Severity.WARNING if tensor.node.op == "Const" else Severity.ERROR
             yield Diagnostic("bad-init-op", message, tensor.node.location, _REPAIR, severity)
+    for node, path in written_paths(graph, loading).items():
+        if not may_exist(path):
+            message = (
+                f"the init op fills a table from {path!r}, which is no asset and is not there, so both loaders fail"
+            )
+            yield Diagnostic("missing-asset", message, node.location, "bundle it with `graphtool edit --asset FILE`")
     restored = saver_state(graph) if graph.meta is not None and graph.meta.saver_def.restore_op_name else {}
-    for resource, node in unset_state(graph, served, loading).items():
+    # Python runs the default initializers where there is no init op, which will do for what no server is to load.
+    is_for_servers = graph.meta is not None and SERVING_TAG in graph.meta.meta_info_def.tags
+    for resource, node in unset_state(graph, served, loading if is_for_servers else ancestors(init_ops(graph))).items():
         if resource not in restored:
             what = "variable, but the saver does not restore" if resource.is_variable else "table, but no init op fills"
             message = f"a signature reads this {what} it, so the C++ loader (TensorFlow Serving) cannot serve it"
@@ -130,9 +139,9 @@ def object_faults(graph: Graph, weights: Weights | None) -> Iterator[Diagnostic]
     if graph.meta is None or has_siblings(graph):
         return
     if not has_objects(graph):
-        listed = {split_name(each.variable_name)[0] for each in messages(graph.meta, "variables")}
-        saved = (state.node for state in saver_state(graph).values())
-        if unlisted := [node.name for node in saved if node.op == "VarHandleOp" and node.name not in listed]:
+        listed = listed_variables(graph, "variables")
+        saved = (state.node for resource, state in saver_state(graph).items() if resource not in listed)
+        if signature_keys(graph) and (unlisted := [node.name for node in saved if node.op == "VarHandleOp"]):
             message = (
                 f"there is no object graph, so `tf.saved_model.load` does not give {listing(unlisted, 3)} as variables"
             )

@@ -1,7 +1,7 @@
 """The functions of an object graph, made from top-level nodes: signatures, and what creates and fills a resource."""
 
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Container, Iterable, Sequence
 from typing import NamedTuple
 
 from graphtool import proto
@@ -49,12 +49,14 @@ def python_name(key: str) -> str:
 
 
 class Tracer:
-    def __init__(self, graph: Graph) -> None:
+    """`known` are the resources that have objects already, which is all that tells a custom op's handle as one."""
+
+    def __init__(self, graph: Graph, known: Container[Resource] = ()) -> None:
         self._graph = graph
         self._inference = Inference(graph)
         self._bound: dict[Output, Bound] = {}
         for node in graph:
-            if (resource := resource_of(node)) and Output(node).dtype is dtypes.resource:
+            if (resource := resource_of(node)) and (Output(node).dtype is dtypes.resource or resource in known):
                 self._bound[Output(node)] = resource
             elif _is_large_constant(node):
                 self._bound[Output(node)] = node
@@ -208,7 +210,8 @@ class Tracer:
     def _parameter(self, name: str, *tensors: Output) -> Parameter:
         node = tensors[0].node
         handle = [(node.attrs["dtype"], declared_shape(node))] if node.op == "VarHandleOp" else []
-        return Parameter(name, tensors[0].dtype.base, self._inference.fact(tensors[0]).dims, tensors, handle)
+        dtype = dtypes.resource if isinstance(self._bound.get(tensors[0]), Resource) else tensors[0].dtype.base
+        return Parameter(name, dtype, self._inference.fact(tensors[0]).dims, tensors, handle)
 
     def _spec_of(self, name: str, info: proto.TensorInfo) -> Fields:
         if info.HasField("composite_tensor"):

@@ -13,7 +13,7 @@ from graphtool.model.idle_functions import drop_functions
 from graphtool.model.initializers import Setup
 from graphtool.model.object_functions import Bound, Trace, Tracer
 from graphtool.model.object_messages import Fields
-from graphtool.model.objects import SIGNATURES, children, needs_of, reachable_objects, signature_objects, traces_of
+from graphtool.model.objects import SIGNATURES, children, reachable_objects, signature_objects, traces_of
 from graphtool.model.resources import Resource, top_level_resources
 from graphtool.model.saved_state import SavedState
 from graphtool.model.weights import declared_shape
@@ -22,22 +22,18 @@ _TABLE = "table"
 _STATE = "_state"  # The root's list of what was added here.
 
 
-def with_dependents(objects: proto.SavedObjectGraph, numbers: Iterable[int]) -> set[int]:
-    """Return these objects, and those that cannot be loaded without them."""
-    import networkx
-
-    needed_by = networkx.DiGraph(
-        (need, number) for number in reachable_objects(objects) for need in needs_of(objects, number)
-    )
-    needed_by.add_nodes_from(starts := list(numbers))
-    return {number for layer in networkx.bfs_layers(needed_by, starts) for number in layer}
+def forget_keras(objects: proto.SavedObjectGraph) -> None:
+    """Remove the configuration from which Keras rebuilds its layers, which older releases keep in the objects."""
+    for item in objects.nodes:
+        if item.user_object.metadata:
+            item.user_object.metadata = ""
 
 
 class ObjectWriter:
     """Changes `bindings.graph` in place. `saved` holds the variables and tables that the checkpoint will have."""
 
     def __init__(
-        self, bindings: Bindings, saved: Mapping[Resource, SavedState], trainable: Collection[Resource]
+        self, bindings: Bindings, tracer: Tracer, saved: Mapping[Resource, SavedState], trainable: Collection[Resource]
     ) -> None:
         self._graph = graph = bindings.graph
         assert graph.meta is not None
@@ -46,7 +42,7 @@ class ObjectWriter:
         self._twins = dict(bindings.twins)
         self._numbers: dict[Bound, int] = {resource: n for n, resource in reversed(bindings.resources.items())}
         self._handles = top_level_resources(graph)
-        self._tracer = Tracer(graph)
+        self._tracer = tracer
         self._free: list[int] = []
         self._added_variables: set[int] = set()
         if not self._objects.nodes:
@@ -77,28 +73,17 @@ class ObjectWriter:
         for name in set(self._meta.meta_info_def.function_aliases).difference(self._graph.library):
             del self._meta.meta_info_def.function_aliases[name]
 
-    def forget_keras(self) -> None:
-        """Keras rebuilds its layers from their configuration, which older releases keep in the objects."""
-        for item in self._objects.nodes:
-            if item.user_object.metadata:
-                item.user_object.metadata = ""
-
     def add_state(self, setups: Iterable[Setup]) -> None:
-        """Add each saved variable and table that has no object, and run each setup that no object runs."""
-        pending = [setup for setup in setups if not self._is_initialized(setup)]
+        """Add each saved variable and table that has no object, and an object that runs each setup."""
         for resource in self._saved:
             self._number_of(resource)
-        for setup in pending:
+        for setup in setups:
             owners = [each for each in sorted(setup.resources) if each in self._handles and each not in self._saved]
             trace = self._tracer.initializer(setup.ops)
             owner = next((self._number_of(each) for each in owners if each in trace.bound), None)
             if owner is None or "_initialize" in children(self._objects, owner):
                 owner = self._add_resource(None)
             self._link(owner, "_initialize", self._add_function(trace))
-
-    def _is_initialized(self, setup: Setup) -> bool:
-        numbers = (self._numbers[resource] for resource in setup.resources if resource in self._numbers)
-        return any("_initialize" in children(self._objects, number) for number in numbers)
 
     def add_signatures(self, keys: Iterable[str]) -> None:
         if SIGNATURES not in children(self._objects, 0):

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from graphtool import proto
 from graphtool.graph.calls import callee, callers_in
 from graphtool.graph.graph import Graph
-from graphtool.graph.node import Output
+from graphtool.graph.node import Node, Output
 
 ATTRIBUTES = "/.ATTRIBUTES/"
 VARIABLE_VALUE = "VARIABLE_VALUE"
@@ -41,6 +41,12 @@ def bound_inputs(objects: proto.SavedObjectGraph, trace: str) -> list[int]:
 def signature_objects(objects: proto.SavedObjectGraph) -> dict[str, int]:
     """Return the function object that the loader serves under each key."""
     return children(objects, children(objects, 0).get(SIGNATURES))
+
+
+def bound_constants(graph: Graph) -> list[Node]:
+    """Return the top-level nodes from which the loader takes the values of constant objects."""
+    names = (item.constant.operation for item in saved_objects(graph).nodes if item.HasField("constant"))
+    return list(filter(None, map(graph.get, names)))
 
 
 def bound_tensors(graph: Graph) -> dict[int, Output]:

@@ -11,6 +11,7 @@ from graphtool.graph.calls import callee
 from graphtool.graph.function import ARGUMENT
 from graphtool.graph.graph import Graph
 from graphtool.graph.meta_collections import messages
+from graphtool.graph.names import split_name
 from graphtool.graph.node import Node, Output
 from graphtool.graph.routing import VARIABLES
 from graphtool.graph.traversal import ancestors
@@ -151,3 +152,10 @@ def uncarried_state(graph: Graph) -> dict[Resource, list[Node]]:
     restored = {} if restore_op is None else resources_used(graph, ancestors([restore_op]))
     known = saver_state(graph) if restored else {}
     return {key: nodes for key, nodes in restored.items() if key not in known and not key.is_variable}
+
+
+def listed_variables(graph: Graph, collection: str) -> set[Resource]:
+    """Return the variables in one of a MetaGraph's collections."""
+    listed = messages(graph.meta, collection) if graph.meta is not None else ()
+    nodes = filter(None, (graph.get(split_name(variable.variable_name)[0]) for variable in listed))
+    return set(filter(None, map(resource_of, nodes)))

@@ -5,6 +5,7 @@ from typing import Any
 
 from graphtool import proto
 from graphtool.checkpoint.objects import OBJECT_GRAPH_KEY
+from graphtool.checkpoint.slices import Slice
 from graphtool.graph.graph import Graph
 from graphtool.graph.mentions import mentioned_nodes
 from graphtool.graph.meta_collections import SAVERS_KEY, messages
@@ -81,7 +82,7 @@ def add_saver(graph: Graph, states: Sequence[SavedState], objects: proto.Trackab
     saver.restore_op_name = add("save/restore_all", "NoOp", after=assignments).name
 
 
-def _slice_spec(part: Any) -> str:
+def _slice_spec(part: Slice | None) -> str:
     if part is None:
         return ""
     extents = ":".join("-" if length < 0 else f"{start},{length}" for start, length in part.extents)
@@ -101,9 +102,9 @@ def _assign(handle: Node, values: list[Output]) -> Node:
     graph, dtype = handle.graph, values[0].dtype
     if handle.op not in VARIABLES:
         return imported(Output(handle), values)
-    op, attrs = ("AssignVariableOp", {"dtype": dtype}) if handle.op == "VarHandleOp" else ("Assign", {"T": dtype})
-    if op == "Assign" and not handle.attrs.get("shape"):
-        attrs |= {"validate_shape": False}  # type: ignore[dict-item]
+    op, attrs = "AssignVariableOp", dict[str, Any](dtype=dtype)
+    if handle.op != "VarHandleOp":  # The checkpoint was checked against the shape, which may be only partly known.
+        op, attrs = "Assign", {"T": dtype, "validate_shape": False}
     return graph.add_node(graph.unique_name("save/assign"), op, [Output(handle), *values], attrs)
 
 

@@ -7,8 +7,6 @@ from graphtool.checkpoint.objects import OBJECT_GRAPH_KEY
 from graphtool.checkpoint.reader import Checkpoint
 from graphtool.diagnostics import FileError, GraphError, listing
 from graphtool.graph.graph import Graph
-from graphtool.graph.meta_collections import messages
-from graphtool.graph.names import split_name
 from graphtool.graph.node import Node
 from graphtool.graph.routing import VARIABLES
 from graphtool.graph.traversal import ancestors
@@ -16,7 +14,7 @@ from graphtool.model.bindings import Bindings
 from graphtool.model.faults import unset_state
 from graphtool.model.initializers import init_ops
 from graphtool.model.resources import Resource, resource_of, top_level_resources
-from graphtool.model.saved_state import Saved, SavedTensor, saver_state
+from graphtool.model.saved_state import Saved, SavedTensor, listed_variables, saver_state
 from graphtool.model.saver import remove_savers
 from graphtool.model.signatures import served_nodes, signature_keys
 from graphtool.model.weights import CheckpointLike, Weights, declared_shape, may_have_checkpoint, opened, own_weights
@@ -35,11 +33,9 @@ def present_weights(graph: Graph) -> Weights | None:
 
 
 def trainable_variables(graph: Graph, weights: Weights | None) -> set[Resource]:
-    listed = messages(graph.meta, "trainable_variables") if graph.meta is not None else ()
-    nodes = filter(None, (graph.get(split_name(variable.variable_name)[0]) for variable in listed))
     bindings = Bindings(graph, weights)
     return {
-        *filter(None, map(resource_of, nodes)),
+        *listed_variables(graph, "trainable_variables"),
         *(
             resource
             for number, resource in bindings.resources.items()

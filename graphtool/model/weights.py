@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Collection, Iterator
-from functools import cached_property
+from functools import cached_property, partial
 from math import prod
 
 from graphtool import proto
@@ -37,6 +37,7 @@ def own_checkpoint(graph: Graph) -> Checkpoint | None:
     prefix = checkpoint_prefix(graph)
     if prefix is None or graph.origin is None:
         return None
+    graph.origin.require_current()
     is_expected = at_prefix(prefix) or (graph.origin.format == "savedmodel" and saver_state(graph))
     return Checkpoint(prefix) if is_expected else None
 
@@ -130,7 +131,7 @@ class Weights:
         shape = tuple(size or 0 for size in declared or ()) if is_reshaped else stored
         if tensor.part is None and shape == entry.shape:
             return entry
-        piece = Piece(Slice.whole(shape), lambda: self._value(node, tensor))
+        piece = Piece(Slice.whole(shape), partial(self._value, node, tensor))
         return Entry(entry.dtype, shape, entry.nbytes * prod(shape) // max(entry.size, 1), (piece,))
 
     def has(self, resource: Resource) -> bool:

@@ -21,3 +21,9 @@ def __getattr__(name: str) -> type[Message]:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     globals()[name] = message_class = message_factory.GetMessageClass(POOL.FindMessageTypeByName(_FULL_NAMES[name]))
     return message_class
+
+
+def _make_picklable() -> None:
+    """A class that protobuf makes when a field is first read claims the reader's module, where pickle would look."""
+    for name in _FULL_NAMES:
+        __getattr__(name).__module__ = __name__

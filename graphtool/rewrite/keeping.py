@@ -12,8 +12,12 @@ from graphtool.graph.node import Node, Output
 from graphtool.graph.routing import PLACEHOLDERS
 from graphtool.graph.traversal import ancestors
 from graphtool.model import initializers
+from graphtool.model.assets import asset_tensors
+from graphtool.model.objects import bound_constants
 from graphtool.model.resources import resources_used
+from graphtool.model.saver import saver_ops
 from graphtool.model.signatures import callable_signatures, signature_tensors
+from graphtool.model.traces import has_objects
 from graphtool.rewrite.draft import Draft
 
 Elements = ElementLike | Iterable[ElementLike]
@@ -65,11 +69,9 @@ def keep_setup(draft: Draft, needed: Collection[Node]) -> None:
     graph, meta = draft.graph, draft.graph.meta
     if meta is None:
         return
-    assets = _nodes(graph, (asset.tensor_info.name for asset in collections.asset_files(meta)))
-    roots = [*initializers.init_ops(graph), *assets, *_nodes(graph, _object_constants(meta))]
-    if resources_used(graph, needed) or meta.HasField("object_graph_def"):
-        saver = meta.saver_def
-        roots += _nodes(graph, [saver.filename_tensor_name, saver.save_tensor_name, saver.restore_op_name])
+    roots = [*initializers.init_ops(graph), *(tensor.node for tensor in asset_tensors(graph)), *bound_constants(graph)]
+    if resources_used(graph, needed) or has_objects(graph):
+        roots += saver_ops(graph)
         roots += initializers.default_initializers(graph)
         present = {*needed, *ancestors(roots)}
         for key in collections.VARIABLE_KEYS:
@@ -94,14 +96,9 @@ def _want(draft: Draft, tensors: list[Output]) -> None:
 
 
 def _mark_fed(draft: Draft) -> None:
-    graph, meta = draft.graph, draft.graph.meta
-    if meta is not None:
-        paths = [meta.saver_def.filename_tensor_name, *(a.tensor_info.name for a in collections.asset_files(meta))]
-        draft.fed.update(_nodes(graph, paths), (tensor.node for tensor in signature_tensors(graph, "inputs")))
-
-
-def _object_constants(meta: proto.MetaGraphDef) -> Iterator[str]:
-    return (item.constant.operation for item in meta.object_graph_def.nodes if item.HasField("constant"))
+    graph = draft.graph
+    draft.fed.update(tensor.node for tensor in (*asset_tensors(graph), *signature_tensors(graph, "inputs")))
+    draft.fed.update(_nodes(graph, [graph.meta.saver_def.filename_tensor_name] if graph.meta else []))
 
 
 def _names_in(infos: Iterable[proto.TensorInfo]) -> Iterator[str]:

@@ -4,7 +4,7 @@ from graphtool.diagnostics import GraphError, listing
 from graphtool.graph.colocation import colocated_names, with_colocation_renamed
 from graphtool.graph.function import BOUNDARY_OPS
 from graphtool.graph.graph import Graph
-from graphtool.graph.mentions import mentioned_nodes, rename_mentions, tensor_names
+from graphtool.graph.mentions import mentioned_nodes, rename_mentions
 from graphtool.graph.names import split_name
 from graphtool.graph.node import Node, Output
 from graphtool.graph.routing import ENTERS, EXITS, MERGES, SWITCHES
@@ -14,7 +14,7 @@ from graphtool.inference.hints import HINTS
 from graphtool.model.companions import saved_model_folder
 from graphtool.model.loadable import loadable
 from graphtool.model.names import label
-from graphtool.model.signatures import find_output, signature_tensors
+from graphtool.model.signatures import SignatureTensors, find_output, signature_keys, signature_tensors
 from graphtool.rewrite.constant_readers import constants_used_as_variables, mend_readers
 from graphtool.rewrite.draft import Draft
 from graphtool.rewrite.heirs import replace_removed_ops
@@ -183,9 +183,9 @@ def _drop_stale_mentions(draft: Draft) -> None:
     """A signature that names a missing node is a fault to report, not one to hide."""
     graph, meta = draft.graph, draft.graph.meta
     if meta is not None:
-        infos = [
-            info for each in meta.signature_def.values() for info in (*each.inputs.values(), *each.outputs.values())
-        ]
-        served = {split_name(name)[0] for info in infos for name in tensor_names(info)}
+        signatures = (SignatureTensors(graph, key) for key in signature_keys(graph))
+        served = {
+            split_name(name)[0] for each in signatures for name in (*each.inputs.values(), *each.outputs.values())
+        }
         absent = [name for name in mentioned_nodes(meta) if name and name not in graph and name not in served]
         draft.note("dropped mentions of missing nodes", *rename_mentions(meta, dict.fromkeys(absent)))

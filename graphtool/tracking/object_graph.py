@@ -8,12 +8,12 @@ from graphtool.build.variables import Variable
 from graphtool.checkpoint.entries import Entry
 from graphtool.checkpoint.objects import OBJECT_GRAPH_KEY
 from graphtool.diagnostics import Diagnostic, GraphError
+from graphtool.model.object_messages import escaped, variable_attribute
+from graphtool.model.objects import ATTRIBUTES, VARIABLE_VALUE
 from graphtool.tensors.arrays import boxed
 from graphtool.tracking.base import Trackable, children_of
 from graphtool.tracking.optimizer import Optimizer
 from graphtool.tracking.values import plain_name, value_of
-
-VARIABLE_VALUE = "VARIABLE_VALUE"
 
 
 class Slot(NamedTuple):
@@ -37,12 +37,12 @@ class ObjectGraph:
         self.add(root, None, "")
         for number, item in enumerate(self.objects):  # It grows while it is read.
             self.children[number] = {
-                name: self.add(child, number, _escaped(name)) for name, child in children(item).items()
+                name: self.add(child, number, escaped(name)) for name, child in children(item).items()
             }
         for number, optimizer in [item for item in enumerate(self.objects) if isinstance(item[1], Optimizer)]:
             for variable, name, slot in optimizer._all_slots():
                 if (owner := self.number_of(variable)) is not None:
-                    step = f".OPTIMIZER_SLOT/{self.path(number)}/{_escaped(name)}"
+                    step = f".OPTIMIZER_SLOT/{self.path(number)}/{escaped(name)}"
                     self.slots.append(Slot(number, owner, name, self.add(slot, owner, step)))
 
     def add(self, item: Any, parent: int | None, step: str) -> int:
@@ -70,7 +70,7 @@ class ObjectGraph:
         return ((number, item) for number, item in enumerate(self.objects) if isinstance(item, Variable))
 
     def key(self, number: int) -> str:
-        return f"{self.path(number)}/.ATTRIBUTES/{VARIABLE_VALUE}"
+        return f"{self.path(number)}{ATTRIBUTES}{VARIABLE_VALUE}"
 
     def require_saveable(self) -> None:
         """Raises GraphError that names every container whose checkpoint could not be restored."""
@@ -90,9 +90,7 @@ class ObjectGraph:
             for name, child in children.items():
                 node.children.add(node_id=child, local_name=name)
         for number, variable in self.variables():
-            message.nodes[number].attributes.add(
-                name=VARIABLE_VALUE, full_name=plain_name(variable), checkpoint_key=self.key(number)
-            )
+            message.nodes[number].attributes.add(**variable_attribute(plain_name(variable), self.key(number)))
         for slot in self.slots:
             message.nodes[slot.optimizer].slot_variables.add(
                 original_variable_node_id=slot.variable, slot_name=slot.name, slot_variable_node_id=slot.slot
@@ -103,7 +101,3 @@ class ObjectGraph:
         """Return the checkpoint's content."""
         tensors = {self.key(number): Entry.of(value_of(item), item.dtype) for number, item in self.variables()}
         return tensors | {OBJECT_GRAPH_KEY: Entry.of(boxed(self.as_proto().SerializeToString()))}
-
-
-def _escaped(name: str) -> str:
-    return name.replace(".", "..").replace("/", ".S")

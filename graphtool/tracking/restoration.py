@@ -11,9 +11,10 @@ from graphtool import proto
 from graphtool.build.variables import Variable
 from graphtool.checkpoint.reader import Checkpoint as Reader
 from graphtool.diagnostics import Diagnostic, FileError, GraphError
+from graphtool.model.objects import VARIABLE_VALUE
 from graphtool.tensors.shapes import compatible, format_shape
 from graphtool.tracking.base import Trackable, children_of
-from graphtool.tracking.object_graph import VARIABLE_VALUE, ObjectGraph, Slot
+from graphtool.tracking.object_graph import ObjectGraph, Slot
 from graphtool.tracking.optimizer import Optimizer
 from graphtool.tracking.values import plain_name, set_value
 

@@ -11,6 +11,7 @@ from graphtool.build.structure import flatten
 from graphtool.build.tensors import EagerTensor, Tensor
 from graphtool.build.variables import Variable
 from graphtool.diagnostics import Diagnostic, GraphError, loss
+from graphtool.model import object_messages as messages
 from graphtool.tracking.dicts import DictWrapper, Mapping
 from graphtool.tracking.lists import List
 from graphtool.tracking.object_graph import ObjectGraph
@@ -21,12 +22,12 @@ from graphtool.tracking.tuples import TupleWrapper
 from graphtool.tracking.values import plain_name
 
 _IDENTIFIERS = {
-    SignatureMap: "signature_map",
-    List: "trackable_list_wrapper",
-    TupleWrapper: "trackable_tuple_wrapper",
-    DictWrapper: "trackable_dict_wrapper",
-    Mapping: "trackable_dict_wrapper",
-    object: "_generic_user_object",
+    SignatureMap: messages.SIGNATURE_MAP,
+    List: messages.LIST,
+    TupleWrapper: messages.TUPLE,
+    DictWrapper: messages.DICT,
+    Mapping: messages.DICT,
+    object: messages.PLAIN,
 }
 
 
@@ -47,14 +48,17 @@ class SavedObjects:
             for name, child in children.items():
                 node.children.add(node_id=child, local_name=name)
             if isinstance(item, Variable):
-                _describe_variable(node.variable, item)
+                fields = messages.variable_object(
+                    plain_name(item), item.dtype, item.shape.dims, trainable=item.trainable
+                )
+                node.MergeFrom(proto.SavedObject(**fields))
             elif isinstance(item, TracedFunction):
                 self._describe_function(node.function, item, objects.path(number))
             elif isinstance(item, ConcreteFunction):
                 self._describe_trace(node.bare_concrete_function, item, objects.path(number))
             else:
-                node.user_object.identifier = next(v for kind, v in _IDENTIFIERS.items() if isinstance(item, kind))
-                node.user_object.version.producer = node.user_object.version.min_consumer = 1
+                identifier = next(name for kind, name in _IDENTIFIERS.items() if isinstance(item, kind))
+                node.MergeFrom(proto.SavedObject(**messages.user_object(identifier)))
 
     def _describe_function(self, saved: proto.SavedFunction, function: TracedFunction, path: str) -> None:
         saved.function_spec.CopyFrom(
@@ -112,11 +116,6 @@ class SavedObjects:
             self._captured[id(captured)] = len(self.message.nodes)
             self.message.nodes.add(constant={"operation": self._serving.node_for(captured).name})
         return self._captured[id(captured)]
-
-
-def _describe_variable(saved: proto.SavedVariable, variable: Variable) -> None:
-    saved.name, saved.dtype, saved.trainable = plain_name(variable), variable.dtype.enum, variable.trainable
-    saved.shape.CopyFrom(variable.shape.as_proto())
 
 
 def _argument_names(trace: ConcreteFunction) -> list[str]:

@@ -9,6 +9,7 @@ from graphtool.diagnostics import Diagnostic, UsageError
 from graphtool.formats.saved_model import write_saved_model
 from graphtool.graph.default import activated
 from graphtool.graph.origin import Contents
+from graphtool.model.objects import SIGNATURES
 from graphtool.tracking.base import children_of, is_trackable
 from graphtool.tracking.module import AutoTrackable
 from graphtool.tracking.object_graph import ObjectGraph
@@ -16,8 +17,6 @@ from graphtool.tracking.saved_objects import SavedObjects
 from graphtool.tracking.serving_graph import ServingGraph
 from graphtool.tracking.signatures import SignatureMap, default_signatures
 from graphtool.tracking.values import require_untraced
-
-_SIGNATURES = "signatures"
 
 
 def save(obj: Any, export_dir: str | os.PathLike[str], signatures: Any = None) -> list[Diagnostic]:
@@ -34,13 +33,13 @@ def save(obj: Any, export_dir: str | os.PathLike[str], signatures: Any = None) -
         hint = "assign it to an attribute of a graphtool.Module, and save that"
         raise UsageError("bad-argument", f"only a trackable object can be saved, not a {type(obj).__name__}", hint=hint)
     require_untraced("a SavedModel")
-    if _SIGNATURES in children_of(obj):
-        message = f"the attribute {_SIGNATURES!r} is reserved for the loaded model's signatures"
+    if SIGNATURES in children_of(obj):
+        message = f"the attribute {SIGNATURES!r} is reserved for the loaded model's signatures"
         raise UsageError("bad-signature", message, hint="rename it, or mark its value NoDependency")
     with activated(None):
         _trace_all(obj)
         served = SignatureMap(default_signatures([obj, *_children(obj).values()]) if signatures is None else signatures)
-        objects = ObjectGraph(obj, lambda item: _children(item) | ({_SIGNATURES: served} if item is obj else {}))
+        objects = ObjectGraph(obj, lambda item: _children(item) | ({SIGNATURES: served} if item is obj else {}))
         objects.require_saveable()
         for slot in objects.slots:  # The loader makes slots only for Keras, so they are ordinary children too.
             objects.children[slot.optimizer][f"_slot_{slot.variable}_{slot.name}"] = slot.slot

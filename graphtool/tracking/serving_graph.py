@@ -4,17 +4,15 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
-
 from graphtool import proto
 from graphtool.build.concrete import ConcreteFunction
 from graphtool.build.tensors import EagerTensor, Tensor
-from graphtool.checkpoint.objects import OBJECT_GRAPH_KEY
 from graphtool.graph.graph import Graph
 from graphtool.graph.node import Node, Output
+from graphtool.model.saved_state import SavedState, SavedTensor
+from graphtool.model.saver import add_saver
 from graphtool.model.signatures import put_signature
-from graphtool.tensors import dtypes
-from graphtool.tensors.arrays import Array, as_array
+from graphtool.tensors.arrays import Array
 from graphtool.tensors.codec import encode_tensor
 from graphtool.tensors.dtypes import DType
 from graphtool.tracking.object_graph import ObjectGraph
@@ -60,35 +58,17 @@ class ServingGraph:
 
     def add_saver(self) -> None:
         """TensorFlow Serving and TensorFlow 1 restore through these ops, not through the object graph."""
-        variables = {self._objects.key(number): variable for number, variable in self._objects.variables()}
-        handles = [Output(self.node_for(variable.handle)) for variable in variables.values()]
-        types = [variable.dtype for variable in variables.values()]
-        prefix = Output(self._add("saver_filename", "Placeholder", dtype=dtypes.string, shape=()))
-        values = [Output(self._add("save/read", "ReadVariableOp", [x], dtype=t)) for x, t in zip(handles, types)]
-        values.append(self._constant("save/objects", as_array(self._objects.as_proto().SerializeToString())))
-        keys = self._keys([*variables, OBJECT_GRAPH_KEY])
-        save = self._add("save/SaveV2", "SaveV2", [prefix, *keys, *values], dtypes=[*types, dtypes.string])
-        saved = self._add("save/saved", "Identity", [prefix], [save], T=dtypes.string)
-        assignments = []
-        if variables:
-            restore = self._add("save/RestoreV2", "RestoreV2", [prefix, *self._keys(list(variables))], dtypes=types)
-            assignments = [
-                self._add("save/assign", "AssignVariableOp", [handle, Output(restore, port)], dtype=dtype)
-                for port, (handle, dtype) in enumerate(zip(handles, types))
-            ]
-        saver = self.meta.saver_def
-        saver.filename_tensor_name, saver.save_tensor_name = prefix.name, Output(saved).name
-        saver.restore_op_name, saver.version = self._add("save/restore_all", "NoOp", [], assignments).name, saver.V2
+        states = [
+            SavedState(self.node_for(variable.handle), (SavedTensor(self._objects.key(number)),))
+            for number, variable in self._objects.variables()
+        ]
+        add_saver(self.graph, states, self._objects.as_proto())
 
-    def _keys(self, keys: list[str]) -> list[Output]:
-        names, whole = as_array(keys), np.full(len(keys), b"", object)
-        return [self._constant("save/tensor_names", names), self._constant("save/shape_and_slices", whole)]
-
-    def _constant(self, name: str, value: Array, dtype: DType = dtypes.string) -> Output:
+    def _constant(self, name: str, value: Array, dtype: DType) -> Output:
         return Output(self._add(name, "Const", value=encode_tensor(value, dtype), dtype=dtype))
 
-    def _add(self, name: str, op: str, inputs: Sequence[Output] = (), after: Sequence[Node] = (), **attrs: Any) -> Node:
-        return self.graph.add_node(self._free_name(name, op), op, inputs, attrs, after)
+    def _add(self, name: str, op: str, inputs: Sequence[Output] = (), **attrs: Any) -> Node:
+        return self.graph.add_node(self._free_name(name, op), op, inputs, attrs)
 
     def _free_name(self, wanted: str, fallback: str) -> str:
         """Outside a graph, a variable or a signature may have any name."""

@@ -10,6 +10,7 @@ import numpy as np
 from graphtool import proto
 from graphtool.build.specs import TensorShape, TensorSpec
 from graphtool.build.tensors import EagerTensor
+from graphtool.model import object_messages as messages
 from graphtool.tensors.arrays import as_array
 from graphtool.tensors.codec import encode_tensor
 from graphtool.tensors.dtypes import DType
@@ -68,8 +69,7 @@ def _fields(value: Any) -> dict[str, Any]:
         case bool() | int() | float() | str() if not isinstance(value, int) or -(2**63) <= value < 2**63:
             return next({field: value} for kind, field in _SCALAR_FIELDS.items() if isinstance(value, kind))
         case TensorSpec():
-            spec = {"name": value.name, "shape": value.shape.as_proto(), "dtype": value.dtype.enum}
-            return {"tensor_spec_value": spec}
+            return messages.tensor_spec(value.name, value.dtype, value.shape.dims)
         case TensorShape():
             return {"tensor_shape_value": value.as_proto()}
         case DType():
@@ -77,12 +77,10 @@ def _fields(value: Any) -> dict[str, Any]:
         case EagerTensor() if value.dtype.kind not in ("resource", "variant"):
             return {"tensor_value": encode_tensor(value.array, value.dtype)}
         case tuple() if names := getattr(value, "_fields", None):
-            pairs = [{"key": name, "value": encode_structure(item)} for name, item in zip(names, value)]
-            return {"named_tuple_value": {"name": type(value).__name__, "values": pairs}}
+            return messages.named_tuple_of(type(value).__name__, dict(zip(names, map(_fields, value))))
         case tuple() | list():
-            field = "list_value" if isinstance(value, list) else "tuple_value"
-            return {field: {"values": list(map(encode_structure, value))}}
+            return (messages.list_of if isinstance(value, list) else messages.tuple_of)(*map(_fields, value))
         case Mapping() if all(isinstance(key, str) for key in value):
-            return {"dict_value": {"fields": {key: encode_structure(item) for key, item in value.items()}}}
+            return messages.dict_of({key: _fields(item) for key, item in value.items()})
     is_mapping = isinstance(value, Mapping)
     raise Indescribable("a dict with non-string keys" if is_mapping else f"a value of the type {type(value).__name__}")

@@ -11,6 +11,7 @@ from graphtool.graph.library import FunctionLibrary
 from graphtool.graph.node import Node
 from graphtool.graph.routing import SWITCHES
 from graphtool.graph.traversal import ancestors
+from graphtool.model.traces import has_objects
 from graphtool.opdefs.attrs import NO_ATTRS
 from graphtool.opdefs.registry import bundled_ops
 from graphtool.opdefs.values import FunctionRef
@@ -34,7 +35,7 @@ def library_faults(survey: Survey) -> Iterator[Diagnostic]:
         callers += callers_in(function.body)
     findings += [*call_faults(callers, graph.library), *_recursion_faults(graph)]
     # TensorFlow looks into a function only to run it, but `tf.saved_model.load` builds them all.
-    loads_all = graph.meta is not None and graph.meta.HasField("object_graph_def")
+    loads_all = has_objects(graph)
     used = set(graph.library if loads_all else functions_under(survey.callers[graph], graph))
     for finding in dict.fromkeys(findings):
         if finding.location.function is None or finding.location.function in used:

@@ -7,13 +7,13 @@ from collections.abc import Iterator
 from graphtool import proto
 from graphtool.diagnostics import Diagnostic, Severity, listing, plural
 from graphtool.graph.graph import Graph
-from graphtool.graph.mentions import mentioned_nodes, tensor_names
-from graphtool.graph.names import split_name
+from graphtool.graph.mentions import mentioned_nodes
 from graphtool.graph.node import Node
 from graphtool.inference.engine import Inference
 from graphtool.model.faults import dangling_names, unfed_inputs
-from graphtool.model.initializers import main_op_names
-from graphtool.model.signatures import callable_signatures, find_output
+from graphtool.model.initializers import main_ops
+from graphtool.model.signatures import callable_signatures, find_output, signature_keys, signature_tensors
+from graphtool.model.traces import has_objects
 from graphtool.tensors import dtypes
 from graphtool.tensors.shapes import compatible, format_shape, shape_from_proto
 from graphtool.validate.grouping import warning
@@ -21,12 +21,9 @@ from graphtool.validate.grouping import warning
 
 def entry_points(graph: Graph) -> list[Node] | None:
     """Return the nodes that signatures fetch and that loading runs, or None if the graph does not say."""
-    meta = graph.meta
-    if meta is None or not (meta.signature_def or meta.HasField("object_graph_def")):
+    if not (signature_keys(graph) or has_objects(graph)):
         return None
-    outputs = (info for signature in meta.signature_def.values() for info in signature.outputs.values())
-    names = [*(name for info in outputs for name in tensor_names(info)), *main_op_names(graph)[1]]
-    return [node for name in sorted(names) if (node := graph.get(split_name(name)[0]))]
+    return [*(tensor.node for tensor in signature_tensors(graph, "outputs")), *main_ops(graph)]
 
 
 def meta_faults(graph: Graph, inference: Inference) -> Iterator[Diagnostic]:

@@ -9,6 +9,7 @@ import pytest
 from graphtool import load, save
 from tests.builders import add, constant
 from tests.rewriting import starting
+from tests.stored_models import as_saved_model
 from tests.validate.models import dense, signature, with_meta
 
 
@@ -42,9 +43,12 @@ def test_trial_runs_fill_the_tables_of_a_frozen_graph(cli, lookup):
     assert "differences in 1 result" in cli("diff", "lookup.pb", "other.pb", "--run", status=1).stdout
 
 
-def test_a_saved_model_that_never_fills_its_table_fails_the_trial(cli, lookup):
-    save(with_meta(load("lookup.pb"), signature(stated="dtype: DT_INT32")), "served")
-    assert "not initialized" in cli("validate", "served", "--run", status=1).stdout
+def test_a_saved_model_that_never_fills_its_table_is_found_and_mended(cli, lookup):
+    save(with_meta(load("lookup.pb"), signature(stated="dtype: DT_INT32")), "served.meta")
+    as_saved_model("served.meta", "served")
+    assert "no init op fills it" in cli("validate", "served", status=1).stdout
+    cli("repair", "served", "-o", "mended")
+    cli("validate", "mended", "--run")
 
 
 def test_unseeded_random_ops_hide_no_change_and_feign_none(cli):
@@ -114,12 +118,12 @@ def test_a_table_that_is_filled_through_an_inlined_call_survives_every_step(cli,
     assert result(cli, "served", "--feed", "ids=[1]") == [10]
 
 
-def test_a_signature_that_skips_the_new_preprocessing_earns_a_note(cli):
+def test_an_imported_signature_takes_what_its_map_needs(cli):
     save(dense(), "a.pb")
     cli("convert", "a.pb", "--input", "rows=x", "--output", "scores=y", "-o", "served")
-    command = "import", "served", "--into", "a.pb", "--map"
-    assert "feeds 'y:0', and so skips" in cli(*command, "x=y", "-o", "both").stderr
-    assert "skips" not in cli(*command, "x=x", "-o", "both").stderr + cli(*command, "x=y", "-o", "both.pb").stderr
+    cli("import", "served", "--into", "a.pb", "--map", "rows=y", "-o", "both")
+    inputs = load("both").meta.signature_def["serving_default"].inputs
+    assert {key: info.name for key, info in inputs.items()} == {"x": "x:0"}
 
 
 def test_a_frozen_graph_is_compared_with_the_signature_that_it_came_from(cli):

@@ -4,6 +4,8 @@ from pathlib import Path
 import pytest
 
 from graphtool import load, save
+from graphtool.model.objects import signature_objects
+from graphtool.model.signatures import signature_keys
 from tests.stored_models import MODELS
 from tests.validate.models import dense
 
@@ -49,7 +51,8 @@ def test_a_new_signature_joins_the_old_ones(cli):
         "--signature",
         "extra",
     )
-    assert "object graph was dropped" in result.stderr
+    assert "left out" not in result.stderr
+    assert set(signature_objects(load("out").meta.object_graph_def)) == set(signature_keys(load("out")))
     assert {"extra", "serving_default"} <= set(load("out").meta.signature_def)
 
 

@@ -12,6 +12,7 @@ from graphtool_cli.main import main
 from tests import hostile_files as hostile
 
 COMMANDS = [
+    "chain {} plain.pb -o chained",
     "convert {} -o served --input x=x --output y=y",
     "convert {} -o out.pbtxt",
     "copy {} y -o out.pb",

@@ -194,7 +194,8 @@ def test_signatures_follow_their_nodes():
     graph = holding("base")
     graphtool.import_graph_def(source, {"x": "base"}, graph=graph)
     signature = graph.meta.signature_def["s"]
-    assert (signature.inputs["in"].name, signature.outputs["out"].name) == ("base:0", "import/y:0")
+    assert not signature.inputs  # A constant feeds it now.
+    assert signature.outputs["out"].name == "import/y:0"
     assert source.meta.signature_def["s"].outputs["out"].name == "y:0"
 
 

@@ -47,11 +47,11 @@ def test_unknown_fields_stay_in_binary_and_are_reported_in_text():
     node, function = meta.graph_def.node[0], meta.graph_def.library.function[0]
     for part in (model, meta, meta.graph_def, node, node.attr["dtype"], function, function.node_def[0]):
         part.MergeFromString(UNKNOWN)
-    Path("in.pb").write_bytes(model.SerializeToString())
-    save(load("in.pb"), "out")
+    (copied("flow", Path()) / "saved_model.pb").write_bytes(model.SerializeToString())
+    save(load("flow"), "out")
     written = Path("out/saved_model.pb").read_bytes()
     assert canonical(proto.SavedModel, written) == model.SerializeToString(deterministic=True)
-    assert "unknown here" in save(load("in.pb"), "out.meta.pbtxt")[0].message
+    assert "unknown here" in save(load("flow"), "out.meta.pbtxt")[0].message
 
 
 @pytest.mark.parametrize("name", ["a.meta.pbtxt", "a.meta.json", "a"])

@@ -147,12 +147,17 @@ def test_a_context_copied_without_its_parent_gets_an_entry_of_its_own(meta):
 
 def test_merging_into_nothing_gives_the_other(meta):
     merged = proto.MetaGraphDef()
+    meta.ClearField("object_graph_def")
     assert merge_meta(merged, meta) == []
     assert merged == meta
 
 
 def test_merging_keeps_both_where_a_model_can_have_two(meta):
-    assert merge_meta(meta, build_meta()) == ["object graph", "saver", "signature '__saved_model_init_op'"]
+    assert merge_meta(meta, build_meta()) == ["signature '__saved_model_init_op'"]
+    assert (
+        len(meta.collection_def["savers"].bytes_list.value)
+        == len(build_meta().collection_def["savers"].bytes_list.value) * 2 + 1
+    )
     assert sorted(meta.signature_def) == ["__saved_model_init_op", "predict", "predict_1"]
     assert len(asset_files(meta)) == len(meta.collection_def["losses"].node_list.value) == 4
 

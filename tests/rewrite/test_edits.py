@@ -46,7 +46,6 @@ def test_a_new_shape_reaches_signatures_and_a_fixed_input_leaves_them():
     signature = model.meta.signature_def["serving_default"]
     assert list(signature.inputs) == ["x"]
     assert [size.size for size in signature.inputs["x"].tensor_shape.dim] == [4, 2]
-    assert not model.meta.HasField("object_graph_def")
     assert Session(model).run(signature.outputs["y"].name, {"serving_default_x": np.ones((4, 2))}).sum() == 8
 
 

@@ -78,16 +78,15 @@ def test_a_part_keeps_its_checkpoint(tmp_path):
 
 def test_a_cut_inside_a_function_gives_a_model_with_a_signature(tmp_path):
     model = load_model("lookup")
-    call = model.node(SignatureTensors(model, "serving_default").outputs["ids"]).name
-    with pytest.raises(GraphError, match=f"did you mean '{call}/") as caught:
-        extract(model, "None_Lookup/LookupTableFindV2")
-    inner = str(caught.value).split("did you mean '")[1].split("'")[0]
-    save(extract(model, inner), tmp_path / "part")
+    with pytest.raises(GraphError, match="did you mean 'None_Lookup/LookupTableFindV2'"):
+        extract(model, "None_Lookup/LookupTableFind")
+    save(extract(model, "None_Lookup/LookupTableFindV2"), tmp_path / "part")
     part = load(tmp_path / "part")
     signature = SignatureTensors(part, "serving_default")
     (words,), (ids,) = signature.inputs.values(), signature.outputs.values()
     assert Session(part).run(ids, {words: ["oak", "fir"]}).tolist() == [2, -1]
-    assert inputs_of(part[inner])[1] == words
+    assert list(signature.outputs) == ["None_Lookup/LookupTableFindV2"]
+    assert inputs_of(part.node(ids))[1] == words
 
 
 def test_a_bare_part_reports_what_a_graphdef_loses():

@@ -30,7 +30,8 @@ def test_a_file_left_behind(tmp_path, lost, expected):
 
 def test_running_verifies_checksums(tmp_path):
     model = copy_of("flow", tmp_path)
-    (model / DATA).write_bytes(bytes((model / DATA).stat().st_size))
+    data = (model / DATA).read_bytes()
+    (model / DATA).write_bytes(bytes(8) + data[8:])
     assert errors(model) == []
     assert set(errors(model, run=True)) == {"damaged-checkpoint"}
 
