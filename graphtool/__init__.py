@@ -3,6 +3,6 @@
 The public API is what `__init__.pyi` lists. Each name is imported on first use, which keeps start-up short.
 """
 
-import lazy_loader
+from graphtool.system.exports import public_names
 
-__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+__getattr__, __dir__, __all__ = public_names(__name__, __file__)

@@ -2,6 +2,9 @@
 
 from graphtool.graph.origin import SERVING_TAG as SERVING
 from graphtool.model.signatures import DEFAULT_SIGNATURE as DEFAULT_SERVING_SIGNATURE_DEF_KEY
-from graphtool.tracking.saving import save
+from graphtool.system.exports import exported
+from graphtool.tracking import saving
+
+save = exported(saving.save, __name__, "save")
 
 __all__ = ["DEFAULT_SERVING_SIGNATURE_DEF_KEY", "SERVING", "save"]

@@ -108,7 +108,7 @@ def _api_section(name: str, value: Any, public: dict[str, Any]) -> str:
 
 
 def _topic(value: Any) -> str:
-    module = value.__name__ if inspect.ismodule(value) else value.__module__
+    module = value.__name__ if inspect.ismodule(value) else inspect.unwrap(value).__module__
     return next(topic for topic, packages in TOPICS.items() if module.split(".")[1] in packages)
 
 

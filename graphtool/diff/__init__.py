@@ -1,5 +1,5 @@
 """How two models differ: in their graphs and weights, for their callers, and in their results."""
 
-import lazy_loader
+from graphtool.system.exports import public_names
 
-__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+__getattr__, __dir__, __all__ = public_names(__name__, __file__)

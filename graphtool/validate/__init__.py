@@ -1,5 +1,5 @@
 """Finding every fault of a model in one pass, for one graph or for many files."""
 
-import lazy_loader
+from graphtool.system.exports import public_names
 
-__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+__getattr__, __dir__, __all__ = public_names(__name__, __file__)
