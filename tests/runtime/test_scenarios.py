@@ -16,6 +16,14 @@ from graphtool.runtime.session import Session
 from graphtool.tensors.codec import decode_tensor
 from graphtool.tensors.shapes import compatible, merge
 
+FAILURES_OF_A_STEP = (
+    "op-failed",
+    "uninitialized",
+    "missing-checkpoint",
+    "missing-key",
+    "checkpoint-mismatch",
+    "damaged-checkpoint",
+)
 SCENARIOS = [
     pytest.param(scenario, id=f"{path.name.split('.')[0]}-{name}")
     for path in sorted(Path(__file__).with_name("recorded").glob("*.json.xz"))
@@ -32,7 +40,7 @@ def replay(session, step):
     if step["results"] is None:
         with pytest.raises(GraphError) as refusal:
             session.run(step["fetches"], feeds)
-        assert refusal.value.code in ("op-failed", "uninitialized")
+        assert refusal.value.code in FAILURES_OF_A_STEP
         return
     for got, encoded in zip(session.run(step["fetches"], feeds), step["results"], strict=True):
         if encoded is None:
@@ -44,8 +52,9 @@ def replay(session, step):
 
 
 @pytest.mark.parametrize("scenario", SCENARIOS)
-def test_each_step_gives_tensorflows_results_or_refusal(scenario):
-    session = Session(decode_graph(base64.b64decode(scenario["graph"])))
+def test_each_step_gives_tensorflows_results_or_refusal(scenario, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    session = Session(decode_graph(base64.b64decode(scenario["graph"])), allow_io=True)
     for number, step in enumerate(scenario["steps"]):
         try:
             replay(session, step)

@@ -27,6 +27,8 @@ class Case:
         self.tolerance: float | None = None
         self.compares_values = True
         self.guesses_unknown_inputs = False
+        self.needs_xla = False
+        self.successor: Case | None = None
 
     def within(self, tolerance: float) -> "Case":
         """Compare floats with this relative and absolute tolerance in place of their dtype's."""
@@ -36,6 +38,16 @@ class Case:
     def where_tensorflow_guesses(self) -> "Case":
         """For a shape rule that takes an unknown input to have its usual value, which no sound rule can match."""
         self.guesses_unknown_inputs = True
+        return self
+
+    def under_xla(self) -> "Case":
+        """For an op that TensorFlow runs only when it is compiled."""
+        self.needs_xla = True
+        return self
+
+    def replaced_by(self, successor: "Case") -> "Case":
+        """For an op that TensorFlow does not run on a CPU: the results are those of the op that it has in its place."""
+        self.successor = successor
         return self
 
     def shapes_only(self) -> "Case":

@@ -13,6 +13,7 @@ import lzma
 import sys
 import zlib
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +25,7 @@ from tools.oracle.case import Case, Quantized
 
 HERE = Path(__file__).resolve().parent
 RECORDED = HERE.parent.parent / "tests/ops/recorded"
+_PREAMBLES = ("Graph execution error", "Detected at", "Node:")
 CONSTANT = "constant"
 View = list[Any]  # For each input: CONSTANT, or a placeholder's shape.
 
@@ -68,6 +70,12 @@ def views(tensors: list[tf.Tensor], rng: np.random.Generator) -> Iterator[View]:
     yield [None if rng.random() < 0.3 else shape for shape in blurred]
 
 
+def applied(case: Case, inputs: list[tf.Tensor], places: dict[str, int | slice]) -> Any:
+    add_op = getattr(tf.raw_ops, case.op)
+    keywords = inspect.signature(add_op).parameters  # Python renames some inputs, but keeps their order.
+    return add_op(**{name: inputs[at] for name, at in zip(keywords, places.values())}, **case.attrs, name="node")
+
+
 def build(case: Case, tensors: list[tf.Tensor], places: dict[str, int | slice], view: View) -> tf.Operation:
     constants = [tf.make_tensor_proto(tensor.numpy(), tensor.dtype) for tensor in tensors]
     with tf.Graph().as_default() as graph:
@@ -81,22 +89,29 @@ def build(case: Case, tensors: list[tf.Tensor], places: dict[str, int | slice], 
             else tf.compat.v1.placeholder(tensor.dtype, seen)
             for tensor, constant, seen in zip(tensors, constants, view)
         ]
-        add_op = getattr(tf.raw_ops, case.op)
-        keywords = inspect.signature(add_op).parameters  # Python renames some inputs, but keeps their order.
-        add_op(**{name: inputs[at] for name, at in zip(keywords, places.values())}, **case.attrs, name="node")
+        applied(case, inputs, places)
     return graph.get_operation_by_name("node")
 
 
 def build_to_run(case: Case, tensors: list[tf.Tensor], places: dict[str, int | slice]) -> tf.Operation:
     """Build the op on inputs of unknown shape, so that its kernel judges them and its shape rule does not."""
-    try:
+    with suppress(ValueError):
         return build(case, tensors, places, [None] * len(tensors))
-    except ValueError:  # A few rules insist on knowing ranks, or the length of a vector.
+    with suppress(ValueError):  # A few rules insist on knowing ranks, or the length of a vector.
         return build(case, tensors, places, [t.shape if t.shape.rank == 1 else [None] * t.shape.rank for t in tensors])
+    return build(case, tensors, places, [CONSTANT] * len(tensors))  # And a few on values.
 
 
 def results_of(case: Case, tensors: list[tf.Tensor], places: dict[str, int | slice]) -> list[str] | None:
     """Run the op in a session of its own, so that a seeded op starts its stream afresh."""
+    if case.successor is not None:
+        return results_of(case.successor, *flat_inputs(case.successor))
+    if case.needs_xla:
+        compiled = tf.function(lambda: applied(case, tensors, places), jit_compile=True, autograph=False)
+        try:
+            return [encoded_tensor(result) for result in tf.nest.flatten(compiled())]
+        except tf.errors.OpError as error:
+            raise NotImplementedError(error.message) from error
     node = build_to_run(case, tensors, places)
     with node.graph.as_default():
         fetches = [serialized(output) for output in node.outputs]
@@ -134,6 +149,12 @@ def record(case: Case, rng: np.random.Generator) -> dict[str, Any]:
     }
 
 
+def reason(error: Exception) -> str:
+    """Return the line of TensorFlow's message that says what is wrong."""
+    lines = [line for line in str(error).splitlines() if line[:1].isalpha()]
+    return next((line for line in lines if not line.startswith(_PREAMBLES)), "")[:160]
+
+
 def record_family(family: str) -> None:
     rng = np.random.default_rng(zlib.crc32(family.encode()))
     by_op: dict[str, list[dict[str, Any]]] = {}
@@ -141,7 +162,7 @@ def record_family(family: str) -> None:
         try:
             recorded = record(case, rng)
         except (NotImplementedError, TypeError, ValueError) as error:  # No CPU kernel, or not a node at all.
-            print(f"left out: {case.op} {case.attrs}: {str(error).splitlines()[0][:120]}")
+            print(f"left out: {case.op} {case.attrs}: {reason(error)}")
         else:
             by_op.setdefault(case.op, []).append(recorded)
     (RECORDED / f"{family}.json.xz").write_bytes(lzma.compress(json.dumps(by_op).encode()))

@@ -3,22 +3,26 @@
 Usage: python -m tools.oracle.record_scenarios [TOPIC]...   (needs TensorFlow; writes tests/runtime/recorded/)
 
 Each module there has `SCENARIOS`, a dict of `Scenario`s by name. Where a step fails, the refusal is what is recorded.
+Each scenario runs in an empty folder, where it may write files.
 """
 
 import importlib
 import json
 import lzma
 import sys
+import tempfile
+from contextlib import chdir
 from pathlib import Path
 from typing import Any
 
 import tensorflow as tf
 
-from tools.oracle.record import encoded
+from tools.oracle.record import encoded, reason
 from tools.oracle.scenario import Fed, Scenario
 
 HERE = Path(__file__).resolve().parent
 RECORDED = HERE.parent.parent / "tests/runtime/recorded"
+_UNCOMPARED = ("Const", "LookupTableExport")  # The rule of the second takes all keys for scalars.
 WAIT_MILLISECONDS = 3000  # A step that waits this long on a queue would wait forever.
 
 
@@ -33,8 +37,9 @@ def record_step(session: tf.compat.v1.Session, step: Any) -> dict[str, Any]:
         values = session.run(fetches, feeds, tf.compat.v1.RunOptions(timeout_in_ms=WAIT_MILLISECONDS))
         results = [None if value is None else encoded_value(value, fetch) for value, fetch in zip(values, fetches)]
     except tf.errors.OpError as error:
-        if "OpKernel" in error.message:
+        if "OpKernel" in error.message or "GraphDef version" in error.message:
             raise
+        print(f"refused: {fetches[0].name}: {reason(error)}")
         results = None
     return {
         "fetches": [fetch.name for fetch in fetches],
@@ -47,7 +52,7 @@ def static_shapes(definition: tf.compat.v1.GraphDef) -> dict[str, list[int | Non
     """Return the shapes of known rank that TensorFlow infers from the file alone, without its Python's help."""
     with tf.Graph().as_default() as graph:
         tf.import_graph_def(definition, name="")
-    tensors = [tensor for node in graph.get_operations() if node.type != "Const" for tensor in node.outputs]
+    tensors = [tensor for node in graph.get_operations() if node.type not in _UNCOMPARED for tensor in node.outputs]
     return {tensor.name: tensor.shape.as_list() for tensor in tensors if tensor.shape.rank is not None}
 
 
@@ -56,7 +61,11 @@ def record(scenario: Scenario) -> dict[str, Any]:
         steps = list(scenario())
     config = tf.compat.v1.ConfigProto(inter_op_parallelism_threads=1, intra_op_parallelism_threads=1)
     config.graph_options.rewrite_options.disable_meta_optimizer = True
-    with tf.compat.v1.Session(graph=graph, config=config) as session:
+    with (
+        tempfile.TemporaryDirectory() as files,
+        chdir(files),
+        tf.compat.v1.Session(graph=graph, config=config) as session,
+    ):
         recorded = [record_step(session, step) for step in steps]
     return {"graph": encoded(graph.as_graph_def()), "steps": recorded, "static": static_shapes(graph.as_graph_def())}
 

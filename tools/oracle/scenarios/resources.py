@@ -7,6 +7,7 @@ import numpy as np
 import tensorflow as tf
 
 from tools.oracle.scenario import Steps
+from tools.oracle.scenarios._building import internal, variable
 
 raw = tf.raw_ops
 RANKS, WORDS = np.array([5, 2, 9, 1, 7]), np.array([b"e", b"b", b"i", b"a", b"g"], object)
@@ -72,7 +73,76 @@ def dense_table(keys: np.ndarray) -> Steps:
     yield [copy("Size"), copy("Find", keys=stored, default_value=-1.0)]
 
 
+def older_tables() -> Steps:
+    types = {"key_dtype": tf.int64, "value_dtype": tf.float32}
+    dense = {"empty_key": np.int64(-1), "value_dtype": tf.float32, "initial_num_buckets": 4}
+    for handle, shape in (
+        (raw.MutableHashTable(**types), []),
+        (raw.MutableHashTableOfTensors(value_shape=[2], **types), [2]),
+        (raw.AnonymousMutableHashTable(**types), []),
+        (raw.AnonymousMutableHashTableOfTensors(value_shape=[2], **types), [2]),
+        (raw.AnonymousMutableDenseHashTable(deleted_key=np.int64(-2), **dense), []),
+    ):
+        op, value = partial(_table_op, handle), np.full((1, *shape), 3, np.float32)
+        with tf.control_dependencies([op("Insert", keys=RANKS[:1], values=value)]):
+            found = op("Find", keys=RANKS, default_value=-value[0])
+            exported = op("Export", Tkeys=tf.int64, Tvalues=tf.float32)
+        with tf.control_dependencies([op("Import", keys=exported[0], values=exported[1] * 2)]):
+            found_again = op("Find", keys=RANKS, default_value=-value[0])
+        yield from (found, op("Size"), exported, found_again)  # An anonymous table is new in each step.
+    handle = raw.AnonymousHashTable(key_dtype=tf.string, value_dtype=tf.int64)
+    find = partial(_table_op, handle, "Find", keys=["a", "z"], default_value=np.int64(-1))
+    with tf.control_dependencies([raw.InitializeTableV2(table_handle=handle, keys=WORDS, values=RANKS)]):
+        found = find()
+    yield from (found, find(), found)
+
+
+def older_padding_queue() -> Steps:
+    types = {"component_types": [tf.int64]}
+    handle = raw.PaddingFIFOQueue(shapes=[[None]], **types)
+    yield from (raw.QueueEnqueue(handle=handle, components=[RANKS[:length]]) for length in (1, 3))
+    yield raw.QueueDequeueMany(handle=handle, n=2, **types)
+
+
+def extremes() -> Steps:
+    start = np.arange(6, dtype=np.float32).reshape(3, 2)
+    (handle, initializer), (ref, ref_initializer) = variable(start), variable(start, is_ref=True)
+    read = internal("_ReadVariablesOp", resources=[handle, handle], dtypes=[tf.float32] * 2)
+    yield from (read, [initializer, ref_initializer], raw.DisableCopyOnRead(resource=handle), read)
+    for name in ("Max", "Min"):
+        for indices, updates in (
+            ([[0, 1], [0, 1], [2, 0]], [7.0, -3.0, 2.5]),
+            ([[1]], [[9.0, -9.0]]),
+            ([[3, 0]], [1.0]),
+        ):
+            inputs = {"indices": indices, "updates": updates}
+            yield from (getattr(raw, f"ResourceScatterNd{name}")(ref=handle, **inputs), read)
+            yield getattr(raw, f"ScatterNd{name}")(ref=ref, **inputs)
+
+
+def locks() -> Steps:
+    handle, initializer = variable(1)
+    lock = raw.MutexLock(mutex=raw.MutexV2(shared_name="m"))
+    with tf.control_dependencies([lock]):
+        update = raw.AssignAddVariableOp(resource=handle, value=2)
+    with tf.control_dependencies([update]):
+        release = raw.ConsumeMutexLock(mutex_lock=lock)
+    yield from (initializer, release, release, raw.ReadVariableOp(resource=handle, dtype=tf.int32))
+
+
+def certain_draws() -> Steps:
+    """Other draws are listed as differences. These have only one outcome."""
+    handle, initializer = variable(np.array([1, 2, 3]))
+    inputs = {"algorithm": np.int64(1), "shape": [2, 3], "counts": [5.0, 40.0, 0.0], "probs": [0.0, 1.0, 0.5]}
+    yield from (initializer, raw.StatefulRandomBinomial(resource=handle, **inputs))
+
+
 SCENARIOS = {
+    "older-tables": older_tables,
+    "older-padding-queue": older_padding_queue,
+    "extremes": extremes,
+    "locks": locks,
+    "certain-draws": certain_draws,
     **{
         kind + version: partial(queue, kind, version, **attrs)
         for kind, attrs in (("FIFOQueue", {}), ("PriorityQueue", {}), ("RandomShuffleQueue", {"seed": 3}))

@@ -2,6 +2,7 @@
 
 from functools import reduce
 
+from graphtool.ops.common_rules import scalar
 from graphtool.ops.facts import Fact
 from graphtool.ops.registry import shape_rule
 from graphtool.tensors.shapes import Shape, with_rank
@@ -33,3 +34,17 @@ def frame_crossing_shape(data: Fact) -> Fact:
 @shape_rule("LoopCond")
 def loop_condition_shape(condition: Fact) -> Shape:
     return with_rank(condition.dims, 0, "the condition's shape")
+
+
+@shape_rule("RefSelect")
+def ref_select_shape(index: Fact, inputs: list[Fact]) -> Fact:
+    with_rank(index.dims, 0, "the index's shape")
+    return reduce(Fact.either, inputs).without_value()
+
+
+shape_rule("DeviceIndex", "ToBool")(scalar)
+
+
+@shape_rule("FakeParam")
+def fake_parameter_shape(*, shape: Shape) -> Shape:
+    return shape
