@@ -98,7 +98,9 @@ def _misfits_of_one(value: Any, kind: Any) -> list[Any]:
         return [] if isinstance(value, _NUMBERS.get(outer, outer)) else [value]
     if not isinstance(value, Mapping if issubclass(outer, Mapping) else Iterable):
         return [value]
-    parts = [(value, inner[0]), *([(value.values(), inner[1])] if issubclass(outer, Mapping) else [])]
+    parts = [(value, inner[0])]
+    if isinstance(value, Mapping) and issubclass(outer, Mapping):
+        parts.append((value.values(), inner[1]))
     items = ((item, part) for items, part in parts if isinstance(items, Collection) for item in items)
     return next(filter(None, (_misfits(item, part) for item, part in items)), [])
 
