@@ -1,6 +1,6 @@
-"""What large checkpoints cost: listing 5 GB, reading one tensor, and running and freezing a model of 3 GB.
+"""What large checkpoints cost: listing, copying and averaging 5 GB, and running a model of 3 GB.
 
-Usage: python -m benchmarks.checkpoints      (needs 5 GB of temporary disk space)
+Usage: python -m benchmarks.checkpoints      (needs 15 GB of temporary disk space)
 """
 
 import multiprocessing
@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 import graphtool
-from benchmarks.measure import measure
+from benchmarks.measure import GRAPHTOOL, measure
 from graphtool import Graph, Output
 
 WIDTH = 4096
@@ -45,17 +45,24 @@ def main(folder: Path) -> None:
     run = ["--feed", f"x={ones}", "--fetch", "y", "--expect", str(golden)]
     others = "^(?!w7$)"
     jobs = {
-        "list 1,000 tensors, 5 GB": (["checkpoint", "list", prefix], 0),
-        "verify all of it": (["checkpoint", "list", prefix, "--verify"], 0),
-        "copy out one 64 MB tensor": (["checkpoint", "rename", prefix, "--drop", others, "-o", f"{folder}/one"], 0),
-        "run a graph that needs one 64 MB tensor": (["run", str(one_layer), "--checkpoint", prefix, *run], 0),
-        "run a graph that needs 3 GB": (["run", str(model), *run], 0),
-        "refuse to freeze that graph": (["freeze", str(model), "--output", "y", "-o", f"{folder}/frozen.pb"], 1),
+        "list 1,000 tensors, 5 GB": ["checkpoint", "list", prefix],
+        "verify all of it": ["checkpoint", "list", prefix, "--verify"],
+        "copy all of it": ["checkpoint", "rename", prefix, "-o", f"{folder}/copy"],
+        "average it with that copy": ["checkpoint", "average", prefix, f"{folder}/copy", "-o", f"{folder}/copy"],
+        "copy out one 64 MB tensor": ["checkpoint", "rename", prefix, "--drop", others, "-o", f"{folder}/one"],
+        "run a graph that needs one 64 MB tensor": ["run", str(one_layer), "--checkpoint", prefix, *run],
+        "run a graph that needs 3 GB": ["run", str(model), *run],
     }
+    commands = {title: [*GRAPHTOOL, *arguments] for title, arguments in jobs.items()}
+    commands["for comparison, `cp` the data file"] = [
+        "cp",
+        f"{prefix}.data-00000-of-00001",
+        f"{folder}/copy.data-00000-of-00001",
+    ]
     print("| job | CPU seconds | peak MB |\n| --- | --- | --- |")
-    for title, (arguments, status) in jobs.items():
-        cost = min(measure(arguments, status) for _ in range(3))
-        print(f"| {title} | {cost.seconds:.2f} | {cost.megabytes:,.0f} |", flush=True)
+    for title, command in commands.items():
+        cost = min((measure(*command) for _ in range(3)), key=lambda cost: cost.cpu_seconds)
+        print(f"| {title} | {cost.cpu_seconds:.2f} | {cost.megabytes:,.0f} |", flush=True)
 
 
 if __name__ == "__main__":

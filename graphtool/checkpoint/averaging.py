@@ -13,6 +13,8 @@ from graphtool.checkpoint.slices import Slice
 from graphtool.diagnostics import GraphError, UsageError, did_you_mean, plural
 from graphtool.tensors.arrays import Array
 
+_BLOCK = 2**14  # Elements widened at once. Larger temporaries would be mapped and unmapped each time.
+
 
 def average_checkpoints(
     checkpoints: Iterable[str | os.PathLike[str] | Checkpoint], prefix: str | os.PathLike[str]
@@ -70,14 +72,18 @@ class _Mean(Stream):
         self._sources, self._key, self._part = sources, key, part
 
     def __call__(self) -> Array:
-        data = np.concatenate([np.empty(0, np.uint8), *self.chunks()])
+        data = np.concatenate([np.empty(0, np.uint8), *map(np.copy, self.chunks())])
         return data.view(self.dtype.numpy).reshape(self._part.shape)
 
     def chunks(self) -> Iterator[Array]:
         real = np.dtype(f"f{self.dtype.size // 2}") if self.dtype.is_complex else self.dtype.numpy
         # Being strict runs each source to its end, where its checksum is verified.
         for chunks in zip(*(source.chunks(self._key, self._part) for source in self._sources), strict=True):
-            yield _mean([chunk.view(real) for chunk in chunks]).view(np.uint8)
+            arrays = [chunk.view(real) for chunk in chunks]
+            mean = np.empty_like(arrays[0])
+            for start in range(0, len(mean), _BLOCK):
+                mean[start : start + _BLOCK] = _mean([array[start : start + _BLOCK] for array in arrays])
+            yield mean.view(np.uint8)
 
 
 def _mean(arrays: list[Array]) -> Array:

@@ -33,7 +33,10 @@ class Stream(ABC):
 
     @abstractmethod
     def chunks(self) -> Iterator[Array]:
-        """Yield the bytes that a V2 data file would hold. Damage may come to light only after the last of them."""
+        """Yield the bytes that a V2 data file would hold.
+
+        A chunk is valid only until the next is asked for. Damage may come to light only after the last.
+        """
 
 
 class Piece(NamedTuple):

@@ -18,6 +18,7 @@ from graphtool.system.stamps import stamp_of
 from graphtool.tensors.arrays import Array
 
 CHUNK_BYTES = 2**20  # Small enough to stay in the processor's cache between reading, summing and writing.
+_MOST_READ_BYTES = 2**30  # macOS refuses a single read of 2 GB.
 # macOS allows a process 256 open files. Windows cannot rename or replace an open file at all.
 _MOST_HELD_FILES = 0 if os.name == "nt" else 64
 
@@ -58,19 +59,23 @@ class StoredFile:
     def read(self, offset: int, size: int) -> Array:
         """Return an array of these bytes."""
         self.require(offset + size)
-        data, filled = np.empty(size, np.uint8), 0
+        return self._fill(np.empty(size, np.uint8), offset)
+
+    def chunks(self, offset: int, size: int) -> Iterator[Array]:
+        """Yield these bytes as arrays of `CHUNK_BYTES`, and a shorter last one. Each overwrites the one before."""
+        self.require(offset + size)
+        buffer = np.empty(min(size, CHUNK_BYTES), np.uint8)
+        for start in range(0, size, CHUNK_BYTES):
+            yield self._fill(buffer[: size - start], offset + start)
+
+    def _fill(self, data: Array, offset: int) -> Array:
+        filled = 0
         with _unreadable_as_damage():
-            while filled < size:
-                if not (count := self._read_into(data.data[filled : filled + 2**30], offset + filled)):
+            while filled < len(data):
+                if not (count := self._read_into(data.data[filled : filled + _MOST_READ_BYTES], offset + filled)):
                     raise Damage("the file is cut short")
                 filled += count
         return data
-
-    def chunks(self, offset: int, size: int) -> Iterator[Array]:
-        """Yield these bytes as arrays of `CHUNK_BYTES`, and a shorter last one."""
-        self.require(offset + size)
-        for start in range(0, size, CHUNK_BYTES):
-            yield self.read(offset + start, min(CHUNK_BYTES, size - start))
 
     @cached_property
     def _descriptor(self) -> int:

@@ -9,6 +9,7 @@ from graphtool.checkpoint.reader import Checkpoint
 from graphtool.checkpoint.writer import draft_checkpoint, draft_copy
 from graphtool.diagnostics import Diagnostic, FileError, Location
 from graphtool.formats.encoding import encode
+from graphtool.formats.source import require_current
 from graphtool.graph.graph import Graph
 from graphtool.graph.origin import Encoding
 from graphtool.model import companions
@@ -25,20 +26,15 @@ def write_meta_graph(graph: Graph, path: Path, encoding: Encoding) -> list[Diagn
     if package.tensors is None and (own is not None or not package.checkpoint_files):
         with replacing_file(path) as draft, draft.open("wb") as file:
             file.writelines(pieces)
-            _require_current(graph)
+            require_current(graph, package)
     else:
         in_place = own is not None and graph.origin is not None and graph.origin.is_at(path)
         with replacing_files(path) as transaction:
             _draft_values(transaction, package, own or companions.meta_prefix(path), path, in_place)
             with transaction.draft(path).open("wb") as file:
                 file.writelines(pieces)
-            _require_current(graph)
+            require_current(graph, package)
     return [*losses, *package.warnings]
-
-
-def _require_current(graph: Graph) -> None:
-    if graph.origin is not None:
-        graph.origin.require_current()
 
 
 def _own_prefix(graph: Graph, path: Path) -> Path | None:

@@ -8,7 +8,7 @@ from graphtool.checkpoint.locating import FINGERPRINT, SAVED_MODEL_PREFIX
 from graphtool.checkpoint.writer import draft_checkpoint, draft_copy
 from graphtool.diagnostics import Diagnostic, FileError, Location
 from graphtool.formats.encoding import encode
-from graphtool.formats.source import SAVED_MODEL_FILES, saved_model_file
+from graphtool.formats.source import SAVED_MODEL_FILES, require_current, saved_model_file
 from graphtool.graph.graph import Graph
 from graphtool.graph.origin import Encoding
 from graphtool.model.packaging import Package, saved_model_package
@@ -41,8 +41,7 @@ def write_saved_model(
                 draft_copy(transaction, folder / SAVED_MODEL_PREFIX, package.checkpoint_files)
             with transaction.draft(folder / name).open("wb") as file:
                 file.writelines(pieces)
-            if graph.origin is not None:
-                graph.origin.require_current()
+            require_current(graph, package)
     return [*losses, *package.warnings]
 
 

@@ -7,7 +7,9 @@ from typing import BinaryIO
 
 from graphtool.diagnostics import FileError, did_you_mean, listing
 from graphtool.formats import limits
+from graphtool.graph.graph import Graph
 from graphtool.model.companions import meta_prefix
+from graphtool.model.packaging import Package
 from graphtool.system.atomic import recover
 from graphtool.system.stamps import Stamp, stamp_of
 
@@ -48,6 +50,12 @@ def model_stamps(file: Path | None) -> dict[Path, Stamp]:
     )
     stamps = {path: stamp_of(path) for path in (file, index)}
     return stamps if all(stamps.values()) else {}
+
+
+def require_current(graph: Graph, package: Package) -> None:
+    """Raise FileError if the package's values may be those of a model that has replaced the graph's own."""
+    if graph.origin is not None and (package.tensors is not None or package.checkpoint_files):
+        graph.origin.require_current()
 
 
 def read_bytes(path: Path | None) -> bytes:
