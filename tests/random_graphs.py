@@ -42,7 +42,7 @@ class Scope:
 
     def grow(self, steps):
         kinds = [self.unary, self.binary, self.identity, self.literal, self.twin, self.parts, self.layer, self.group]
-        kinds += [self.reshape, self.image, self.effect]
+        kinds += [self.reshape, self.image, self.effect] + [self.dropout] * self.maker.has_dropout
         kinds += [self.cond, self.cond, self.loop, self.call, self.if_, self.while_] * (self.depth < _DEPTH)
         for _ in range(steps):
             self.values.append(self.random.choice(kinds)())
@@ -89,6 +89,13 @@ class Scope:
         statistics = [*(self.numbers(channels) for _ in range(3)), self.numbers(channels, low=0.5)]
         value = self.op("FusedBatchNormV3", value, *statistics, *self.waits(), U="float32", is_training=False, **layout)
         return self.op("Reshape", self.op("Tanh", self.op("AddV2", value, self.numbers(3))), self.const([2, 3]))
+
+    def dropout(self):
+        """At rate 0, so the result is not random."""
+        value = self.pick()
+        draw = self.op("RandomUniform", self.op("Shape", value), dtype="float32")
+        mask = self.op("Cast", self.op("GreaterEqual", draw, self.const(0.0)), SrcT="bool", DstT="float32")
+        return self.op("Mul", self.op("Mul", value, self.const(1.0)), mask)
 
     def reshape(self):
         return self.op("Reshape", self.pick(), self.op("Shape", self.pick()))
@@ -167,7 +174,8 @@ class Scope:
 
 
 class RandomGraph:
-    def __init__(self, seed, steps=7, layouts=("NHWC", "NCHW")):
+    def __init__(self, seed, steps=7, layouts=("NHWC", "NCHW"), has_dropout=False):
+        self.has_dropout = has_dropout
         self.random, self.graph, self.layouts, self.numbers = random.Random(seed), Graph(), layouts, iter(range(10**6))
         graph = self.graph
         placeholder(graph, "x", (2, 3))
@@ -183,11 +191,12 @@ class RandomGraph:
         self.fetches = ["y:0", "z:0", graph.output(scope.pick()).name]
         self.outputs = [*self.fetches, "init", "read"]
 
-    def results(self, session):
+    def results(self, session, fed=None):
         """Return the fetches and the variable, for each value of the flag."""
         values = []
         for flag in (False, True):
             session.run("init")
-            values += session.run(self.fetches, {"x:0": np.linspace(-1, 2, 6).reshape(2, 3), "flag:0": flag})
+            feeds = {"x:0": np.linspace(-1, 2, 6).reshape(2, 3), "flag:0": flag, **(fed or {})}
+            values += session.run(self.fetches, feeds)
             values.append(session.run("read:0"))
         return values

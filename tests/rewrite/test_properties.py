@@ -1,10 +1,14 @@
 import numpy as np
 import pytest
 
-from graphtool import Graph, Session, extract, repair
+from graphtool import Graph, Session, extract, optimize, repair
 from graphtool.diff.comparing import diff
+from graphtool.graph.traversal import ancestors
+from graphtool.inference.engine import Inference
 from graphtool.rewrite.optimize import PASSES, optimize_with_report
 from graphtool.rewrite.outcome import errors_in
+from graphtool.tensors import dtypes
+from graphtool.validate.workloads import always_computed
 from tests.random_graphs import RandomGraph
 
 SEEDS = range(12)
@@ -19,10 +23,10 @@ def samples():
     return [(sample, sample.results(Session(sample.graph))) for sample in made]
 
 
-def assert_sound(graph, sample, expected):
+def assert_sound(graph, sample, expected, fed=None):
     saved = Graph.from_graph_def(graph.as_graph_def())
     assert errors_in(saved) == []
-    np.testing.assert_allclose(sample.results(Session(saved)), expected, rtol=1e-4, atol=1e-5)
+    np.testing.assert_allclose(sample.results(Session(saved), fed), expected, rtol=1e-4, atol=1e-5)
 
 
 @pytest.mark.parametrize("passes", [*([name] for name in PASSES), ["default"], list(PASSES)], ids="+".join)
@@ -33,6 +37,30 @@ def test_passes_keep_graphs_valid_and_results_equal(samples, passes):
         fired += bool(outcome.changes)
         assert_sound(outcome.graph, sample, expected)
     assert fired == 0 if IDLE.issuperset(passes) else fired >= 3
+
+
+def inner_feeds(sample):
+    """Yield each float or flag that is computed outside loops and branches, with another value than its own."""
+    graph, rng = sample.graph, np.random.default_rng(0)
+    inference = Inference(graph)
+    for tensor in always_computed(ancestors(map(graph.node, sample.fetches))):
+        shape = inference.fact(tensor).dims
+        if tensor.node.op == "Placeholder" or shape is None or None in shape:
+            continue
+        if tensor.dtype is dtypes.bool_:
+            yield {tensor.name: np.zeros(shape, bool)}
+        elif tensor.dtype is dtypes.float32:  # A threshold past 1 keeps a dropout from being random.
+            yield {tensor.name: rng.uniform(1.5, 2, shape).astype(np.float32)}
+
+
+@pytest.mark.parametrize("seed", [3, 8, 14, 16])
+def test_a_fed_inner_tensor_keeps_its_effect(seed):
+    sample = RandomGraph(seed, has_dropout=True)
+    session, feeds = Session(sample.graph, fast_paths=False), list(inner_feeds(sample))
+    assert feeds
+    for fed in feeds:
+        small = optimize(sample.graph, sample.outputs, inputs=list(fed), passes=["default", "nchw-to-nhwc"])
+        assert_sound(small, sample, sample.results(session, fed), fed)
 
 
 def test_optimizing_twice_changes_nothing_more(samples):
