@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+import tempfile
 import time
 from pathlib import Path
 from typing import NamedTuple
@@ -17,13 +18,16 @@ class Cost(NamedTuple):
     printed: bytes
 
 
-def measure(*command: str | Path, folder: Path | None = None) -> Cost:
+def measure(*command: str | Path, folder: Path | None = None, may_refuse: bool = False) -> Cost:
     start = time.perf_counter()
-    process = subprocess.Popen(command, cwd=folder, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL)
-    printed = process.stdout.read()
-    _, status, usage = os.wait4(process.pid, 0)
-    seconds = time.perf_counter() - start
-    if status:
+    with tempfile.TemporaryFile() as messages:
+        process = subprocess.Popen(command, cwd=folder, stdout=subprocess.PIPE, stderr=messages)
+        printed = process.stdout.read()
+        _, status, usage = os.wait4(process.pid, 0)
+        seconds = time.perf_counter() - start
+        messages.seek(0)
+        is_refusal = os.waitstatus_to_exitcode(status) == 1 and b"Traceback" not in messages.read()
+    if status and not (may_refuse and is_refusal):
         raise SystemExit(f"this failed: {' '.join(map(str, command))}")
     megabytes = usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
     return Cost(seconds, usage.ru_utime + usage.ru_stime, megabytes, printed)

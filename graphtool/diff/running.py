@@ -11,6 +11,7 @@ from graphtool.graph.node import Output
 from graphtool.graph.traversal import ancestors
 from graphtool.model.inlining import inline_calls
 from graphtool.model.signatures import find_output
+from graphtool.runtime.budget import small_model_budget
 from graphtool.runtime.comparison import DEFAULT_ATOL, DEFAULT_RTOL, Mismatch, compare_arrays
 from graphtool.tensors.arrays import Array
 from graphtool.validate.fresh_run import STEP_SECONDS, fresh_run
@@ -45,12 +46,13 @@ def diff_results(
         pairs.append(_Pair(_Side(first, workload, timeout), _Side(second, other, timeout), Tolerance(rtol, atol)))
     if None in theirs:  # A frozen graph stands for one signature, and owes the others nothing.
         pairs = [pair for pair in pairs if not pair.removed] or pairs
-    for pair in pairs:
-        changes += [Change("removed", "result", key) for key in pair.removed]
-        if pair.outputs:
-            compared += 1
-            unused -= pair.feed(feeds, seed)
-            changes += pair.changes()
+    with small_model_budget([first, second], feeds.values(), applies=timeout == STEP_SECONDS):
+        for pair in pairs:
+            changes += [Change("removed", "result", key) for key in pair.removed]
+            if pair.outputs:
+                compared += 1
+                unused -= pair.feed(feeds, seed)
+                changes += pair.changes()
     if not compared:
         hint = "outputs are matched by signature key, or else by name; `graphtool edit --rename` can align them"
         raise GraphError("nothing-to-compare", "the two models have no output in common", hint=hint)

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from itertools import chain
 
 from graphtool import proto
-from graphtool.diagnostics import GraphError
+from graphtool.diagnostics import GraphError, Location
 from graphtool.graph.function import ARGUMENT, BOUNDARY_OPS, Function
 from graphtool.graph.graph import Graph
 from graphtool.graph.node import Node, Output
+from graphtool.graph.size import require_bounded_lists
 from graphtool.graph.wire import decode_nodes, encode_nodes
 from graphtool.opdefs.attrs import NO_ATTRS
 from graphtool.opdefs.spec import Arg, OpSpec
@@ -16,6 +18,7 @@ from graphtool.tensors import dtypes
 from graphtool.tensors.dtypes import DType
 
 ArgTypes = list[list[DType]]
+_IMPLIED_TENSORS = 2**14
 
 
 def decode_function(definition: proto.FunctionDef, owner: Graph, attrs: Mapping[str, proto.AttrValue] = {}) -> Function:
@@ -26,11 +29,18 @@ def decode_function(definition: proto.FunctionDef, owner: Graph, attrs: Mapping[
     message.ClearField("node_def")
     header = function.header = proto.FunctionDef.FromString(message.SerializeToString())
     input_types, output_types = _boundary_types(header.signature, attrs)
+    edges = sum(map(len, inputs))
+    require_bounded_lists(function.body, nodes, edges)
+    # An argument may be a list of any length, and one input may stand for a whole list.
+    room = _IMPLIED_TENSORS + edges + len(header.signature.input_arg) + len(header.signature.output_arg)
+    room = _less(room, sum(map(len, (*input_types, *output_types))), function)
     resolver = _Resolver(function, nodes)
     for arg, types in zip(header.signature.input_arg, input_types):
         resolver.arguments[arg.name] = [Output(_argument_node(function, arg.name, dtype)) for dtype in types]
     for node, spelling in zip(nodes, inputs):
-        node.inputs = tuple(output for text in spelling if text[:1] != "^" for output in resolver.outputs(text))
+        lists = [resolver.outputs(text) for text in spelling if text[:1] != "^"]
+        room = _less(room, sum(map(len, lists)), function)
+        node.inputs = tuple(chain.from_iterable(lists))
         node.control_inputs = tuple(resolver.node(text[1:]) for text in spelling if text[:1] == "^")
     for arg, types in zip(header.signature.output_arg, output_types):
         values = resolver.outputs(header.ret[arg.name]) if arg.name in header.ret else []
@@ -42,6 +52,13 @@ def decode_function(definition: proto.FunctionDef, owner: Graph, attrs: Mapping[
     function.body.update_node(function.effects, control_inputs=function.effect_names)
     function.stored_revision = function.body.revision
     return function
+
+
+def _less(room: int, tensors: int, function: Function) -> int:
+    if tensors > room:
+        message = f"its list arguments and list inputs stand for more than {_IMPLIED_TENSORS:,} tensors"
+        raise GraphError("too-large", message, Location(function=function.name))
+    return room - tensors
 
 
 def _boundary_types(definition: proto.OpDef, attrs: Mapping[str, proto.AttrValue]) -> tuple[ArgTypes, ArgTypes]:

@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING
 
+from google.protobuf.message import DecodeError, EncodeError
+
 from graphtool import proto
 from graphtool.diagnostics import GraphError, did_you_mean
 from graphtool.graph.calls import functions_under, reachable_functions
@@ -17,6 +19,8 @@ if TYPE_CHECKING:
     from graphtool.graph.graph import Graph
     from graphtool.graph.node import Node
 
+_MOST_NESTED_BYTES = 4096
+_WRAPPING = "look for a function that wraps its own attr in every call"
 Snapshot = tuple[int, int, int]  # The revision, and how many gradient entries there are of either kind.
 
 
@@ -91,7 +95,15 @@ class FunctionLibrary:
         definition = self.definition(reference.name)
         if not definition.signature.attr:
             return self[reference.name]
-        return self._decoded(instantiate(definition, reference.attrs), reference.attrs)
+        # A function that hands on its own function attr twice doubles it with each call.
+        if sum(map(_nested_bytes, reference.attrs.values())) > _MOST_NESTED_BYTES:
+            message = f"the functions in the attrs of a call of {reference.name!r} take over {_MOST_NESTED_BYTES} bytes"
+            raise GraphError("too-large", message, hint=_WRAPPING)
+        try:
+            return self._decoded(instantiate(definition, reference.attrs), reference.attrs)
+        except (DecodeError, EncodeError):
+            message = f"the attrs of a call of {reference.name!r} nest more than 100 deep"
+            raise GraphError("too-large", message, hint=_WRAPPING) from None
 
     def _decoded(self, definition: proto.FunctionDef, attrs: Mapping[str, proto.AttrValue] = {}) -> Function:
         from graphtool.graph.function_wire import decode_function
@@ -179,6 +191,10 @@ class FunctionLibrary:
         while more := ({gradients[name] for name in used if name in gradients} & self._definitions.keys()) - set(used):
             used = reachable_functions(self.owner, [*used, *more])
         return used
+
+
+def _nested_bytes(value: proto.AttrValue) -> int:
+    return sum(function.ByteSize() for function in (value.func, *value.list.func) if function.attr)
 
 
 def all_graphs(graph: Graph) -> Iterator[Graph]:

@@ -13,6 +13,7 @@ from graphtool.diagnostics import GraphError, UsageError
 from graphtool.graph.graph import Graph
 from graphtool.graph.names import CONTROL, input_name, split_name
 from graphtool.graph.node import Node, Output
+from graphtool.graph.size import require_bounded_lists
 from graphtool.opdefs.attrs import Attrs, AttrsDecoder
 from graphtool.system.collector import collector_paused
 from graphtool.system.progress import tracked
@@ -60,6 +61,7 @@ def take_graph(message: proto.WireGraph) -> Graph:
     message.ClearField("node")
     graph.header = proto.GraphDef.FromString(message.SerializeToString())
     graph.library.load(graph.header.library)
+    require_bounded_lists(graph, nodes, sum(map(len, inputs)))
     return graph
 
 

@@ -27,6 +27,7 @@ UNKNOWN = Fact()
 # Past these, calls give unknown shapes. A small file can ask for endless or exponentially many instantiations.
 _MAX_CALL_DEPTH = 32
 _MAX_VISITS_PER_FUNCTION = 200
+_WORK_OF_REVISITS, _WORK_PER_FIRST_VISIT = 200_000, 20
 
 
 class Inference:
@@ -160,6 +161,7 @@ class _Bodies:
         self._results: dict[Hashable, Sequence[Fact] | None] = {}
         self._visits: dict[str, int] = {}
         self._running: list[str] = []
+        self._allowance = _WORK_OF_REVISITS + _WORK_PER_FIRST_VISIT * len(graph)
 
     def results(self, reference: FunctionRef, arguments: Sequence[Fact]) -> Sequence[Fact] | None:
         name = reference.name
@@ -167,11 +169,14 @@ class _Bodies:
             return None
         arguments = [*map(self.transfer.interned, arguments)]
         key = (name, *NO_ATTRS.updated(reference.attrs).encoded(), *arguments)
-        if key not in self._results and self._visits.get(name, 0) < _MAX_VISITS_PER_FUNCTION:
-            self._visits[name] = self._visits.get(name, 0) + 1
+        visits, may_revisit = self._visits.get(name, 0), self.transfer.work < self._allowance
+        if key not in self._results and visits < _MAX_VISITS_PER_FUNCTION and (not visits or may_revisit):
+            self._visits[name] = visits + 1
             self._running.append(name)
             try:
-                self._results[key] = self._infer(self._library.instance(reference), arguments)
+                function = self._library.instance(reference)
+                self._allowance += 0 if visits else _WORK_PER_FIRST_VISIT * len(function.body)
+                self._results[key] = self._infer(function, arguments)
             finally:
                 self._running.pop()
         return self._results.get(key)

@@ -13,10 +13,12 @@ from graphtool.ops.binding import KERNEL_FAILURES, apply_shape_rule
 from graphtool.ops.facts import Fact
 from graphtool.ops.registry import find_shape_rule
 from graphtool.tensors import dtypes
+from graphtool.tensors.limits import MAX_RANK
 from graphtool.tensors.shapes import format_shape
 
 _INPUTS_SHOWN = 8
 _INTERNED_ELEMENTS = 16
+_LARGEST_SIZE = 2**63 - 1
 
 
 class Outcome(NamedTuple):
@@ -28,6 +30,7 @@ class Transfer:
     """Applies shape rules. Equal facts are made one object, so that nodes alike in attrs and inputs share the work."""
 
     def __init__(self, producer: int, call: Call, *, precise: bool, use_hints: bool) -> None:
+        self.work = 0  # How many facts have been read and made, but for outcomes that were known.
         self._precise = precise
         self._producer = producer
         self._call = call
@@ -40,6 +43,7 @@ class Transfer:
         outcome = self._outcomes.get(key)
         if outcome is None:
             facts, fault = self._compute(node, inputs)
+            self.work += len(inputs) + len(facts)
             outcome = self._outcomes[key] = Outcome([*map(self.interned, facts)], fault)
         return outcome
 
@@ -80,7 +84,15 @@ class Transfer:
             facts = _unknown(signature) if rule is None else apply_shape_rule(rule, signature, inputs, self._producer)
         except KERNEL_FAILURES as error:
             return Outcome(_unknown(signature), _fault(error, inputs))
-        return Outcome(folded(signature, inputs, facts))
+        return Outcome(folded(signature, inputs, [*map(_bounded, facts)]))
+
+
+def _bounded(fact: Fact) -> Fact:
+    """No tensor has such a rank or size. A chain of ops that each double it would take all memory."""
+    dims = fact.dims
+    if dims and (len(dims) > MAX_RANK or max(filter(None, dims), default=0) > _LARGEST_SIZE):
+        return Fact(dtype=fact.dtype)
+    return fact
 
 
 def _unknown(signature: Signature) -> list[Fact]:

@@ -1,9 +1,11 @@
 """Replacing calls with the bodies of their functions."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Hashable, Iterable
+from math import ceil
 from typing import NamedTuple
 
 from graphtool.diagnostics import GraphError
+from graphtool.diagnostics.wording import byte_size
 from graphtool.graph.calls import call_graph, call_sites, callee, callees_first, calls_in_role
 from graphtool.graph.cloning import clone_nodes
 from graphtool.graph.colocation import colocated_names, with_colocation_renamed
@@ -12,15 +14,18 @@ from graphtool.graph.graph import Graph
 from graphtool.graph.library import FunctionLibrary
 from graphtool.graph.node import Node, Output
 from graphtool.graph.routing import ENTERS, PLACEHOLDERS, SWITCHES, V1_CONTROL_FLOW
+from graphtool.graph.size import attr_bytes, stored_bytes
 from graphtool.graph.traversal import ancestors, descendants
 from graphtool.model.idle_functions import drop_functions
 from graphtool.model.resources import resource_of
 from graphtool.opdefs.attrs import NO_ATTRS
 from graphtool.system.collector import collector_paused
 
-# A few functions that each call the next twice stand for any number of nodes.
+# A few functions that each call the next twice stand for any number of nodes, so the limit follows the file's size.
 MAX_INLINED_NODES = 2_000_000
-_MAX_NAME_BYTES = 2**30
+_MAX_INLINED_BYTES = 2**32
+_FREE_NODES, _NODES_PER_BYTE = 25_000, 2
+_EDGES_PER_NODE, _BYTES_PER_NODE = 8, 512  # What costs later jobs as much as one more node.
 _NO_WORK = PLACEHOLDERS | {"Const", "VarHandleOp", *BOUNDARY_OPS}
 
 
@@ -30,14 +35,15 @@ def inline_calls(
     keep: Callable[[Node], bool] = lambda _call: False,
     *,
     within: Iterable[str] = (),
+    original: Graph | None = None,
 ) -> list[Node]:
     """Inline every call in place, also in branches, loop bodies and the functions `within`, and return those calls.
 
     A call `c` becomes an identity of its results, so `c:0` stays valid, and its body's nodes go under `c/`. They wait
     for what the call waited for, and whatever waited for the call waits for their effects. Functions that fall out of
     use are removed. A call stays if `keep` says so, if it is malformed or recursive, or if its function has an effect
-    inside v1 control flow, which no edge could wait for. Raises GraphError, before any change, past
-    `MAX_INLINED_NODES`.
+    inside v1 control flow, which no edge could wait for. Raises GraphError, before any change, if the
+    result would be far larger than the model is stored, or than the `original` of which it is a working copy.
     """
     library = graph.library
     if not library:
@@ -50,10 +56,9 @@ def inline_calls(
     inner = (name for _, name, edge in edges if edge["roles"] != {"call"})
     hosts = dict.fromkeys([*branches, *inner, *within])
     graphs = [graph, *(library[name].body for name in hosts if name in library and not _declares_attrs(library, name))]
-    total = _size_of([node for each in graphs for node in each if callee(node) and not keep(node)], sizes)
-    if total.nodes > MAX_INLINED_NODES or total.name_bytes > _MAX_NAME_BYTES:
-        limits = f"{MAX_INLINED_NODES:,} nodes, or 1 GiB of names"
-        raise GraphError("too-large", f"with its calls inlined, the graph would be over the limit of {limits}")
+    opened = [node for each in graphs for node in each if callee(node) and not keep(node)]
+    if opened:
+        _require_room(_size_of(opened, sizes), sum(map(len, graphs)), original or graph)
     calls = [call for each in graphs for call in inliner.inline_all(each)]
     drop_functions(graph, used_before)
     return calls
@@ -77,17 +82,36 @@ def _declares_attrs(library: FunctionLibrary, name: str) -> bool:
 
 class _Size(NamedTuple):
     nodes: int = 0
-    name_bytes: int = 0
+    edges: int = 0
+    text_bytes: int = 0  # Of names and attrs.
+
+    @property
+    def as_nodes(self) -> int:
+        return self.nodes + self.edges // _EDGES_PER_NODE + self.text_bytes // _BYTES_PER_NODE
+
+
+def _require_room(added: _Size, present: int, model: Graph) -> None:
+    if (total := added.as_nodes + present) <= _FREE_NODES:
+        return
+    stored = stored_bytes(model, ceil(total / _NODES_PER_BYTE))
+    if added.nodes > MAX_INLINED_NODES or added.as_nodes > _MAX_INLINED_BYTES // _BYTES_PER_NODE:
+        limit = f"{MAX_INLINED_NODES:,} nodes, or {byte_size(_MAX_INLINED_BYTES)}"
+    elif total > (most := _FREE_NODES + _NODES_PER_BYTE * stored):
+        limit = f"{most:,} nodes for a model of {byte_size(stored)}, with edges, names and attrs counted too"
+    else:
+        return
+    raise GraphError("too-large", f"with its calls inlined, the graph would be over the limit of {limit}")
 
 
 def _size_of(nodes: Iterable[Node], sizes: dict[str, _Size]) -> _Size:
-    count = name_bytes = 0
+    count = edges = text_bytes = 0
     for node in nodes:
-        called = callee(node)
+        called, signature = callee(node), node.find_signature()
         inner = sizes.get(called.name, _Size()) if called else _Size()
         count += 1 + inner.nodes
-        name_bytes += len(node.name) * (1 + inner.nodes) + inner.name_bytes
-    return _Size(count, name_bytes)
+        edges += len(node.sources()) + (len(signature.output_dtypes) if signature else 0) + inner.edges
+        text_bytes += len(node.name) * (1 + inner.nodes) + attr_bytes(node.attrs) + inner.text_bytes
+    return _Size(count, edges, text_bytes)
 
 
 def _inlined_sizes(library: FunctionLibrary, names: list[str]) -> dict[str, _Size]:
@@ -95,7 +119,7 @@ def _inlined_sizes(library: FunctionLibrary, names: list[str]) -> dict[str, _Siz
     sizes: dict[str, _Size] = {}
     used = set(names)
     for name in filter(used.__contains__, callees_first(calls_in_role(library.owner, "call"))):
-        sizes[name] = _size_of(library[name].body, sizes)
+        sizes[name] = _size_of((node for node in library[name].body if node.op not in BOUNDARY_OPS), sizes)
     return sizes
 
 
@@ -139,6 +163,7 @@ class _Inliner:
         self._library = library
         self._inlinable = set(inlinable)
         self._keep = keep
+        self._instances: dict[Hashable, Function] = {}
         self._bodies: dict[Function, tuple[int, _Body | None]] = {}
 
     def inline_all(self, host: Graph) -> list[Node]:
@@ -161,7 +186,10 @@ class _Inliner:
         called, signature = callee(call), call.find_signature()
         if called is None or signature is None or called.name not in self._inlinable or self._keep(call):
             return None
-        function = self._library.instance(called)
+        key = called.name, *NO_ATTRS.updated(called.attrs).encoded()
+        if key not in self._instances:
+            self._instances[key] = self._library.instance(called)
+        function = self._instances[key]
         takes, gives = (tuple(node.attrs["T"] for node in end) for end in (function.arguments, function.results))
         if (takes, gives) != (signature.input_dtypes, signature.output_dtypes) or len(takes) != len(call.inputs):
             return None

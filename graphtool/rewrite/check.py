@@ -10,6 +10,7 @@ from graphtool.graph.node import Output
 from graphtool.model.signatures import find_output
 from graphtool.model.weights import CheckpointLike
 from graphtool.rewrite.outcome import Rewritten, errors_in
+from graphtool.runtime.budget import small_model_budget
 from graphtool.runtime.comparison import DEFAULT_ATOL, DEFAULT_RTOL, compare_arrays
 from graphtool.runtime.feeds import StaticShapes
 from graphtool.tensors.arrays import Array
@@ -42,6 +43,11 @@ class Check(NamedTuple):
         Raises GraphError with each result that differs, if the new graph does not run, and if no signature of
         a valid original does.
         """
+        is_usual = self.timeout == STEP_SECONDS and self.checkpoint is None
+        with small_model_budget([outcome.original], self.feeds.values(), applies=is_usual):
+            return self._compare(outcome)
+
+    def _compare(self, outcome: Rewritten) -> Checked:
         agreed = run = 0
         faults: list[Diagnostic] = []
         skipped: dict[str | None, GraphError] = {}

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
+from functools import cached_property
 from typing import Any, NamedTuple
 
 from graphtool.diagnostics import Diagnostic, GraphError
@@ -14,6 +15,7 @@ from graphtool.graph.graph import Graph
 from graphtool.graph.library import all_graphs
 from graphtool.graph.node import Node, Output
 from graphtool.graph.routing import SWITCHES, WHILES
+from graphtool.graph.size import stored_bytes
 from graphtool.graph.traversal import ancestors
 from graphtool.opdefs.attrs import NO_ATTRS, Attrs
 from graphtool.opdefs.values import FunctionRef
@@ -26,6 +28,7 @@ from graphtool.tensors.dtypes import DType
 _COMPUTED_UPDATES = {"Assign": "Identity", "AssignAdd": "Add", "AssignSub": "Sub"}
 _DROPPED_UPDATES = ("Assign", "Apply", "SparseApply", "Scatter", "StridedSliceAssign", "DestroyResourceOp")
 _MAX_NESTING = 100
+_COPIED_BYTES, _COPIED_BYTES_PER_BYTE = 2**19, 32
 
 
 class Mended(NamedTuple):
@@ -52,7 +55,7 @@ def mend_readers(
         assert stored is not None
         value = Value(node.name, stored.dtype, stored.shape)
         by_graph.setdefault(node.graph, {}).update(dict.fromkeys(node.outputs, value))
-    mender = _Mender()
+    mender = _Mender(graph)
     for body in list(all_graphs(graph))[1:] if by_graph.keys() - {graph} else ():
         mender.mend(body, by_graph.get(body, {}), ())
     access = mender.mend(graph, by_graph.get(graph, {}), results)
@@ -80,13 +83,20 @@ class _Specialized(NamedTuple):
 
 
 class _Mender:
-    def __init__(self) -> None:
+    def __init__(self, graph: Graph) -> None:
+        self._graph = graph
+        self._copied_bytes = 0
         self.mended: list[Node] = []
         self.updated: dict[str, None] = {}
         self.faults: list[Diagnostic] = []
         self._values: dict[Output, Value] = {}
         self._specialized: dict[tuple[str, tuple[tuple[int, Value], ...]], _Specialized] = {}
         self._depth = 0
+
+    @cached_property
+    def _most_copied_bytes(self) -> int:
+        """Handles that are passed on in ever new orders would need exponentially many copies."""
+        return _COPIED_BYTES + _COPIED_BYTES_PER_BYTE * stored_bytes(self._graph, 2**26)
 
     def mend(self, graph: Graph, values: Mapping[Output, Value], results: Iterable[Node]) -> Access:
         self._values.update(values)
@@ -180,6 +190,10 @@ class _Mender:
             problem = f"function {reference.name!r} is malformed, generic or nested too deeply to take its value"
             self._refuse(caller, next(iter(arguments.values())), problem)
             return _Specialized(reference.name, {})
+        self._copied_bytes += definition.ByteSize()
+        if self._copied_bytes > self._most_copied_bytes:
+            message = "the functions that take these constants are called in too many ways to copy one for each"
+            raise GraphError("too-large", message, caller.location)
         name = f"{reference.name}_frozen"
         while name in library:
             name = f"{name}_{len(library)}"

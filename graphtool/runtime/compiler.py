@@ -1,11 +1,13 @@
 """Compiling requests and functions, each once."""
 
 from collections.abc import Hashable, Sequence
+from functools import cached_property
 
 from graphtool.diagnostics import GraphError
 from graphtool.graph.function import Function
 from graphtool.graph.graph import Graph
 from graphtool.graph.node import Node, Output
+from graphtool.graph.size import stored_bytes
 from graphtool.opdefs.values import FunctionRef
 from graphtool.runtime import preflight
 from graphtool.runtime.context import Callee, Environment, NodeContext
@@ -20,6 +22,7 @@ from graphtool.tensors.arrays import Array
 
 Request = tuple[tuple[Output, ...], tuple[Output, ...], tuple[Node, ...]]  # Feeds, fetches and targets.
 _KEPT_PLANS = 256
+_INSTANCE_BYTES, _INSTANCE_BYTES_PER_BYTE = 2**20, 64
 
 
 class Compiler:
@@ -32,6 +35,7 @@ class Compiler:
         self._blocks: dict[int, list[Array]] = {}  # The memory that all fast paths share.
         self._plans: dict[Request, Program] = {}
         self._instances: dict[Hashable, tuple[Function, Pruned]] = {}
+        self._instance_bytes = 0
         self._callees: dict[Function, Callee] = {}
         self._revisions = {graph: graph.edit_revision}
 
@@ -58,11 +62,19 @@ class Compiler:
             return WarmingProgram(arguments, steps, results, activity, self._blocks)
         return Program(arguments, steps, results, activity)
 
+    @cached_property
+    def _instance_allowance(self) -> int:
+        return _INSTANCE_BYTES_PER_BYTE * stored_bytes(self._graph, 2**24)
+
     def _instance(self, reference: FunctionRef) -> tuple[Function, Pruned]:
         declared = self._graph.library.definition(reference.name).signature.attr
         given = (reference.attrs.get(attr.name) for attr in declared)
         key = reference.name, *(value and value.SerializeToString(deterministic=True) for value in given)
         if key not in self._instances:
+            self._instance_bytes += self._graph.library.definition(reference.name).ByteSize() if declared else 0
+            if self._instance_bytes > _INSTANCE_BYTES and self._instance_bytes > self._instance_allowance:
+                message = "functions that declare attrs are called in too many ways, each of which needs its own body"
+                raise GraphError("too-large", message, hint="look for a recursion that changes its attrs")
             function = self._graph.library.instance(reference)
             self._instances[key] = function, Pruned.of_function(function)
             self._revisions[function.body] = function.body.edit_revision

@@ -11,6 +11,7 @@ from graphtool.ops.binding import bind_kernel, keywords_of
 from graphtool.ops.context import KernelContext
 from graphtool.ops.families.basic import identities, sources
 from graphtool.ops.registry import Implementation, find_kernel
+from graphtool.ops.work import announcing_work
 from graphtool.runtime import functional
 from graphtool.runtime.steps import Operation
 
@@ -67,7 +68,7 @@ class Kernels:
             is_pure = context is None and not has_state
             is_built_in = getattr(kernel, "__module__", "").startswith("graphtool.")
             operation = Operation(signature, is_pure, is_built_in)
-            bound = bind_kernel(kernel, signature, context), operation
+            bound = announcing_work(bind_kernel(kernel, signature, context), signature), operation
             if context is None:
                 self._shared[node.op, node.attrs] = bound
         return bound

@@ -57,6 +57,8 @@ def _callees(
                 with guesses:
                     callees.append(instantiate(reference))
             except GraphError as error:
+                if error.code == "too-large":
+                    raise
                 found += error.at(node.location).diagnostics
     return callees
 

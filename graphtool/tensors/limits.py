@@ -27,6 +27,10 @@ def current_tensor_limit() -> int:
     return _limit.get()
 
 
+def is_tensor_limit_set() -> bool:
+    return _limit.get(0) > 0
+
+
 def check_allocation(shape: Iterable[int], item_size: int) -> None:
     """Refuse an array past the limit. Call it before making one whose size comes from values or attrs."""
     sizes = [int(size) for size in shape]

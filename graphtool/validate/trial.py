@@ -10,6 +10,7 @@ from graphtool.graph.graph import Graph
 from graphtool.graph.traversal import ancestors
 from graphtool.model.companions import variable_names
 from graphtool.model.weights import own_checkpoint
+from graphtool.runtime.budget import small_model_budget
 from graphtool.runtime.feeds import StaticShapes
 from graphtool.tensors import dtypes
 from graphtool.tensors.arrays import Array
@@ -18,6 +19,7 @@ from graphtool.validate.grouping import warning
 from graphtool.validate.workloads import Workload, seeded_feeds, workloads
 
 TRIAL_SECONDS = 10
+_MARGIN_SECONDS = 2  # The step's own timeout comes first if it can, since it names a node.
 # These say what this executor cannot or may not do, which is no fault of the model.
 _OUR_LIMITS = frozenset({"no-kernel", "io-not-allowed", "missing-extra", "missing-feed", "unsafe-path", "unknown-op"})
 _OWN_FEEDS = "`graphtool run` takes your own feeds"
@@ -28,7 +30,7 @@ def trial_faults(graph: Graph) -> list[Diagnostic]:
     deadline = monotonic() + TRIAL_SECONDS
     findings: list[Diagnostic] = []
     for workload in workloads(graph):
-        if any(finding.code == "timeout" for finding in findings):
+        if any(finding.code in ("timeout", "tensor-too-large") for finding in findings):
             break
         feeds: dict[str, Array] = {}
         try:
@@ -36,8 +38,9 @@ def trial_faults(graph: Graph) -> list[Diagnostic]:
                 hint = "validate its SavedModel or its .meta file with the checkpoint, or freeze it first"
                 findings.append(warning("not-run", "it could not be run: its variables have no checkpoint", hint))
                 continue
-            feeds = seeded_feeds(graph, workload)
-            findings += _run(graph, workload, feeds, max(deadline - monotonic(), 1e-3))
+            with small_model_budget([graph], seconds=deadline - monotonic() + _MARGIN_SECONDS):
+                feeds = seeded_feeds(graph, workload)
+                findings += _run(graph, workload, feeds, max(deadline - monotonic(), 1e-3))
         except GraphToolError as error:
             is_guesswork = _is_guesswork(graph, workload, feeds)
             findings += [_judged(finding, is_guesswork=is_guesswork) for finding in error.diagnostics]
@@ -79,7 +82,7 @@ def _judged(finding: Diagnostic, *, is_guesswork: bool) -> Diagnostic:
     if finding.code in _OUR_LIMITS:
         return warning("not-run", f"it could not be run: {finding.message}", finding.hint or "", finding.location)
     if finding.code == "timeout":
-        hint = "look for a loop that never ends; `graphtool run` has no such limit"
+        hint = "look for a loop that never ends; `graphtool run --timeout` allows more"
         return finding._replace(message=f"the run did not end within {TRIAL_SECONDS} s", hint=hint)
     failed = finding._replace(message=f"on seeded feeds: {finding.message}", hint=finding.hint or _OWN_FEEDS)
     if is_guesswork and finding.code == "op-failed":

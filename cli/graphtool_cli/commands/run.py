@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any
 
 import click
+from click.core import ParameterSource
 
 from graphtool.diagnostics import GraphError
 from graphtool_cli.options import OutFile, Pair, Source, json_option, model_argument, stacked
@@ -79,6 +80,9 @@ _running = stacked(
     ),
 )
 
+_JSON_NUMBERS_PER_SECOND = 1e6
+_LIFTING_THE_BUDGET = ("timeout", "max_iterations", "repeat", "checkpoint", "allow_io")
+
 
 @click.command("run")
 @model_argument
@@ -113,8 +117,10 @@ def command(
       graphtool run model.pb --feed x='[[1, 2]]' --fetch y
       graphtool run saved_model/ --feeds batch.npz -o result.npz
     """
+    from graphtool.runtime.budget import small_model_budget
     from graphtool.runtime.profile import Profile
     from graphtool.runtime.session import Session
+    from graphtool.system.watchdog import require_time
     from graphtool.tensors.npz import read_npz
     from graphtool_cli import run_steps
     from graphtool_cli.feed_values import read_feeds
@@ -127,12 +133,17 @@ def command(
     request = Request(graph, signature, fetch_names, setups)
     request.choose_fetches(golden)
     request.feed(arrays, feed_pairs, allow_io=session_options["allow_io"])
-    if random_feeds:
-        request.feed_the_rest_at_random(seed)
-    if out is not None or expect is not None:
-        run_steps.require_plain_results(request)
-    with Session(graph, checkpoint=checkpoint, log=print_note, **session_options) as session:
-        report = run_steps.run_steps(session, request, repeat, Profile() if profile else None)
+    sources = map(click.get_current_context().get_parameter_source, _LIFTING_THE_BUDGET)
+    is_usual = all(source is ParameterSource.DEFAULT for source in sources)
+    with small_model_budget([graph], request.feeds.values(), applies=is_usual):
+        if random_feeds:
+            request.feed_the_rest_at_random(seed)
+        if out is not None or expect is not None:
+            run_steps.require_plain_results(request)
+        with Session(graph, checkpoint=checkpoint, log=print_note, **session_options) as session:
+            report = run_steps.run_steps(session, request, repeat, Profile() if profile else None)
+        if as_json and out is None:
+            require_time(sum(value.size for value in report.results.values()) / _JSON_NUMBERS_PER_SECOND)
     faults = (
         [] if expect is None else list(run_steps.differences(request, report, golden, expect, rtol=rtol, atol=atol))
     )

@@ -6,6 +6,7 @@ import numpy as np
 
 from graphtool.graph.node import Node, Output
 from graphtool.ops.affine import merged_affine
+from graphtool.rewrite.budget import within_budget
 from graphtool.rewrite.rules import Become, declared_attrs, rule
 from graphtool.rewrite.walk import Walk
 from graphtool.tensors import dtypes
@@ -105,7 +106,12 @@ def _folded(
     if (merged := merged_affine((1.0, 0.0 if layer.bias is None else layer.bias), step)) is None:
         return None
     shift = shift if layer.bias is None else merged[1]
-    weights = None if scale is None else _scaled_weights(layer, scale).astype(dtype.numpy)
+    weights = None
+    if scale is not None:
+        scaled = within_budget(walk.draft, layer.weights.nbytes, lambda: _scaled_weights(layer, scale))
+        if scaled is None:
+            return None
+        weights = scaled.astype(dtype.numpy)
     bias = None if shift is None else shift.astype(dtype.numpy)
     if not all(np.isfinite(array).all() for array in (weights, bias) if array is not None):
         return None

@@ -30,7 +30,7 @@ def inline_needed_calls(draft: Draft) -> bool:
         return call in unused or (called := callee(call)) is None or called.name not in inlinable
 
     try:
-        calls = inline_calls(graph, stays, within=[name for name in names if name in whole])
+        calls = inline_calls(graph, stays, within=[name for name in names if name in whole], original=draft.original)
     except GraphError as error:
         if not any(warning.code == error.code for warning in draft.warnings):
             draft.warn(error.code, f"the calls stay: {error.diagnostics[0].message}")

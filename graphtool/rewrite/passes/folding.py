@@ -9,6 +9,8 @@ from graphtool.ops.binding import KERNEL_FAILURES, apply_shape_rule, bind_kernel
 from graphtool.ops.facts import Fact
 from graphtool.ops.families.basic.identities import IDENTITIES
 from graphtool.ops.registry import find_kernel, find_shape_rule
+from graphtool.ops.work import announcing_work
+from graphtool.rewrite.budget import within_budget
 from graphtool.rewrite.constants import SMALL_BYTES, constant_attrs, constant_behind, elements_of
 from graphtool.rewrite.rules import Become, Forward, Rule
 from graphtool.rewrite.walk import Walk
@@ -22,6 +24,8 @@ _SHAPE_READERS = frozenset({"Shape", "ShapeN", "Size", "Rank"})
 _LARGE_FOLDS = 64  # All folds together may add this many times the limit.
 _WORKING_BYTES = 2**30  # Intermediate values are held until the walk ends.
 _COMPACT_ELEMENTS = 256
+_MOST_OUTPUTS = 4096  # Each becomes a node.
+_NODE_COST = 2**13  # As bytes of the budget, for the time that later passes give to a node that is added.
 
 
 def fold_constants(limit: int) -> Rule:
@@ -33,11 +37,14 @@ class _Folder:
     def __init__(self, limit: int) -> None:
         self._limit = limit
         self._growth_left = _LARGE_FOLDS * max(limit, SMALL_BYTES)
+        self._asked_for = _LARGE_FOLDS * max(limit - SMALL_BYTES, 0)
         self._work_left = _WORKING_BYTES + self._growth_left
 
     def propose(self, node: Node, walk: Walk) -> Become | Forward | None:
         """Not ops with state or functions, nor one that fails, nor one that unpacks weights stored in fewer bits."""
         if node.op in _NEVER or not node.inputs or not walk.is_pure(node):
+            return None
+        if len(node.signature.output_dtypes) > _MOST_OUTPUTS:
             return None
         if (values := _from_shapes(node, walk)) is not None:
             waits = []
@@ -65,18 +72,25 @@ class _Folder:
             return None
         taken = sum(map(_bytes_of, {id(array): array for array in inputs}.values()))
         room = min(max(taken, min(self._limit, taken + self._growth_left)), self._work_left)
-        try:
-            if _expected_bytes(node, inputs) > room:
-                return None
+
+        def compute() -> Sequence[Array]:
             with tensor_limit(min(current_tensor_limit(), 16 * max(room, SMALL_BYTES))), np.errstate(all="ignore"):
-                values = bind_kernel(kernel, node.signature)(*inputs)
+                return announcing_work(bind_kernel(kernel, node.signature), node.signature)(*inputs)
+
+        try:
+            if (size := _expected_bytes(node, inputs)) > room:
+                return None
+            size += _NODE_COST * (len(node.signature.output_dtypes) - 1)
+            values = within_budget(walk.draft, size, compute, extra_bytes=self._asked_for)
         except KERNEL_FAILURES:  # It is left to fail when, and if, it runs.
+            return None
+        if values is None:
             return None
         if (made := sum(map(_bytes_of, values))) > room:
             return None
         self._growth_left -= max(made - taken, 0)
         self._work_left -= made
-        return values
+        return list(values)
 
 
 def _from_shapes(node: Node, walk: Walk) -> list[Array] | None:
