@@ -23,8 +23,13 @@ def print_matches(matches: list[Description]) -> None:
     if not matches:
         print_note("no node matches")
         return
-    keys = ("name", "op", "function") if any(match["function"] for match in matches) else ("name", "op")
-    print_columns(keys, [[match[key] or "" for key in keys] for match in matches])
+    rows = [
+        (name, match["op"], match["function"] or "", "yes" if match["served"] else "no")
+        for match in matches
+        for name in (match["references"] if match["served"] else [match["name"]])
+    ]
+    headers = ("name", "op", "function", "served")[: 4 if any(match["function"] for match in matches) else 2]
+    print_columns(headers, [row[: len(headers)] for row in rows])
 
 
 def print_node(node: Description) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 
 from graphtool.diagnostics import Diagnostic, GraphError, Location, listing
 from graphtool.formats.outputs import replacing_output
-from graphtool.graph.node import Output
+from graphtool.graph.names import CONTROL
 from graphtool.runtime.comparison import compare_arrays
 from graphtool.runtime.profile import Profile
 from graphtool.runtime.session import Session
@@ -14,19 +14,20 @@ from graphtool.tensors import dtypes
 from graphtool.tensors.arrays import Array
 from graphtool.tensors.npz import write_npz
 from graphtool_cli.run_report import Report, is_plain
-from graphtool_cli.run_request import Request
+from graphtool_cli.run_request import Request, dtype_of, spelled
 
 
 def require_plain_results(request: Request) -> None:
-    for name, element in request.fetches.items():
-        if isinstance(element, Output) and not is_plain(element.dtype):
-            message = f"{name!r} is a {element.dtype}, which has no values to save or compare"
+    for name, place in request.fetches.items():
+        if place.port != CONTROL and not is_plain(dtype_of(place)):
+            message = f"{name!r} is a {dtype_of(place)}, which has no values to save or compare"
             hint = "fetch a tensor that reads it, such as a ReadVariableOp or TensorListStack"
-            raise GraphError("not-fetchable", message, element.node.location, hint)
+            raise GraphError("not-fetchable", message, place.node.location, hint)
 
 
 def run_steps(session: Session, request: Request, repeat: int | None, profile: Profile | None) -> Report:
     """Run the setup ops and then the fetches, once all of them are known to be runnable."""
+    fetches = {name: spelled(place) for name, place in request.fetches.items()}
     with request.in_users_terms():
         if request.setups:
             session.prepare(request.elements, request.feeds)
@@ -35,12 +36,12 @@ def run_steps(session: Session, request: Request, repeat: int | None, profile: P
         seconds = []
         for _ in tracked(range(repeat), "Repeating") if repeat else range(1):
             start = time.perf_counter()
-            values = session.run(request.fetches, request.feeds, profile=profile)
+            values = session.run(fetches, request.feeds, profile=profile)
             seconds.append(time.perf_counter() - start)
-    tensors = {name: element for name, element in request.fetches.items() if isinstance(element, Output)}
+    tensors = {name: dtype_of(place) for name, place in request.fetches.items() if place.port != CONTROL}
     types = {
-        name: dtypes.as_dtype(values[name].dtype) if output.dtype is dtypes.invalid else output.dtype.base
-        for name, output in tensors.items()
+        name: dtypes.as_dtype(values[name].dtype) if dtype is dtypes.invalid else dtype
+        for name, dtype in tensors.items()
     }
     return Report({name: values[name] for name in tensors}, types, seconds if repeat else (), profile)
 
@@ -51,10 +52,10 @@ def differences(
     """Yield each result that the golden file lacks or contradicts, and note the verdicts in the report."""
     if not report.results:
         yield Diagnostic("unexpected-result", "no tensor is fetched, so nothing was compared", Location(file=path))
+    by_place = {request.fetchable(key): golden[key] for key in golden if key not in report.results}
+    by_place |= {request.fetches[key]: golden[key] for key in golden if key in report.results}
     for name, actual in report.results.items():
-        element = request.fetches[name]
-        spellings = (name, element.name, element.name.removesuffix(":0"))
-        expected = next((golden[key] for key in spellings if key in golden), None)
+        expected = golden.get(name, by_place.get(request.fetches[name]))
         if expected is None:
             problem: str | None = f"the file has no such array, only {listing(golden, 10) or 'none'}"
         else:

@@ -11,10 +11,10 @@ from graphtool.diagnostics import GraphError
 from graphtool.graph.colocation import colocated_names
 from graphtool.graph.function import BOUNDARY_OPS
 from graphtool.graph.graph import Graph
-from graphtool.graph.names import split_name
 from graphtool.graph.node import Node, Output
 from graphtool.inference.engine import Inference
 from graphtool.inspection.tensors import Description, describe_tensor, describe_type, outputs_of
+from graphtool.model.names import Names, label
 from graphtool.opdefs.attrs import Attr
 from graphtool.opdefs.values import AttrPlaceholder, FunctionRef
 from graphtool.tensors.arrays import to_text
@@ -26,8 +26,13 @@ _MOST_ELEMENTS_SHOWN = 16
 _LONGEST_VALUE = 200
 
 
-def find_nodes(graphs: Iterable[Graph], pattern: str | None = None, ops: Collection[str] = ()) -> list[Description]:
-    """Return the `name`, `op` and `function` of the nodes that match, in any letter case.
+def find_nodes(
+    names: Names, graphs: Iterable[Graph], pattern: str | None = None, ops: Collection[str] = ()
+) -> list[Description]:
+    """Return the nodes that match, in any letter case, with those that are served first.
+
+    Each has its `name`, `op` and `function`, whether it is `served`, and `references`: a name that every command takes
+    for each time that it is executed.
 
     A pattern with `*`, `?` or `[` must match a whole name, as in a shell. Any other may be a part of one.
     """
@@ -35,22 +40,37 @@ def find_nodes(graphs: Iterable[Graph], pattern: str | None = None, ops: Collect
     shell_pattern = pattern if re.search(r"[*?\[]", pattern) else f"*{pattern}*"
     matches = re.compile(fnmatch.translate(shell_pattern), re.IGNORECASE).match
     wanted = {op.lower() for op in ops}
-    return [
-        {"name": node.name, "op": node.op, "function": graph.function_name}
+    found = [
+        node
         for graph in graphs
         for node in graph
         if (not wanted or node.op.lower() in wanted) and matches(node.name) and not _is_boundary(node)
     ]
+    served = set(names.served() if found else ())
+    return [
+        {
+            "name": node.name,
+            "op": node.op,
+            "function": node.graph.function_name,
+            "served": node in served,
+            "references": _references(names, node) if node in served else [label(node)],
+        }
+        for node in sorted(found, key=lambda node: node not in served)
+    ]
+
+
+def _references(names: Names, node: Node) -> list[str]:
+    places = names.places_of([node])
+    return [place.path for place in places] if len(places) > 1 else [names.shortest_name(node)]
 
 
 def _is_boundary(node: Node) -> bool:
     return node.graph.function_name is not None and node.op in BOUNDARY_OPS
 
 
-def describe_node(graph: Graph, name: str, inference: Inference | None = None) -> Description:
-    """Return a node with its attrs, producers and consumers. Raises GraphError if there is none of this name."""
-    node = graph.get(name) or graph[split_name(name)[0]]
-    inference = inference or Inference(graph)
+def describe_node(node: Node, inference: Inference) -> Description:
+    """Return a node with its attrs, producers and consumers."""
+    graph = node.graph
     consumers: dict[Output, list[Description]] = {output: [] for output in outputs_of(node)}
     for reader in graph.readers(node):
         for output in consumers.keys() & reader.inputs:

@@ -8,6 +8,7 @@ The first of these that fits is meant:
 4. the name of a node that the signature executes inside a function, or the ending of any that it executes.
 """
 
+from bisect import bisect_left
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 from itertools import islice
@@ -66,7 +67,9 @@ class Names:
         self._is_chosen = signature is not None
         key = default_signature_key(graph) if signature is None else signature
         self.signature = None if key is None else SignatureTensors(graph, key)
+        self.inlined_from: dict[Node, Node] = {}  # The function's node for each that `opened` has added.
         self._inlined: dict[Node, dict[Node, Node]] = {}
+        self._sole_bearers: dict[str, Node | None] = {}
         self._executed: dict[Graph, dict[Node, None]] = {}
 
     def places(self, text: str, side: Side = "outputs") -> list[Place]:
@@ -91,6 +94,11 @@ class Names:
             paths = listing((place.path for place in places), _PATHS_SHOWN)
             raise GraphError("ambiguous-name", f"{text!r} stands for several nodes: {paths}", hint="name one of those")
         return first
+
+    def node(self, text: str) -> Node:
+        """Return the one node that a name means, however often it is executed."""
+        places = self.places(text)
+        return places[0].node if len({place.node for place in places}) == 1 else self.place(text).node
 
     def all_places(self, texts: Iterable[str], side: Side = "outputs") -> list[Place]:
         """Return the one place of each name. Raises GraphError with every name that is wrong."""
@@ -141,6 +149,7 @@ class Names:
         for each in inner:
             if node not in self._inlined:
                 self._inlined[node] = inline_call(node)
+                self.inlined_from.update((new, old) for old, new in self._inlined[node].items())
             node = self._inlined[node][each]
         return self.graph.element(node if place.port in (None, CONTROL) else Output(node, place.port or 0))
 
@@ -193,8 +202,10 @@ class Names:
         places = self.places_of([node])
         if len(places) != 1 or places[0].calls is None or node not in self.executed_in(node.graph):
             return label(node)
-        is_own = [place.node for place in self.places(node.name)] == [node]
-        return node.name if is_own else places[0].path
+        if node.name not in self._sole_bearers:
+            first, *others = self.places(node.name)
+            self._sole_bearers[node.name] = None if others else first.node
+        return node.name if self._sole_bearers[node.name] is node else places[0].path
 
     def executed_in(self, body: Graph) -> dict[Node, None]:
         if body not in self._executed:
@@ -299,18 +310,20 @@ class Names:
         return variables
 
     def _by_ending(self, name: str) -> list[Place]:
-        last = self._by_last_part.get(name.rpartition("/")[2], ())
-        ending = [node for node in last if node.name == name or node.name.endswith(f"/{name}")]
+        start, stop = (bisect_left(self._endings, (name[::-1] + end,)) for end in "/0")  # "0" follows "/".
+        ending = [node for _, _, node in sorted(self._endings[start:stop], key=lambda entry: entry[1])]
         return self.places_of([node for node in ending if _is_named(node, name)] or ending)
 
     @cached_property
-    def _by_last_part(self) -> dict[str, list[Node]]:
-        """Without a signature, nothing sets the ending of a top-level name apart from a misspelling."""
-        has_signatures, nodes = bool(signature_keys(self.graph)), dict[str, list[Node]]()
-        for node in self.served() if has_signatures or self.graph.library else ():
-            if has_signatures or node.graph is not self.graph:
-                nodes.setdefault(node.name.rpartition("/")[2], []).append(node)
-        return nodes
+    def _endings(self) -> list[tuple[str, int, Node]]:
+        """The served nodes by their names spelt backwards, so that those with one ending lie together.
+
+        Without a signature, nothing sets the ending of a top-level name apart from a misspelling.
+        """
+        has_signatures = bool(signature_keys(self.graph))
+        served = self.served() if has_signatures or self.graph.library else ()
+        nodes = (node for node in served if has_signatures or node.graph is not self.graph)
+        return sorted((f"{node.name[::-1]}/", position, node) for position, node in enumerate(nodes))
 
     @cached_property
     def _candidates(self) -> list[str]:

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable, Iterator, Mapping
 
 from graphtool import proto
-from graphtool.diagnostics import GraphError, UsageError, did_you_mean, listing
+from graphtool.diagnostics import GraphError, UsageError, listing
 from graphtool.graph.graph import ElementLike, Graph
 from graphtool.graph.mentions import RESERVED_SIGNATURES, tensor_names
 from graphtool.graph.meta_collections import asset_files
@@ -100,14 +100,6 @@ class SignatureTensors:
         self.inputs = _flattened(self.definition.inputs)
         self.outputs = _flattened(self.definition.outputs)
 
-    def input_name(self, key: str) -> str:
-        """Return the tensor for an input's key. The name of any tensor stands for itself."""
-        return self._name(key, self.inputs, "input")
-
-    def output_name(self, key: str) -> str:
-        """Return the tensor for an output's key. The name of any tensor stands for itself."""
-        return self._name(key, self.outputs, "output")
-
     def defaults(self) -> dict[str, Array]:
         """Return the values that the signature gives to inputs that are left out, by tensor name."""
         stored = self.definition.defaults
@@ -116,16 +108,6 @@ class SignatureTensors:
     def input_shapes(self) -> dict[Output, Shape]:
         dense = (info for info in self.definition.inputs.values() if info.name)
         return {self.graph.output(info.name): stated_shape(info) for info in dense}
-
-    def _name(self, key: str, names: Mapping[str, str], role: str) -> str:
-        if key in names:
-            return names[key]
-        try:
-            self.graph.element(key)
-        except GraphError:
-            hint = did_you_mean(key, names) or f"its {role}s are {listing(names, 20) or 'none'}"
-            raise GraphError("unknown-name", f"signature {self.key!r} has no {role} {key!r}", hint=hint) from None
-        return key
 
 
 def stated_shape(info: proto.TensorInfo) -> Shape:

@@ -27,6 +27,7 @@ class Environment:
     files: FileAccess
     log: Callable[[str], None]
     node_states: dict[Node, dict[str, Any]] = field(default_factory=dict)
+    original_of: Callable[[Node], Node] = lambda node: node  # A copy of a node shares its state.
 
 
 class Callee(NamedTuple):
@@ -50,7 +51,7 @@ class NodeContext:
 
     def __init__(self, node: Node, environment: Environment, compile_function: Callable[[FunctionRef], Callee]) -> None:
         self.node_name = node.name
-        self.node_state = environment.node_states.setdefault(node, {})
+        self.node_state = environment.node_states.setdefault(environment.original_of(node), {})
         self.resources = environment.resources
         self.signature = node.signature
         self.own_function = FunctionRef(node.op, {name: attr.message for name, attr in node.attrs.entries.items()})

@@ -43,9 +43,9 @@ class StaticShapes:
         return self._inference.fact(output).dims
 
 
-def checked_feed(output: Output, value: Any, shape: Shape) -> Array:
-    """Return the value as an array of the tensor's type that shares no memory with it."""
-    dtype = output.dtype.base
+def checked_feed(output: Output, value: Any, shape: Shape, dtype: DType | None = None) -> Array:
+    """Return the value as an array of the tensor's type, or else of `dtype`, that shares no memory with it."""
+    dtype = output.dtype.base if dtype is None else dtype
     try:
         array = as_array(value) if dtype is dtypes.invalid else _converted(value, dtype)
     except GraphError as error:

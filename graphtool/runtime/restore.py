@@ -46,20 +46,19 @@ class Restorer:
         self._loading = ForkSafeLock()
         self._revision = graph.edit_revision
         self._pending_setups = independent_setups(graph, init_ops(graph))
-        self._has_nothing_to_load = checkpoint is None and prefix is None and not self._pending_setups
         self._has_nothing_to_load = not (checkpoint is not None or may_have_checkpoint(graph) or self._pending_setups)
 
     @property
     def asset_files(self) -> Collection[Path]:
         return self._assets.values()
 
-    def with_assets(self, fed: Mapping[Output, Any]) -> dict[Output, Any]:
-        """Return the feeds with the path of each asset that they leave out."""
-        paths = {output: os.fsencode(path) for output, path in self._assets.items() if output.node in self._graph}
-        return {**paths, **fed}
+    @property
+    def assets(self) -> dict[Output, Any]:
+        """The path to feed to each asset's tensor."""
+        return {output: os.fsencode(path) for output, path in self._assets.items() if output.node in self._graph}
 
-    def load_for(self, request: Request) -> None:
-        """Restore and initialize what this step uses, unless that has been done."""
+    def load_for(self, request: Request, graph: Graph) -> None:
+        """Restore and initialize what this step uses, unless that has been done. `graph` may be a copy of the model."""
         if self._loading.is_abandoned:
             message = "the process was forked while another thread was loading this Session's variables or tables"
             raise UsageError("session-closed", message, hint="make a new Session, or run one step before forking")
@@ -67,8 +66,8 @@ class Restorer:
             self._revision, self._served = self._graph.edit_revision, set()
         if self._has_nothing_to_load or request in self._served:
             return
-        step = Pruned(self._graph, *request)
-        if used := resources_used(self._graph, step.nodes):
+        step = Pruned(graph, *request)
+        if used := resources_used(graph, step.nodes):
             with self._loading:
                 self._run_setups([setup for setup in self._pending_setups if not setup.resources.isdisjoint(used)])
                 self._restore(used, step)

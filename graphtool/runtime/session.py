@@ -3,7 +3,8 @@
 import os
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from contextlib import ExitStack
-from typing import Any, Self
+from dataclasses import replace
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -11,7 +12,9 @@ from graphtool.diagnostics import Diagnostic, GraphError, UsageError
 from graphtool.graph.default import activated, active_session, get_default_graph
 from graphtool.graph.graph import Element, Graph
 from graphtool.graph.node import Node, Output
-from graphtool.model.weights import CheckpointLike
+from graphtool.model.resources import resource_of
+from graphtool.model.weights import CheckpointLike, declared_shape
+from graphtool.ops.families.state.variables import Variable, store, variable_cell
 from graphtool.runtime.compiler import Compiler, Request
 from graphtool.runtime.context import Environment
 from graphtool.runtime.failures import NodeFailure
@@ -19,6 +22,7 @@ from graphtool.runtime.feeds import StaticShapes, checked_feed
 from graphtool.runtime.fetches import map_fetches
 from graphtool.runtime.files import FileAccess
 from graphtool.runtime.limits import RunningStep, running_step
+from graphtool.runtime.naming import Hidden, Meanings, OpenedCopy
 from graphtool.runtime.profile import Profile
 from graphtool.runtime.program import Program
 from graphtool.runtime.restore import Restorer
@@ -30,6 +34,24 @@ def _log_info(text: str) -> None:
     import logging
 
     logging.getLogger("graphtool").info("%s", text)
+
+
+class _Stage:
+    """A graph that steps run on, with its plans."""
+
+    def __init__(self, graph: Graph, environment: Environment, *, fast_paths: bool) -> None:
+        self.graph = graph
+        self.compiler = Compiler(graph, environment, fast_paths=fast_paths)
+        self.shapes = StaticShapes(graph)
+
+
+class _Step(NamedTuple):
+    graph: Graph
+    elements: Any  # The fetches, in their structure.
+    program: Program
+    request: Request
+    feeds: list[Array]
+    variables: dict[Variable, Array]  # The resource variables that are fed.
 
 
 class Session:
@@ -77,6 +99,7 @@ class Session:
         self._restorer = Restorer(graph, checkpoint, self.resources, self.run)
         for path in self._restorer.asset_files:
             self.allow_reading(path)
+        self._meanings = Meanings(graph)
         self._forget_plans()
 
     def __enter__(self) -> Self:
@@ -106,59 +129,90 @@ class Session:
         """Run one step, and return the fetches' values in the same nested lists, tuples and dicts.
 
         A tensor ("y:0", an Output) gives an array that is the caller's own; strings are `bytes` in an object array.
-        A node ("train", a Node) is run, and gives None. Any tensor can be fed. Raises GraphError, before anything
-        runs, with every bad or missing feed and op without a kernel; and later for the node that fails.
+        A node ("train", a Node) is run, and gives None. A key of the default signature, a variable's name and a name
+        inside a function each give a value. Any of these tensors can be fed, a variable for this step only. Raises
+        GraphError, before anything runs, with every bad or missing feed and op without a kernel; and later for the
+        node that fails.
         """
         with self._lock:
-            elements = map_fetches(self.graph.element, fetches)
-            program, request, feeds = self._prepare(elements, feed_dict or {})
-            self._restorer.load_for(request)
-            values = dict(zip(request[1], self._execute(program, feeds, profile)))
-            return map_fetches(lambda item: np.array(values[item], order="C") if item in values else None, elements)
+            step = self._prepare(fetches, feed_dict or {})
+            self._restorer.load_for(step.request, step.graph)
+            own = {cell: cell.value for cell in step.variables}
+            try:
+                for cell, value in step.variables.items():
+                    store(cell, value)
+                values = dict(zip(step.request[1], self._execute(step.program, step.feeds, profile)))
+            finally:
+                for cell, before in own.items():
+                    cell.value = before
+            return map_fetches(lambda x: np.array(values[x], order="C") if x in values else None, step.elements)
 
     def prepare(self, fetches: Any, feed_dict: Mapping[Any, Any] | None = None) -> None:
         """Check and compile a step as `run` does, but run nothing."""
         with self._lock:
-            self._prepare(map_fetches(self.graph.element, fetches), feed_dict or {})
+            self._prepare(fetches, feed_dict or {})
 
     def _forget_plans(self) -> None:
-        self._compiler = Compiler(self.graph, self._environment, fast_paths=self._fast_paths)
-        self._shapes = StaticShapes(self.graph)
+        self._stage = _Stage(self.graph, self._environment, fast_paths=self._fast_paths)
+        self._copy: OpenedCopy | None = None
+        self._copy_stage: _Stage | None = None
 
-    def _prepare(self, elements: Any, feed_dict: Mapping[Any, Any]) -> tuple[Program, Request, list[Array]]:
+    def _prepare(self, fetches: Any, feed_dict: Mapping[Any, Any]) -> _Step:
         if self._is_closed:
             raise UsageError("session-closed", "attempted to use a closed Session")
-        if self._lock.is_abandoned or not self._compiler.is_current:
+        if self._lock.is_abandoned or not self._stage.compiler.is_current:
             self._lock.is_abandoned = False
             self._forget_plans()
-        wanted: dict[Element, None] = {}
-        map_fetches(wanted.setdefault, elements)
-        fed = self._restorer.with_assets(self._fed_tensors(feed_dict))
-        tensors = tuple(item for item in wanted if isinstance(item, Output))
-        request = tuple(fed), tensors, tuple(item for item in wanted if isinstance(item, Node))
+        stage, elements, fed = self._resolve(fetches, feed_dict)
         faults: list[Diagnostic] = []
-        arrays = []
+        arrays, variables = {}, {}
         for output, value in fed.items():
+            node = output.node
             try:
-                arrays.append(checked_feed(output, value, self._shapes.of(output)))
+                if node.op == "VarHandleOp" and not _is_handle(value) and (resource := resource_of(node)):
+                    cell = variable_cell(self.resources, resource.container, resource.name)
+                    variables[cell] = checked_feed(output, value, declared_shape(node), node.signature.attrs["dtype"])
+                else:
+                    arrays[output] = checked_feed(output, value, stage.shapes.of(output))
             except GraphError as error:
                 faults += error.diagnostics
+                arrays[output] = value
+        wanted: dict[Element, None] = {}
+        map_fetches(wanted.setdefault, elements)
+        tensors = tuple(item for item in wanted if isinstance(item, Output))
+        request = tuple(arrays), tensors, tuple(item for item in wanted if isinstance(item, Node))
         try:
-            program = self._compiler.plan(request)
+            program = stage.compiler.plan(request)
         except GraphError as error:
             faults += error.diagnostics
         if faults:
             raise GraphError.of(faults)
-        return program, request, arrays
+        return _Step(stage.graph, elements, program, request, list(arrays.values()), variables)
 
-    def _fed_tensors(self, feed_dict: Mapping[Any, Any]) -> dict[Output, Any]:
-        fed: dict[Output, Any] = {}
-        for key, value in feed_dict.items():
-            output = self.graph.output(key)
-            if output in fed:
-                raise GraphError("bad-feed", f"tensor {output.name!r} is fed twice", output.node.location)
-            fed[output] = value
-        return fed
+    def _resolve(self, fetches: Any, feed_dict: Mapping[Any, Any]) -> tuple[_Stage, Any, dict[Output, Any]]:
+        """Return where the step runs, and its fetches and feeds there: on a copy, if any is not at the top level."""
+        meanings: list[Element | Hidden] = []
+
+        def fetched(wanted: Any) -> Element | Hidden:
+            meanings.append(self._meanings.fetched(wanted))
+            return meanings[-1]
+
+        elements = map_fetches(fetched, fetches)
+        fed = [(self._meanings.fed(key), value) for key, value in feed_dict.items()]
+        if not any(isinstance(each, Hidden) for each in (*meanings, *(key for key, _ in fed))):
+            return self._stage, elements, self._restorer.assets | _by_tensor(fed)
+        if self._copy is None or not self._copy.is_current:
+            self._copy, self._copy_stage = OpenedCopy(self.graph), None
+        copy = self._copy
+        elements = map_fetches(copy.element, elements)
+        assets, given = (
+            _by_tensor([(copy.graph.output(copy.element(key, values=False)), value) for key, value in pairs])
+            for pairs in (self._restorer.assets.items(), fed)
+        )
+        if self._copy_stage is None or not self._copy_stage.compiler.is_current:
+            environment = replace(self._environment, original_of=copy.original_of)
+            self._copy_stage = _Stage(copy.graph, environment, fast_paths=self._fast_paths)
+        return self._copy_stage, elements, assets | given
 
     def _execute(self, program: Program, feeds: Sequence[Array], profile: Profile | None) -> Sequence[Array]:
         running = RunningStep(self.timeout, self.max_iterations, profile)
@@ -172,3 +226,16 @@ class Session:
             running_step.reset(token)
             for ending in reversed(running.endings):
                 ending()
+
+
+def _by_tensor(feeds: list[tuple[Any, Any]]) -> dict[Output, Any]:
+    fed: dict[Output, Any] = {}
+    for output, value in feeds:
+        if output in fed:
+            raise GraphError("bad-feed", f"tensor {output.name!r} is fed twice", output.node.location)
+        fed[output] = value
+    return fed
+
+
+def _is_handle(value: Any) -> bool:
+    return isinstance(value.item() if isinstance(value, np.ndarray) and value.size == 1 else value, Variable)

@@ -24,6 +24,7 @@ from graphtool.view.formats import format_of
 from graphtool.view.grouping import Group, root_group
 from graphtool.view.marks import Marks
 from graphtool.view.mermaid import to_mermaid
+from graphtool.view.naming import locate
 from graphtool.view.page import to_page
 from graphtool.view.scene import Scene
 from graphtool.view.selection import find_item, in_scope, neighbourhood
@@ -46,14 +47,16 @@ def draw(
     constants: bool = False,
     faults: bool = True,
     horizontal: bool = False,
+    signature: str | None = None,
 ) -> Picture:
     """Return a picture of a graph, valid or not, with as many scopes folded as keeps it readable.
 
     `against` is an earlier version, whose differences are coloured. `function` draws that function's body. `scope`
     keeps one scope, and `around` what is within `radius` edges of some nodes. `expand` opens scopes, and `max_boxes`
     opens all that fits in that many boxes. `inline` shows function bodies in place of their calls, and `constants`
-    gives each constant its own box. `faults` marks what `validate`
-    finds. Raises GraphError for a name that the graph lacks, and UsageError for a number out of range.
+    gives each constant its own box. `faults` marks what `validate` finds. A node or scope may be one that
+    `signature`, or else the default one, executes inside a function, which is then drawn. Raises GraphError for a
+    name that the graph lacks, and UsageError for a number out of range.
 
         draw(load("new.pb"), against=load("old.pb")).save("changes.svg")
     """
@@ -67,11 +70,18 @@ def draw(
         raise UsageError("bad-argument", "either inline the functions or draw one of them, not both")
     if function is None:
         function = graph.function_name
+    opened = [expand] if isinstance(expand, str) else list(expand)
+    focus = _names(graph if function in (None, graph.function_name) else graph.library[function].body, around)
+    if function is None:
+        scopes = opened if scope is None else [scope, *opened]
+        function, inline, names = locate(graph, focus, scopes, signature=signature, inline=inline)
+        focus, opened = ([names.get(name, name) for name in given] for given in (focus, opened))
+        scope = scope and names.get(scope, scope)
     graph, against = _whole_model(graph, inline), against and _whole_model(against, inline)
     if function is not None:
         graph.library.definition(function)  # A wrong name is refused before the slow work.
     scene = Scene(Marks(graph, against, faults=faults), function)
-    centres = [find_item(scene, name) for name in _names(scene.graph, around)]
+    centres = [find_item(scene, name) for name in focus]
     for centre in centres:
         centre.is_focus = True
     if not constants:
@@ -81,7 +91,7 @@ def draw(
         items = list(filter(in_scope(scene, scope).__contains__, items))
     if centres:
         items = list(filter(neighbourhood(centres, radius).__contains__, items))
-    expanded = {item for name in ([expand] if isinstance(expand, str) else expand) for item in in_scope(scene, name)}
+    expanded = {item for name in opened for item in in_scope(scene, name)}
     return Picture(
         scene, root_group(items), Folding(max_boxes, expanded), horizontal=horizontal, counts_only=bool(centres)
     )
@@ -98,7 +108,8 @@ def _whole_model(graph: Graph, inline: bool) -> Graph:
 
 def _names(graph: Graph, elements: Any) -> list[str]:
     is_one = isinstance(elements, str | Node | Output) or hasattr(elements, "as_graph_element")
-    return [each if isinstance(each, str) else graph.node(each).name for each in ([elements] if is_one else elements)]
+    many = [elements] if is_one else elements
+    return [each if isinstance(each, str) else graph.node(each).name for each in many]
 
 
 class Picture:

@@ -124,8 +124,7 @@ def test_a_function_has_its_boundary_and_declared_shapes():
     assert draw(graph.library["double_1"].body).dot() == picture.dot()
     with pytest.raises(GraphError, match="did you mean 'double_1'"):
         draw(graph, function="double")
-    with pytest.raises(GraphError, match="function 'double_1' has one"):
-        draw(graph, around="sum")
+    assert "sum" in boxes(draw(graph, around="sum"))
 
 
 def test_inlining_leaves_the_graph_alone():

@@ -30,6 +30,7 @@ _PRINTERS: dict[str, Callable[[Any], None]] = {
 @click.option("--find", metavar="PATTERN", help="List the nodes whose names contain this, or match it with * and ?.")
 @click.option("--op", "op_types", metavar="TYPE", multiple=True, help="List the nodes of this op.")
 @click.option("--function", metavar="NAME", help="Have the four options above look in this function.")
+@click.option("--signature", metavar="KEY", help="The one that --node and --find go by.  [default: serving_default]")
 @click.option("--objects", is_flag=True, help="Show the object graph of a SavedModel or checkpoint.")
 def command(source: Source, as_json: bool, in_full: bool, objects: bool, **question: Any) -> None:
     """Show what a graph holds: inputs, likely outputs, ops, parameters, scopes and signatures.
@@ -72,23 +73,27 @@ def _with_answers(
     find: str | None,
     op_types: tuple[str, ...],
     function: str | None,
+    signature: str | None,
 ) -> dict[str, Any]:
     """A JSON document always has the overview; a terminal gets it when nothing else is asked."""
     from graphtool.graph.library import all_graphs
+    from graphtool.graph.names import split_name
     from graphtool.inference.engine import Inference
     from graphtool.inspection.nodes import describe_node, find_nodes
     from graphtool.inspection.summary import summarize
     from graphtool.inspection.tensors import list_tensors
+    from graphtool.model.names import Names
 
     scope = graph if function is None else graph.library[function].body
-    inference = Inference(scope)
+    inference, names = Inference(scope), Names(graph, signature)
     if node is not None:
-        report["node"] = describe_node(scope, node, inference)
+        named = scope.get(node) or (names.node(node) if function is None else scope[split_name(node)[0]])
+        report["node"] = describe_node(named, inference if named.graph is scope else Inference(named.graph))
     if tensors:
         report["tensors"] = list_tensors(scope, inference)
     if find is not None or op_types or (function is not None and not report):
         bodies = list(all_graphs(graph)) if function is None else [scope]
-        report["matches"] = find_nodes(bodies, find, op_types)
+        report["matches"] = find_nodes(names, bodies, find, op_types)
         present = {each.op for body in bodies for each in body}
         for op in op_types:
             if op not in present and (hint := did_you_mean(op, present)):

@@ -27,6 +27,7 @@ from graphtool_cli.terminal import print_note
 @click.option("--inline", is_flag=True, help="Draw the bodies of functions in place of their calls.")
 @click.option("--scope", metavar="SCOPE", help="Draw only this scope, or those that match a pattern with *.")
 @click.option("--around", metavar="NODE", multiple=True, help="Draw only the neighbourhood of this node.")
+@click.option("--signature", metavar="KEY", help="Take names as this signature does.  [default: serving_default]")
 @click.option("--radius", type=int, metavar="N", help="With --around: how many edges to follow.  [default: 2]")
 @click.option("--expand", metavar="SCOPE", multiple=True, help="Unfold this scope, with all in it.")
 @click.option("--max-boxes", type=int, metavar="N", help="Unfold all that fits in N boxes, from 40 to 1000.")
