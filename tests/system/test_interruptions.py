@@ -22,6 +22,12 @@ from tests.system.faults import crash_states, intercepted, plant, tree
 pytestmark = pytest.mark.skipif(os.name == "nt", reason="it forks, and syncs folders")
 
 
+@pytest.fixture(autouse=True)
+def without_syncing(monkeypatch):
+    """Thousands of real syncs take minutes on a busy disk. `crash_states` still sees each that is asked for."""
+    monkeypatch.setattr(os, "fsync", lambda descriptor: None)
+
+
 def graph_file(folder):
     (folder / "g.pb").write_bytes((MODELS / "ref/model.meta").read_bytes())
     graph = graphtool.Graph()
