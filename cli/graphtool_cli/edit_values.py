@@ -1,11 +1,18 @@
 """The values of `edit`'s options, as users type them."""
 
 import json
+from collections.abc import Iterable, Mapping
+from functools import cache
 from typing import Any
 
+import click
+
 from graphtool.diagnostics import UsageError
+from graphtool.graph.graph import Graph
 from graphtool.graph.node import Node
 from graphtool.rewrite.edits import attr_kind
+from graphtool.rewrite.image_inputs import Range
+from graphtool.rewrite.targets import Targets
 from graphtool.tensors import dtypes
 from graphtool.tensors.arrays import as_array
 from graphtool.tensors.codec import encode_tensor
@@ -13,6 +20,47 @@ from graphtool.tensors.shapes import Shape
 from graphtool_cli.feed_values import feed_value
 
 _UNKNOWN_SIZES = ("?", "-1", "none", "null")
+
+
+def parsed_values(model: Graph, signature: str | None, options: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the options whose texts stand for values. What a text means depends on the node that it is for."""
+
+    @cache
+    def targets() -> Targets:
+        return Targets(model.clone(), signature, options["rename"])  # Finding a node may inline calls.
+
+    attrs: dict[str, dict[str, Any]] = {}
+    for path, text in options["attrs"].items():
+        name, _, attr = path.rpartition(".")
+        if not (name and attr):
+            raise click.BadParameter(f"{path!r} is not of the form NODE.ATTR", param_hint="--set-attr")
+        attrs.setdefault(name, {})[attr] = attr_value(targets().edited_nodes(name)[0], attr, text)
+    return {
+        "attrs": attrs,
+        "shapes": {name: shape_value(text) for name, text in options["shapes"].items()},
+        "fix": {k: tensor_value(targets().edited_nodes(k, "inputs")[0], text) for k, text in options["fix"].items()},
+        "variables": {
+            name: tensor_value(targets().one(name).node, text) for name, text in options["variables"].items()
+        },
+        "decode_images": _image_ranges(options["decode_images"]),
+    }
+
+
+def _image_ranges(texts: Iterable[str]) -> dict[str, Range | None]:
+    ranges: dict[str, Range | None] = {}
+    for text in texts:
+        name, has_range, ends = text.partition("=")
+        scale = None
+        if has_range:
+            try:
+                low, high = map(float, _items(ends))
+            except ValueError:
+                message = f"{ends!r} is not a range such as 0,1 or -1,1"
+                raise click.BadParameter(message, param_hint="--decode-images") from None
+            scale = low, high
+        if ranges.setdefault(name, scale) != scale:
+            raise click.BadParameter(f"{name!r} is given twice, with two ranges", param_hint="--decode-images")
+    return ranges
 
 
 def shape_value(text: str) -> Shape:

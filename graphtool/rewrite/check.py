@@ -1,15 +1,16 @@
 """Running a graph and its rewritten form on the same feeds."""
 
 from collections.abc import Mapping
+from functools import partial
 from typing import NamedTuple
 
 from graphtool.diagnostics import Diagnostic, GraphError, GraphToolError, did_you_mean
 from graphtool.graph.graph import Graph
-from graphtool.graph.mention_walk import renamed
 from graphtool.graph.node import Output
 from graphtool.model.signatures import find_output
 from graphtool.model.weights import CheckpointLike
 from graphtool.rewrite.outcome import Rewritten, errors_in
+from graphtool.rewrite.paired_steps import PairedStep, followed
 from graphtool.runtime.budget import small_model_budget
 from graphtool.runtime.comparison import DEFAULT_ATOL, DEFAULT_RTOL, compare_arrays
 from graphtool.runtime.feeds import StaticShapes
@@ -52,8 +53,11 @@ class Check(NamedTuple):
         faults: list[Diagnostic] = []
         skipped: dict[str | None, GraphError] = {}
         unused = set(self.feeds)
-        for workload in _workloads(outcome):
-            feeds, names = self._feeds(outcome, workload, unused), list(workload.outputs.values())
+        run_new = partial(self._run, outcome.graph, "the new graph")
+        for step in _steps(outcome):
+            workload = step.workload._replace(outputs={key: step.workload.outputs[key] for key in step.outputs})
+            given, names = self._given(outcome, workload, unused), list(workload.outputs.values())
+            feeds, new_feeds = step.feeds(self._feeds(outcome, workload, given), given, self.seed, run_new)
             try:
                 before = self._run(outcome.original, "the original", names, feeds)
             except GraphError as error:
@@ -61,7 +65,7 @@ class Check(NamedTuple):
                     skipped[workload.signature] = error
                     continue
                 before = []
-            after = self._new_results(outcome, names, feeds)
+            after = run_new([*step.outputs.values(), *step.added], new_feeds)[: len(names)]
             run += len(after)
             for name, old, new in zip(names, before, after):
                 if mismatch := compare_arrays(new, old, rtol=self.rtol, atol=self.atol):
@@ -79,31 +83,29 @@ class Check(NamedTuple):
             raise GraphError("nothing-to-compare", "the two graphs have no output in common to check")
         return Checked(agreed, run, tuple(filter(None, skipped)))
 
-    def _feeds(self, outcome: Rewritten, workload: Workload, unused: set[str]) -> dict[str, Array]:
-        """Return the original's feeds. A seeded one fits both graphs, where any can."""
-        old, new = outcome.original, outcome.graph
+    def _given(self, outcome: Rewritten, workload: Workload, unused: set[str]) -> dict[str, Array]:
+        """Return the user's feeds, by the original's tensors."""
+        old = outcome.original
         old_names = {name: before for before, name in outcome.renamed.items()}
         feeds = {}
         for key, value in self.feeds.items():
             name = workload.inputs.get(key, key)
-            if tensor := find_output(old, name) or find_output(old, _followed(name, old_names)):
+            if tensor := find_output(old, name) or find_output(old, followed(name, old_names)):
                 feeds[tensor.name] = value
                 unused.discard(key)
-        feeds |= outcome.fixed
+        return feeds
+
+    def _feeds(self, outcome: Rewritten, workload: Workload, given: dict[str, Array]) -> dict[str, Array]:
+        """Return the original's feeds. A seeded one fits both graphs, where any can."""
+        old, new, feeds = outcome.original, outcome.graph, {**given, **outcome.fixed}
         inputs = [name for name in (*workload.inputs.values(), *outcome.cuts) if find_output(old, name)]
         shapes, static = dict(workload.shapes), StaticShapes(new)
         for node in old:
-            if node.op == "Placeholder" and (twin := find_output(new, _followed(node.name, outcome.renamed))):
+            if node.op == "Placeholder" and (twin := find_output(new, followed(node.name, outcome.renamed))):
                 stated, shape = shapes.get(Output(node)), static.of(twin)
                 shapes[Output(node)] = merge(stated, shape) if compatible(stated, shape) else shape
         plan = workload._replace(inputs=dict(zip(inputs, inputs)), shapes=shapes)
         return feeds | seeded_feeds(old, plan, seed=self.seed, fed=feeds)
-
-    def _new_results(self, outcome: Rewritten, names: list[str], feeds: dict[str, Array]) -> list[Array]:
-        new, fetches = outcome.graph, [_followed(name, outcome.renamed) for name in names]
-        moved = {_followed(name, outcome.renamed): value for name, value in feeds.items() if name not in outcome.fixed}
-        new_feeds = {name: value for name, value in moved.items() if find_output(new, name)}
-        return self._run(new, "the new graph", fetches, new_feeds)
 
     def _run(self, graph: Graph, which: str, fetches: list[str], feeds: dict[str, Array]) -> list[Array]:
         try:
@@ -113,8 +115,8 @@ class Check(NamedTuple):
             raise GraphError.of([refusal, *error.diagnostics]) from None
 
 
-def _workloads(outcome: Rewritten) -> list[Workload]:
-    """Return the original's, with only the tensors that both graphs have."""
+def _steps(outcome: Rewritten) -> list[PairedStep]:
+    """Return the original's steps that have a result in both graphs."""
     old, found = outcome.original, workloads(outcome.original)
     if outcome.outputs:
         wanted = {name: name for name in outcome.outputs if find_output(old, name)}
@@ -122,13 +124,7 @@ def _workloads(outcome: Rewritten) -> list[Workload]:
         rest = wanted.keys() - {name for each in served for name in _tensor_names(old, each)}
         keys = {key: name for each in found for key, name in each.inputs.items() if _is_placeholder(old, name)}
         found = [*served, Workload(None, keys, {name: name for name in wanted if name in rest})]
-
-    def is_shared(name: str) -> bool:
-        tensor = find_output(outcome.graph, _followed(name, outcome.renamed))
-        return tensor is not None and tensor.dtype.kind not in ("resource", "variant", "invalid")
-
-    shared = (each._replace(outputs={k: name for k, name in each.outputs.items() if is_shared(name)}) for each in found)
-    return [workload for workload in shared if workload.outputs]
+    return [step for workload in found if (step := PairedStep(outcome, workload)).outputs]
 
 
 def _tensor_names(graph: Graph, workload: Workload) -> set[str]:
@@ -138,7 +134,3 @@ def _tensor_names(graph: Graph, workload: Workload) -> set[str]:
 def _is_placeholder(graph: Graph, name: str) -> bool:
     tensor = find_output(graph, name)
     return tensor is not None and tensor.node.op == "Placeholder"
-
-
-def _followed(name: str, names: Mapping[str, str]) -> str:
-    return names.get(name) or renamed(name, lambda node: names.get(node, node)) or name

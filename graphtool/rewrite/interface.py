@@ -1,13 +1,17 @@
-"""Keeping signatures true when inputs go or shapes change."""
+"""Keeping signatures true when inputs go, tensors move or shapes change."""
 
-from collections.abc import Container
+from collections.abc import Container, Iterable, Mapping
 
+from graphtool import proto
+from graphtool.graph.graph import Graph
 from graphtool.graph.mentions import tensor_names
 from graphtool.graph.names import split_name
-from graphtool.graph.node import Node
+from graphtool.graph.node import Node, Output
 from graphtool.inference.engine import Inference
+from graphtool.model.names import label
 from graphtool.model.signatures import callable_signatures, find_output
 from graphtool.rewrite.draft import Draft
+from graphtool.rewrite.recorded_shapes import forget_shapes_after, refresh_shapes
 from graphtool.tensors.arrays import Array
 from graphtool.tensors.shapes import shape_to_proto
 
@@ -36,3 +40,25 @@ def refresh_signatures(inference: Inference, changed: Container[Node]) -> None:
             if tensor is not None and tensor.node in changed and tensor.node.find_signature():
                 info.dtype = tensor.dtype.base.enum
                 info.tensor_shape.CopyFrom(shape_to_proto(inference.fact(tensor).dims))
+
+
+def follow_changes(draft: Draft, changed: Iterable[Node]) -> None:
+    """Bring the shapes that are recorded downstream of these nodes up to date, in functions and signatures too."""
+    if present := [node for node in changed if node in node.graph]:
+        downstream = forget_shapes_after(draft.graph, present)
+        inference, refreshed = refresh_shapes(draft.graph, downstream)
+        draft.note("refreshed recorded shapes", *map(label, refreshed))
+        refresh_signatures(inference, downstream)
+
+
+def repoint(graph: Graph, infos: Iterable[proto.TensorInfo], moves: Mapping[Output, Output]) -> list[Output]:
+    """Have a signature's inputs or outputs name other tensors. Return the old ones that they named."""
+    pending, moved = list(infos), []
+    for info in pending:  # It grows while it is read.
+        pending += info.composite_tensor.components
+        parts = [(info.coo_sparse, f"{part}_tensor_name") for part in ("indices", "values", "dense_shape")]
+        for message, field in ((info, "name"), *parts):
+            if (old := find_output(graph, getattr(message, field))) is not None and old in moves:
+                setattr(message, field, moves[old].name)
+                moved.append(old)
+    return moved

@@ -13,6 +13,14 @@ from graphtool.validate.signatures import meta_faults
 from graphtool.validate.survey import Survey
 
 
+class Counterpart(NamedTuple):
+    """What became of a signature: its key now, and the tensors now behind its former keys."""
+
+    key: str
+    inputs: Mapping[str, str]
+    outputs: Mapping[str, str]
+
+
 class Rewritten(NamedTuple):
     """A new graph, what was done to get it, and how its tensors correspond to the original's."""
 
@@ -25,6 +33,8 @@ class Rewritten(NamedTuple):
     cuts: tuple[str, ...] = ()  # The original's tensors that must now be fed.
     renamed: Mapping[str, str] = {}  # From an original's node or tensor to its new name.
     fixed: Mapping[str, Array] = {}  # The original's inputs that became constants.
+    counterparts: Mapping[str, Counterpart] | None = None  # By the original's keys; None if tensors go by name.
+    decoded: Mapping[str, str] = {}  # The new inputs that take image files, and the tensors of their pixels.
 
 
 def errors_in(graph: Graph) -> list[Diagnostic]:

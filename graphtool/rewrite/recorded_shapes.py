@@ -2,11 +2,15 @@
 
 from collections.abc import Collection, Iterable
 
+from graphtool.graph.calls import called_functions, callers_in, functions_above
 from graphtool.graph.graph import Graph
 from graphtool.graph.node import Node
 from graphtool.graph.routing import CASES, IFS, WHILES
+from graphtool.graph.traversal import descendants
 from graphtool.inference.engine import Inference
 from graphtool.inference.hints import HINTS
+from graphtool.ops.facts import Fact
+from graphtool.tensors.shapes import shape_to_proto
 
 
 def refresh_shapes(graph: Graph, nodes: Collection[Node]) -> tuple[Inference, list[Node]]:
@@ -22,10 +26,47 @@ def refresh_shapes(graph: Graph, nodes: Collection[Node]) -> tuple[Inference, li
     return inference, [node for node, attrs in recorded.items() if node.attrs is not attrs]
 
 
-def forget_shapes_in_functions(graph: Graph, callers: Collection[Node], changed: Iterable[str] = ()) -> None:
-    """Drop the shapes that were traced into what these nodes call: a body has none of its own to refresh them from."""
-    _forget_declared_shapes(callers)
-    for name in dict.fromkeys([*graph.library.used_by(callers), *changed]):
+def forget_shapes_after(graph: Graph, changed: Collection[Node]) -> dict[Node, None]:
+    """Drop the shapes that functions record downstream of these nodes, and return the top-level nodes there.
+
+    A body has no shapes of its own to refresh them from. Its arguments keep theirs unless a change comes before them.
+    """
+    functions = functions_above(graph, {name for node in changed if (name := node.graph.function_name)})
+    bodies = [graph, *(graph.library[name].body for name in graph.library.in_order(functions))] if functions else []
+    callers = (node for body in bodies for node in callers_in(body))
+    callers = (node for node in callers if any(each.name in functions for each in called_functions(node)))
+    downstream = descendants([*changed, *callers])
+    for node in downstream:
+        if node.graph is not graph and HINTS in node.attrs.entries:
+            node.graph.update_node(node, attrs=node.attrs.without(HINTS))
+    edited = set(changed)  # A loop is fed its own results.
+    fed_anew = [n for n in downstream if n in edited or n.op in WHILES or any(x.node in downstream for x in n.inputs)]
+    _forget_declared_shapes(downstream)
+    _forget_traced_shapes(graph, fed_anew)
+    _forget_result_shapes(graph, functions)
+    return {node: None for node in downstream if node.graph is graph}
+
+
+def have_one_shape(old: Fact, new: Fact) -> bool:
+    """Whether all shapes that follow from one tensor follow from the other too. A value may itself be a shape."""
+    if old.dims is None or (old.dims, old.handle) != (new.dims, new.handle) or old.dtype.kind == "variant":
+        return False
+    return old.value is None and not (old.dtype.is_integer and len(old.dims) < 2)
+
+
+def _forget_result_shapes(graph: Graph, functions: Iterable[str]) -> None:
+    """The object graph has its own record of what each traced function returns."""
+    traces = graph.meta.object_graph_def.concrete_functions if graph.meta is not None else None
+    pending = [traces[name].output_signature for name in functions if name in traces] if traces else []
+    for value in pending:  # It grows while it is read.
+        if value.HasField("tensor_spec_value"):
+            value.tensor_spec_value.shape.CopyFrom(shape_to_proto(None))
+        pending += [*value.list_value.values, *value.tuple_value.values, *value.dict_value.fields.values()]
+        pending += (pair.value for pair in value.named_tuple_value.values)
+
+
+def _forget_traced_shapes(graph: Graph, callers: Collection[Node]) -> None:
+    for name in graph.library.used_by(callers):
         function = graph.library[name]
         function.header.attr.pop("_input_shapes", None)
         for index, extra in function.header.arg_attr.items():

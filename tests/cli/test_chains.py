@@ -71,9 +71,7 @@ def test_the_scope_of_an_import_can_be_removed_again(cli):
     assert "illegal-name" in cli("edit", "a.pb", "--rename", "y=", "-o", "d.pb", status=1).stderr
 
 
-@pytest.mark.parametrize(
-    ("command", "tensor"), [("freeze served --output scores", "y:0"), ("edit served --set-shape rows=1,2", "x:0")]
-)
+@pytest.mark.parametrize(("command", "tensor"), [("freeze served --output scores", "y:0")])
 def test_a_signatures_key_leads_to_its_tensor(cli, command, tensor):
     save(dense(), "a.pb")
     cli("convert", "a.pb", "--input", "rows=x", "--output", "scores=y", "-o", "served")
