@@ -50,6 +50,7 @@ def load(path: str | os.PathLike[str], tags: str | Iterable[str] | None = None) 
         signatures = {key: deepcopy(signature) for key, signature in parts.meta.signature_def.items()}
         graph.origin = parts.origin._replace(signatures=signatures)
         remember(graph)
+        graph.contents = graph.contents._replace(loaded=graph.contents.traced)
     return graph
 
 

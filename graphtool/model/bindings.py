@@ -107,13 +107,14 @@ class Bindings:
         bound = [self._of_object(each) for each in bound_inputs(self.objects, trace)]
         if None in (*bound, *inputs.values(), *outputs.values()):
             return None
-        keywords = dict(zip(keywords_of(signature), inputs.values()))
+        keywords = dict(zip(map(python_name, keywords_of(signature)), inputs.values()))
+        taken = list(map(python_name, saved.argument_keywords))
         returned = self.objects.concrete_functions[trace].output_signature.dict_value.fields
-        if set(saved.argument_keywords) != keywords.keys() or set(returned) != set(signature.definition.outputs):
+        if set(taken) != keywords.keys() or set(returned) != set(signature.definition.outputs):
             return False
         fed = {tensor: fingerprint("input", keyword) for keyword, tensor in reversed(keywords.items()) if tensor}
         arguments = (
-            *(fed[tensor] for name in saved.argument_keywords if (tensor := keywords[name])),
+            *(fed[tensor] for name in taken if (tensor := keywords[name])),
             *filter(None, bound),
         )
         served = self._fingerprints.of(list(filter(None, outputs.values())), self._leaves | fed)
@@ -172,3 +173,9 @@ def keywords_of(signature: SignatureTensors) -> list[str]:
         is_part = name not in signature.definition.inputs
         keywords.append(name if not is_part else f"{key}_component_{part}" if part.isdigit() else f"{key}_{part}")
     return keywords
+
+
+def python_name(key: str) -> str:
+    """Return the parameter that TensorFlow makes of a key."""
+    name = "".join(character if character.isalnum() else "_" for character in key)
+    return name if name[:1].isalpha() else f"arg_{name}"

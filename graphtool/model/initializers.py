@@ -86,7 +86,7 @@ def all_initializers(model: Graph) -> list[Node]:
     """Return every op that may set up state: the init ops that the model names anywhere, and its initializers.
 
     A bare GraphDef names none, so the op with the customary name counts. So does any op or call that fills a table,
-    unless the table has an initializer or is saved.
+    unless the table has an initializer or is saved, and any that keeps an asset's path in a variable.
     """
     names = [name for key in INIT_OP_KEYS for name in _collection(model.meta, key)] if model.meta is not None else []
     listed = [*main_ops(model), *_nodes(model, names), *default_initializers(model)]
@@ -95,7 +95,12 @@ def all_initializers(model: Graph) -> list[Node]:
     covered = {*resources_used(model, ancestors(listed)), *saver_state(model)} if filling else set()
     tables = ((node, resource_of(tensor.node)) for node in reversed(filling) for tensor in node.inputs)
     unlisted = {table: node for node, table in tables if table is not None and not table.is_variable}
-    return list(dict.fromkeys([*listed, *(node for table, node in unlisted.items() if table not in covered)]))
+    keeping = [node for asset in _asset_nodes(model) for node in model.readers(asset) if node.op == "AssignVariableOp"]
+    return list(dict.fromkeys([*listed, *(node for table, node in unlisted.items() if table not in covered), *keeping]))
+
+
+def _asset_nodes(graph: Graph) -> list[Node]:
+    return _nodes(graph, (asset.tensor_info.name for asset in asset_files(graph.meta))) if graph.meta else []
 
 
 def _only_fills(node: Node) -> bool:
@@ -105,7 +110,7 @@ def _only_fills(node: Node) -> bool:
         return False
     needed = ancestors([node])
     ops = {each.op for each in with_callees(graph, needed)}
-    assets = _nodes(graph, (asset.tensor_info.name for asset in asset_files(graph.meta))) if graph.meta else []
+    assets = _asset_nodes(graph)
     is_fed = any(each.op in PLACEHOLDERS and not each.inputs and each not in assets for each in needed)
     return not (ops.isdisjoint(TABLE_INITIALIZERS) or is_fed) and ops.isdisjoint(RESTORES)
 

@@ -59,7 +59,7 @@ def loadable(original: Graph, *, as_saved_model: bool = True) -> Loadable:
         plan.replace_saver()
         result.note("rewrote", ["the saver"])
     plan.adopt()
-    graph.contents = graph.contents._replace(stale=frozenset())
+    graph.contents = graph.contents._replace(stale=frozenset(), loaded=None)
     remember(graph)
     if as_saved_model:
         _refuse([fault for fault in faults.loading_faults(graph) if fault.severity is Severity.ERROR])

@@ -8,13 +8,14 @@ from graphtool import proto
 from graphtool.graph.function_wire import encode_function
 from graphtool.graph.graph import Graph
 from graphtool.graph.mentions import tensor_names
+from graphtool.graph.names import is_legal
 from graphtool.graph.node import Node, Output
 from graphtool.graph.outlining import Parameter, outlined
 from graphtool.graph.routing import PLACEHOLDERS
 from graphtool.inference.engine import Inference
 from graphtool.model import object_messages as messages
 from graphtool.model.assets import asset_reads
-from graphtool.model.bindings import keywords_of
+from graphtool.model.bindings import keywords_of, python_name
 from graphtool.model.object_messages import Fields
 from graphtool.model.resources import Resource, resource_of
 from graphtool.model.saver import exported, imported
@@ -40,12 +41,6 @@ class Trace(NamedTuple):
     bound: list[Bound]
     description: Fields
     as_object: Fields
-
-
-def python_name(key: str) -> str:
-    """Return the parameter that TensorFlow makes of a key."""
-    name = "".join(character if character.isalnum() else "_" for character in key)
-    return name if name[:1].isalpha() else f"arg_{name}"
 
 
 class Tracer:
@@ -81,14 +76,12 @@ class Tracer:
         graph, signature = self._graph, SignatureTensors(self._graph, key)
         # Keyword arguments are passed in the order of their parameters' names.
         inputs = sorted(zip(keywords_of(signature), signature.inputs.values()), key=lambda pair: python_name(pair[0]))
-        parameters = [self._parameter(keyword, graph.output(name)) for keyword, name in inputs]
+        # To save the model again, TensorFlow names a placeholder after each keyword.
+        parameters = [self._parameter(x if is_legal(x) else python_name(x), graph.output(name)) for x, name in inputs]
         results = [graph.output(name) for name in signature.outputs.values()]
         specs = {python_name(each.name): messages.tensor_spec(each.name, each.dtype, each.shape) for each in parameters}
         returned = {name: self._spec_of(name, info) for name, info in signature.definition.outputs.items()}
-        trace = self._trace(f"signature_{key}", parameters, results, (), messages.dict_of(returned), specs)
-        if defaults := {python_name(name): value for name, value in signature.definition.defaults.items()}:
-            trace.as_object["function_spec"] = _keyword_spec(list(specs), defaults)
-        return trace
+        return self._trace(f"signature_{key}", parameters, results, (), messages.dict_of(returned), specs)
 
     def creator(self, handle: Node | None) -> Trace:
         """Return what creates a resource. One without a handle is only there to be initialized."""
@@ -233,15 +226,3 @@ def _is_large_constant(node: Node) -> bool:
 def _text(graph: Graph, text: str) -> Output:
     attrs = {"dtype": dtypes.string, "value": encode_tensor(as_array(text), dtypes.string)}
     return Output(graph.add_node(graph.unique_name("text"), "Const", attrs=attrs))
-
-
-def _keyword_spec(names: list[str], defaults: dict[str, proto.TensorProto]) -> Fields:
-    """Return the parameter list of a function that takes only keywords, in the form of `inspect.FullArgSpec`."""
-    parameters = {
-        "args": messages.list_of(),
-        **dict.fromkeys(("varargs", "varkw", "defaults"), _NONE),
-        "kwonlyargs": messages.list_of(*({"string_value": name} for name in names)),
-        "kwonlydefaults": messages.dict_of({name: {"tensor_value": value} for name, value in defaults.items()}),
-        "annotations": messages.dict_of({}),
-    }
-    return {"fullargspec": messages.named_tuple_of("FullArgSpec", parameters), "input_signature": _NONE}

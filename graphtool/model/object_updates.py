@@ -5,14 +5,15 @@ from typing import NamedTuple
 
 from graphtool.graph.graph import Graph
 from graphtool.model import assets, initializers
-from graphtool.model.bindings import Bindings, keywords_of
+from graphtool.model.bindings import Bindings, keywords_of, python_name
 from graphtool.model.checkpoint_plan import CheckpointPlan
 from graphtool.model.idle_functions import drop_functions
-from graphtool.model.object_functions import Tracer, python_name
+from graphtool.model.object_functions import Tracer
 from graphtool.model.object_writer import ObjectWriter, forget_keras
 from graphtool.model.objects import needs_of, own_functions, reachable_objects, signature_objects, traces_of
 from graphtool.model.resources import resources_used
 from graphtool.model.signatures import SignatureTensors, find_output, signature_keys
+from graphtool.model.state import present_weights
 from graphtool.model.traces import EVERY_TRACE, has_objects
 
 
@@ -37,7 +38,7 @@ def update_objects(graph: Graph, plan: CheckpointPlan, *, may_add: bool) -> Obje
             if graph.contents.is_recomputed:
                 forget_keras(bindings.objects)
             return ObjectUpdate()
-        if _write(bindings, plan, gone, replaced, missing):
+        if not _was_loaded_stale(graph) and _write(bindings, plan, gone, replaced, missing):
             return ObjectUpdate(True, [name for number, name in functions.items() if number in gone])
     if had_objects:
         _drop_objects(graph)
@@ -66,6 +67,16 @@ def _stale_objects(bindings: Bindings, plan: CheckpointPlan) -> set[int] | None:
     needed_by.add_edges_from((need, each) for each in reachable_objects(objects) for need in needs_of(objects, each))
     dependents = {number for layer in networkx.bfs_layers(needed_by, gone) for number in layer}
     return None if 0 in dependents else dependents
+
+
+def _was_loaded_stale(graph: Graph) -> bool:
+    """Whether the file's objects served another model already, as when some other tool edited its top level."""
+    loaded = graph.contents.loaded
+    if loaded is None:
+        return False
+    bindings = Bindings(loaded, present_weights(loaded))
+    offered = signature_objects(bindings.objects)
+    return any(key in offered and bindings.serves_the_same(key) is False for key in signature_keys(loaded))
 
 
 def _write(bindings: Bindings, plan: CheckpointPlan, gone: set[int], replaced: set[int], keys: list[str]) -> bool:

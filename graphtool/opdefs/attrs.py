@@ -26,6 +26,9 @@ class Attr:
         self._kind: str | None = None
         self._encoded: bytes | None = None
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Attr, (self.name, self.message)
+
     @property
     def value(self) -> Any:
         if self._value is _NOT_DECODED:
@@ -65,6 +68,9 @@ class Attrs(Mapping[str, Any]):
     def __init__(self, entries: Iterable[Attr] = ()) -> None:
         self.entries: Mapping[str, Attr] = {entry.name: entry for entry in entries}
         self.signatures: dict[Any, Any] = {}  # The memo of `OpSpec.signature`, which dies with these attrs.
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Attrs, (list(self.entries.values()),)
 
     def __getitem__(self, name: str) -> Any:
         return self.entries[name].value

@@ -1,0 +1,235 @@
+"""What `save` makes of a model, and that `validate` finds, and `repair` mends, each way of getting that wrong."""
+
+import pickle
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import graphtool
+from graphtool import GraphError, Output, load, proto, repair, save
+from graphtool.checkpoint.objects import OBJECT_GRAPH_KEY
+from graphtool.model.names import Names
+from graphtool.model.objects import signature_objects
+from graphtool.model.state import set_variable
+from graphtool.validate import validate
+from tests.stored_models import ANSWERS, METAS, MODELS, assert_answers, copied, load_model
+from tests.whole_models import X, dense_answer, dense_model, functions_of, served, word_model, written
+
+WARM_UP = Path("assets.extra/tf_serving_warmup_requests")
+
+
+@pytest.fixture
+def model():
+    dense_model("model", 3)
+    Path("model/keras_metadata.pb").write_bytes(b"layers")
+    Path("model/assets.extra").mkdir()
+    Path("model", WARM_UP).write_bytes(b"requests")
+    return load("model")
+
+
+def extras(folder="out"):
+    return [Path(folder, name).exists() for name in ("keras_metadata.pb", WARM_UP)]
+
+
+@pytest.mark.parametrize("name", ["flow", "lookup"])
+def test_a_model_that_fits_is_written_as_it_is(name):
+    assert save(load_model(name), "out") == []
+    old, new = (
+        proto.SavedModel.FromString(Path(each, "saved_model.pb").read_bytes()) for each in (MODELS / name, "out")
+    )
+    assert old == new
+    assert (
+        Path("out/variables/variables.index").read_bytes() == (MODELS / name / "variables/variables.index").read_bytes()
+    )
+
+
+def test_a_new_signature_joins_the_objects_and_leaves_their_functions(model):
+    graphtool.add_signature(model, {"x": "x"}, {"h": "hidden/Mul"}, "inner")
+    result = written(model)
+    assert set(signature_objects(result.meta.object_graph_def)) == {"inner", "serving_default"}
+    assert (functions_of(result), extras()) == (["other", "serve"], [True, True])
+    np.testing.assert_array_equal(served(result, "inner", x=X)["h"], 3 * X)
+
+
+def test_a_renamed_signature_takes_the_warm_up_requests_with_it(model):
+    model.meta.signature_def["predict"].CopyFrom(model.meta.signature_def["serving_default"])
+    del model.meta.signature_def["serving_default"]
+    assert (functions_of(written(model)), extras()) == (["other", "serve"], [True, False])
+
+
+def test_an_edit_inside_a_function_keeps_only_the_functions_that_share_it(model):
+    relu = Names(model).place("hidden/Relu").node
+    relu.graph.update_node(relu, op="Abs")
+    (warning, *_) = save(model, "out")
+    assert "'other'" in warning.message
+    result = written(model)
+    assert (functions_of(result), extras()) == (["serve"], [False, False])
+    np.testing.assert_array_equal(served(result, x=X)["y"], 6 * abs(X))
+
+
+def test_an_edit_at_the_top_level_keeps_none(model):
+    call = Names(model).place("y").node
+    negated = model.add_node("negated", "Neg", [call.inputs[0]], {"T": "float32"})
+    model.update_node(call, inputs=[Output(negated), *call.inputs[1:]])
+    result = written(model)
+    assert (functions_of(result), extras()) == ([], [False, False])
+    np.testing.assert_array_equal(served(result, x=X)["y"], dense_answer(-X, 3))
+    assert graphtool.load_checkpoint("out")["spare/.ATTRIBUTES/VARIABLE_VALUE"].tolist() == [10, 10]
+
+
+def test_a_stale_function_does_not_come_back_through_a_meta_file(model):
+    relu = Names(model).place("hidden/Relu").node
+    relu.graph.update_node(relu, op="Abs")
+    save(model, "step.meta")
+    assert functions_of(written(load("step.meta"))) == ["serve"]
+
+
+def test_saving_twice_changes_nothing_more(model):
+    graphtool.add_signature(model, {"x": "x"}, {"h": "hidden/Mul"}, "inner")
+    written(written(model, "once"), "twice")
+    assert Path("once/saved_model.pb").read_bytes() == Path("twice/saved_model.pb").read_bytes()
+
+
+def test_another_value_leaves_all_functions(model):
+    set_variable(model, model["hidden/kernel"], np.float32([5, 5]))
+    result = written(pickle.loads(pickle.dumps(model)))
+    assert (functions_of(result), extras()) == (["other", "serve"], [True, True])
+    np.testing.assert_array_equal(served(result, x=X)["y"], dense_answer(X, 5))
+
+
+def test_values_come_from_another_checkpoint_by_key_or_by_name(model):
+    dense_model("later", 7)
+    by_name = graphtool.write_checkpoint("named", {"hidden/kernel": np.float32([4, 4])})
+    for checkpoint, scale, kept in (("later", 7, []), (by_name, 4, ["spare"])):
+        assert graphtool.use_checkpoint(model, checkpoint) == kept
+        np.testing.assert_array_equal(served(written(model), x=X)["y"], dense_answer(X, scale))
+    with pytest.raises(GraphError, match=r"float32 \[2\], but 'hidden/kernel' is float32 \[3\]"):
+        graphtool.use_checkpoint(model, graphtool.write_checkpoint("wide", {"hidden/kernel": np.float32([1, 2, 3])}))
+
+
+@pytest.mark.parametrize("name", METAS)
+def test_a_training_graph_becomes_a_model_with_an_object_graph_unless_it_has_refs(name):
+    graph, (answer, *_) = load_model(name), ANSWERS[name]
+    graphtool.add_signature(graph, {key: key for key in answer["feeds"]}, {key: key for key in answer["results"]})
+    save(graph, "out")
+    result = load("out")
+    assert [finding.code for finding in validate(result) if finding.severity == "error"] == []
+    has_refs = any(node.op == "VariableV2" for node in result)
+    assert (
+        result.meta.HasField("object_graph_def") == (OBJECT_GRAPH_KEY in graphtool.load_checkpoint("out")) != has_refs
+    )
+    assert_answers(name, result, graphtool.Session(result).run)
+
+
+def test_a_model_whose_signature_reads_variables_without_values_is_refused(model):
+    shutil.rmtree("model/variables")
+    with pytest.raises(GraphError, match="1 variable without a value: 'hidden/kernel'"):
+        save(load("model"), "out")
+    assert not Path("out").exists()
+
+
+def test_a_table_file_beside_the_model_becomes_an_asset_and_no_other():
+    model = word_model("words", ["a", "b"], init=False)
+    assert Path("words/assets/words.txt").read_text() == "a\nb\n"
+    assert served(model, word=["b"])["index"].tolist() == [1]
+    Path("apart").mkdir()
+    Path("words.txt").write_text("secret\n")
+    shutil.copy("words_files/model.meta", "apart")
+    with pytest.raises(GraphError, match="not in the model's folder"):
+        save(load("apart/model.meta"), "out")
+
+
+def damaged(folder, change):
+    """Change a SavedModel's file behind `save`'s back."""
+    path = Path(folder, "saved_model.pb")
+    message = proto.SavedModel.FromString(path.read_bytes())
+    change(message.meta_graphs[0])
+    path.write_bytes(message.SerializeToString())
+    return load(folder)
+
+
+def rename_signature(meta):
+    meta.signature_def["predict"].CopyFrom(meta.signature_def["serving_default"])
+
+
+def swap_handles(meta):
+    call = next(node for node in meta.graph_def.node if node.op == "StatefulPartitionedCall")
+    call.input[1] = "spare"
+
+
+def add_negation(meta):
+    output = meta.signature_def["serving_default"].outputs["y"]
+    meta.graph_def.node.add(name="negated", op="Neg", input=[output.name], attr={"T": {"type": "DT_FLOAT"}})
+    output.name = "negated:0"
+
+
+def empty_saver(meta):
+    next(node for node in meta.graph_def.node if node.name == meta.saver_def.restore_op_name).ClearField("input")
+
+
+def hollow_init_op(meta):
+    meta.signature_def["__saved_model_init_op"].method_name = "init"
+
+
+@pytest.mark.parametrize(
+    ("change", "code", "answer"),
+    [
+        (rename_signature, "stale-objects", dense_answer(X, 3)),
+        (swap_handles, "stale-objects", dense_answer(X, 10)),
+        (add_negation, "stale-objects", -dense_answer(X, 3)),
+        (empty_saver, "uninitialized", dense_answer(X, 3)),
+        (lambda meta: meta.ClearField("saver_def"), "uninitialized", dense_answer(X, 3)),
+        (lambda meta: meta.ClearField("object_graph_def"), "stale-objects", dense_answer(X, 3)),
+        (hollow_init_op, "bad-init-op", dense_answer(X, 3)),
+    ],
+)
+def test_validate_finds_and_repair_mends(model, change, code, answer):
+    broken = damaged("model", change)
+    assert code in {finding.code for finding in validate(broken)}
+    np.testing.assert_array_equal(served(written(repair(broken)), x=X)["y"], answer)
+
+
+def test_repair_drops_the_functions_of_an_object_graph_that_serves_another_model(model):
+    assert functions_of(written(repair(damaged("model", add_negation)))) == []
+
+
+def test_a_checkpoint_without_its_object_graph_is_found_and_mended(model):
+    tensors = {key: value for key, value in graphtool.load_checkpoint("model").items() if key != OBJECT_GRAPH_KEY}
+    graphtool.write_checkpoint("bare", tensors)
+    for file in Path().glob("bare.*"):
+        file.replace(f"model/variables/variables{file.suffix}")
+    assert [finding.code for finding in validate(load("model"))] == ["stale-objects"]
+    np.testing.assert_array_equal(served(written(repair(load("model"))), x=X)["y"], dense_answer(X, 3))
+
+
+def drop_init_op(meta):
+    del meta.signature_def["__saved_model_init_op"], meta.collection_def["saved_model_main_op"]
+
+
+def two_init_ops(meta):
+    del meta.signature_def["__saved_model_init_op"]
+    meta.collection_def["saved_model_main_op"].node_list.value.append(meta.saver_def.restore_op_name)
+
+
+@pytest.mark.parametrize(("change", "code"), [(drop_init_op, "uninitialized"), (two_init_ops, "bad-init-op")])
+def test_a_table_that_loading_does_not_fill_is_found_and_mended(tmp_path, change, code):
+    broken = damaged(copied("lookup", tmp_path), change)
+    assert code in {finding.code for finding in validate(broken)}
+    result = written(repair(broken))
+    assert_answers("lookup", result, graphtool.Session(result).run)
+    assert served(result, "greet") == {"text": b"hello"}
+
+
+def test_a_graph_def_under_a_saved_models_name_is_an_error():
+    Path("folder").mkdir()
+    Path("folder/saved_model.pb").write_bytes(load_model("flow").as_graph_def().SerializeToString())
+    assert "not-a-saved-model" in {finding.code for finding in validate(load("folder"))}
+
+
+def test_a_failed_signature_leaves_the_calls_closed(model):
+    before = model.as_graph_def()
+    with pytest.raises(GraphError, match="not among the inputs"):
+        graphtool.add_signature(model, {}, {"h": "hidden/Relu"}, "inner")
+    assert model.as_graph_def() == before
