@@ -64,7 +64,7 @@ class Input:
             )
         self.dtype: DType = node.signature.attrs["dtype"]
         self.shape: Shape = StaticShapes(self._graph).of(Output(node))
-        takers = [key for key in signature_keys(self._graph) if node in served_nodes(self._graph, [key])]
+        takers = [key for key in signature_keys(self._graph) if _takes(self._graph, key, node)]
         self._signature = takers[0] if takers else None
         self._is_shared, self._keys = len(takers) > 1, list[str]()
         self._readers: list[Node] = []
@@ -152,6 +152,12 @@ class Input:
             moves |= dict(zip(tensors, map(graph.output, copied.results)))
         repoint(graph, [*signature.definition.inputs.values(), *signature.definition.outputs.values()], moves)
         self._draft.kept.update(tensor.node for tensor in moves.values())
+
+
+def _takes(graph: Graph, key: str, placeholder: Node) -> bool:
+    """Whether a signature feeds a placeholder, or relies on its default."""
+    fed = (find_output(graph, name) for name in SignatureTensors(graph, key).inputs.values())
+    return Output(placeholder) in fed or placeholder in served_nodes(graph, [key])
 
 
 def cast_array(array: Array, dtype: DType) -> Array:

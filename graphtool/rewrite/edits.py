@@ -187,7 +187,8 @@ def _edit_nodes(draft: Draft, targets: Targets, edits: Edits, swaps: Swaps, sign
     changed += bypass_nodes(draft, [node for node in copies(bypassed) if node in node.graph])
     of_ops = nodes_of_ops(draft.graph, edits.bypass_ops) if edits.bypass_ops else []
     swaps.sweep()
-    follow_changes(draft, changed)
+    with traces_kept_true(draft.graph) if changed else nullcontext():  # Recorded shapes change no result.
+        follow_changes(draft, changed)
     if of_ops:
         with traces_kept_true(draft.graph, changes_results=True):
             follow_changes(draft, bypass_nodes(draft, [node for node in of_ops if node in node.graph]))

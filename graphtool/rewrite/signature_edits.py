@@ -1,11 +1,13 @@
 """Changing a model's set of signatures, and the keys of the one in use."""
 
 from collections.abc import Collection, Iterable, Mapping
+from keyword import iskeyword
 
 from graphtool import proto
 from graphtool.diagnostics import GraphError, did_you_mean, listing
 from graphtool.graph.names import CONTROL
 from graphtool.graph.node import Output
+from graphtool.graph.routing import PLACEHOLDERS
 from graphtool.graph.traversal import ancestors
 from graphtool.inference.engine import Inference
 from graphtool.model.names import Place, Side
@@ -19,6 +21,7 @@ from graphtool.model.signatures import (
     signature_keys,
     tensor_info,
 )
+from graphtool.model.traces import traces_kept_true
 from graphtool.rewrite.draft import Draft
 from graphtool.rewrite.outcome import Counterpart
 from graphtool.rewrite.targets import Targets
@@ -61,6 +64,9 @@ class SignatureEdits:
                 raise _no_such_key(owner, "key", text, known)
             for side in sides:
                 moves[side][meant[side]] = new
+        for key in filter(iskeyword, moves["inputs"].values()):
+            message = f"`tf.saved_model.load` cannot load an input with the key {key!r}, which is a keyword of Python"
+            raise GraphError("bad-signature", message)
         for key in dropped:
             if key not in definition.outputs:
                 raise _no_such_key(owner, "output", key, definition.outputs)
@@ -78,9 +84,6 @@ class SignatureEdits:
             if place.port == CONTROL or not place.node.outputs:
                 raise GraphError("bad-signature", f"the output {key!r} would be no tensor", place.node.location)
             tensor = graph.output(self._targets.top_level_names([place], values=True)[0])
-            if tensor.dtype.is_ref:  # Python's loader would return the variable's handle.
-                name = graph.unique_name(f"{tensor.node.name}/value")
-                tensor = Output(graph.add_node(name, "Identity", [tensor], {"T": tensor.dtype.base}))
             if tensor not in always_computed(ancestors([tensor.node])):
                 is_handle = tensor.dtype.kind in ("resource", "variant")
                 why = f"it is a {tensor.dtype} handle" if is_handle else "it lies in a branch or a loop"
@@ -102,11 +105,12 @@ class SignatureEdits:
         moved = {old: new for old, new in self._signatures.items() if old != new}
         if moved and (meta := self._graph.meta) is not None:
             old = proto.MetaGraphDef(signature_def=meta.signature_def).signature_def
-            for key in moved:
-                del meta.signature_def[key]
-            for key, new in moved.items():
-                meta.signature_def[new].CopyFrom(old[key])
-                self._draft.note("renamed signatures", f"{key} to {new}")
+            with traces_kept_true(self._graph):
+                for key in moved:
+                    del meta.signature_def[key]
+                for key, new in moved.items():
+                    meta.signature_def[new].CopyFrom(old[key])
+            self._draft.note("renamed signatures", *(f"{key} to {new}" for key, new in moved.items()))
 
     def counterparts(self) -> dict[str, Counterpart]:
         """Return what became of each signature that stays."""
@@ -134,7 +138,7 @@ class SignatureEdits:
                 draft.note("renamed keys", *([f"{key} to {new}"] if new != key else []))
         inference = Inference(graph)
         for key, tensor in self._outputs.items():
-            definition.outputs[key].CopyFrom(tensor_info(tensor, inference))
+            definition.outputs[key].CopyFrom(tensor_info(as_result(draft, tensor), inference))
             draft.note("added outputs", key)
         if self._outputs:
             fit_inputs(draft, signature.key, (), {x: key for x, key in keys.items() if x.node not in served})
@@ -151,6 +155,17 @@ def signature_in_use(targets: Targets) -> SignatureTensors:
         raise GraphError("unknown-signature", "the model has no default signature", hint=hint)
     hint = "add one with `graphtool convert --input --output`"
     raise GraphError("unknown-signature", "the model has no signature to change", hint=hint)
+
+
+def as_result(draft: Draft, tensor: Output) -> Output:
+    """Return a tensor that a signature can give, and keep it. C++ fetches nothing that it feeds, nor Python a ref."""
+    graph = draft.graph
+    if tensor.dtype.is_ref or tensor.node in draft.fed or tensor.node.op in PLACEHOLDERS:
+        name = graph.unique_name(f"{tensor.node.name}/value")
+        tensor = Output(graph.add_node(name, "Identity", [tensor], {"T": tensor.dtype.base}))
+    draft.wanted.add(tensor)
+    draft.kept.add(tensor.node)
+    return tensor
 
 
 def fit_inputs(draft: Draft, key: str, cut: Collection[str], keys: Mapping[Output, str]) -> None:

@@ -15,11 +15,22 @@ from graphtool.rewrite.targets import Targets
 
 
 class Site(NamedTuple):
-    """With `in_body`, both lie in one function, which is edited for all that call it."""
+    """With `in_body`, both lie in one function, which is edited for all that call it.
+
+    `signature` is the one in which the names mean these places. With `is_limited`, only what that executes is swapped.
+    """
 
     old: Place
     new: Place
     in_body: bool = False
+    signature: str | None = None
+    is_limited: bool = False
+
+    @property
+    def ends(self) -> tuple[object, object]:
+        """What tells OLD, and NEW, from any other tensor."""
+        old, new = ((place.node, place.port or 0, self.in_body or place.calls) for place in (self.old, self.new))
+        return old, new
 
 
 class SwapPlaces:
@@ -34,7 +45,7 @@ class SwapPlaces:
             raise GraphError("bad-mapping", f"cannot swap {old!r} for {new!r}: a control edge is no tensor")
         others = [] if targets.is_chosen else self._others
         is_for_all = targets.signature is None and bool(others)
-        sites: dict[object, Site] = {}
+        sites: list[Site] = []
         refusals: dict[Names, GraphError] = {}
         for names in others if is_for_all else [targets, *others]:
             try:
@@ -45,14 +56,19 @@ class SwapPlaces:
                 refusals[names] = error
                 continue
             for site in found:
-                if not sites or site.in_body or self._suits(names, site):
-                    sites.setdefault((site.old.node, site.old.port or 0, site.in_body or site.old.calls), site)
+                if sites and not (site.in_body or self._suits(names, site)):
+                    continue
+                if all(other.ends != site.ends for other in sites):
+                    # A variable is the same in all signatures, while each has a NEW of its own.
+                    is_limited = targets.is_chosen or any(other.ends[0] == site.ends[0] for other in sites)
+                    key = names.signature.key if names.signature else None
+                    sites.append(site._replace(signature=key, is_limited=is_limited and not site.in_body))
         if not sites:
             raise next(iter(refusals.values()))
         if left := [each.signature.key for each in (targets, *others) if each.signature and _misses(each, old, sites)]:
             message = f"{old!r} is not swapped in {listing(left)}, where {new!r} names no single tensor of its own"
             self._draft.warn("idle-mapping", message, "swap it there with --signature")
-        return list(sites.values())
+        return sites
 
     @cached_property
     def _others(self) -> list[Names]:
@@ -87,7 +103,7 @@ def _outermost(place: Place) -> Node:
     return place.calls[0] if place.calls else place.node
 
 
-def _misses(names: Names, old: str, sites: dict[object, Site]) -> bool:
+def _misses(names: Names, old: str, sites: list[Site]) -> bool:
     """Whether a signature executes OLD at a place that no site reaches."""
     try:
         places = names.places(old, "inputs")
@@ -95,9 +111,7 @@ def _misses(names: Names, old: str, sites: dict[object, Site]) -> bool:
         return False
     served = names.executed_in(names.graph)
     return any(
-        not any(
-            site.old.node is place.node and (site.in_body or site.old.calls == place.calls) for site in sites.values()
-        )
+        not any(site.old.node is place.node and (site.in_body or site.old.calls == place.calls) for site in sites)
         for place in places
         if place.calls is not None and _outermost(place) in served
     )

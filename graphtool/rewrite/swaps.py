@@ -10,14 +10,19 @@ from graphtool.graph.node import Node, Output
 from graphtool.graph.traversal import ancestors, forward_sources, illegal_cycles
 from graphtool.inference.engine import Inference
 from graphtool.model.serving import input_keys
-from graphtool.model.signatures import SignatureTensors, callable_signatures, find_output, served_nodes
+from graphtool.model.signatures import (
+    SignatureTensors,
+    callable_signatures,
+    find_output,
+    served_nodes,
+)
 from graphtool.rewrite.draft import Draft
 from graphtool.rewrite.interface import repoint
 from graphtool.rewrite.recorded_shapes import have_one_shape
-from graphtool.rewrite.signature_edits import fit_inputs
-from graphtool.rewrite.swap_places import SwapPlaces
+from graphtool.rewrite.signature_edits import as_result, fit_inputs
+from graphtool.rewrite.swap_places import Site, SwapPlaces
 from graphtool.rewrite.targets import Targets
-from graphtool.rewrite.variable_swaps import VariableUses, held_dtype, is_variable, read_value
+from graphtool.rewrite.variable_swaps import VariableUses, fit_reader, held_dtype, is_variable, read_value
 from graphtool.tensors import dtypes
 
 
@@ -25,6 +30,10 @@ class _Swap(NamedTuple):
     old: Output
     new: Output
     names: tuple[str, str]  # As the user gave them.
+    site: Site
+
+
+_Slots = dict[Node, dict[int, _Swap]]  # The inputs that move, by their nodes.
 
 
 class Swaps:
@@ -33,101 +42,106 @@ class Swaps:
     def __init__(self, draft: Draft, targets: Targets, pairs: Mapping[str, str]) -> None:
         self._draft, self._targets, self._graph = draft, targets, draft.graph
         places = SwapPlaces(draft, targets)
-        self._sites = {names: places.sites(*names) for names in pairs.items()}
-        self._swaps: dict[Output, _Swap] = {}
+        self._sites = [(names, site) for names in pairs.items() for site in places.sites(*names)]
+        self._swaps: list[_Swap] = []
+        self._names: dict[Output, tuple[str, str]] = {}
+        self._served: dict[str | None, dict[Node, None]] = {}
 
     def open_calls(self) -> None:
         """Find the tensors. Raises GraphError for a pair whose dtypes differ. No other call may be opened later."""
         targets, graph = self._targets, self._graph
-        sites = [(names, site) for names, found in self._sites.items() for site in found]
-        for names, (old, new, in_body) in sites:
-            if not in_body:
-                self._add(_Swap(targets.tensor(old), targets.tensor(new), names))
-        for swap in list(self._swaps.values()):
+        for names, site in self._sites:
+            if not site.in_body:
+                self._add(_Swap(targets.tensor(site.old), targets.tensor(site.new), names, site))
+        for swap in self._swaps:
             if is_variable(swap.old):
                 VariableUses(graph).open_calls(targets, swap.old, swap.new)
-        for names, (old, new, in_body) in sites:
-            for nodes in targets.inlined_copies(old.node, new.node) if in_body else ():
-                ends = (node.graph.output(Output(node, place.port or 0)) for node, place in zip(nodes, (old, new)))
-                self._add(_Swap(next(ends), next(ends), names))
+        for names, site in self._sites:
+            for old, new in targets.inlined_copies(site.old.node, site.new.node) if site.in_body else ():
+                old_tensor = old.graph.output(Output(old, site.old.port or 0))
+                self._add(_Swap(old_tensor, new.graph.output(Output(new, site.new.port or 0)), names, site))
 
     def apply(self) -> list[Node]:
         """Move the edges and the signatures' outputs. Return the nodes that may now get other shapes."""
         if not self._swaps:
             return []
-        graph, draft = self._graph, self._draft
-        served = {key: served_nodes(graph, [key]) for key in callable_signatures(graph)}
-        keys, behind = input_keys(graph), ancestors(old.node for old in self._swaps)
-        inference = cache(Inference)
-        reshaped = {
-            old
-            for old, new, _ in self._swaps.values()
-            if not have_one_shape(inference(old.graph).fact(old), inference(old.graph).fact(new))
-        }
-        uses = VariableUses(graph) if any(map(is_variable, self._swaps)) else None
-        moved = self._move_edges(uses)
-        changed = [reader for reader, olds in moved.items() if not reshaped.isdisjoint(olds)]
-        reached = {old for olds in moved.values() for old in olds}
-        returned = {old: swap.new for old, swap in self._swaps.items()}
-        for key, definition in callable_signatures(graph).items():
-            olds = repoint(graph, definition.outputs.values(), returned)
-            reached.update(olds)
-            changed += (returned[old].node for old in olds if old in reshaped)
-            draft.wanted.update(returned[old] for old in olds)
-            draft.kept.update(returned[old].node for old in olds)
-            if olds or not served[key].keys().isdisjoint(moved):
-                fed = SignatureTensors(graph, key).inputs
-                cut = [k for k in definition.inputs if (x := find_output(graph, fed.get(k, ""))) and x.node in behind]
-                fit_inputs(draft, key, cut, {x: name for x, name in keys.items() if x.node not in served[key]})
-        for old, new in self._sites:
-            if not any(self._swaps[tensor].names == (old, new) for tensor in reached):
-                message = f"swapping {old!r} for {new!r} changes nothing: only what {new!r} needs reads {old!r}, if any"
-                raise GraphError("idle-mapping", message)
-            draft.note("swapped", f"{old} for {new}")
-        draft.is_unordered = True
-        return changed
+        graph, facts = self._graph, cache(Inference)
+        variables = dict.fromkeys(swap.old for swap in self._swaps if is_variable(swap.old))
+        users = {variable: VariableUses(graph).readers(variable) for variable in variables}
+        self._served = {key: served_nodes(graph, [key]) for key in callable_signatures(graph)}
+        keys, behind = input_keys(graph), ancestors(swap.old.node for swap in self._swaps)
+        alike = {x for x in self._swaps if have_one_shape(*map(facts(x.old.graph).fact, (x.old, x.new)))}
+        slots = self._move_edges(users)
+        reached = [(reader, swap) for reader, swaps in slots.items() for swap in swaps.values()]
+        for key in callable_signatures(graph):
+            returned = self._move_outputs(key)
+            reached += returned
+            if returned or any(reader in self._served[key] for reader in slots):
+                signature = SignatureTensors(graph, key)
+                fed = {name: find_output(graph, info.name) for name, info in signature.definition.inputs.items()}
+                cut = [name for name, tensor in fed.items() if tensor is not None and tensor.node in behind]
+                fit_inputs(self._draft, key, cut, {x: k for x, k in keys.items() if x.node not in self._served[key]})
+        done = {swap.names for _, swap in reached}
+        for old, new in dict.fromkeys(names for names, _ in self._sites):
+            if (old, new) not in done:
+                message = f"swapping {old!r} for {new!r} changes nothing"
+                hint = f"nothing reads {old!r}, apart from what {new!r} is computed from"
+                raise GraphError("idle-mapping", message, hint=hint)
+            self._draft.note("swapped", f"{old} for {new}")
+        self._draft.is_unordered = True
+        return [node for node, swap in reached if swap not in alike]
 
     def sweep(self) -> None:
         """Remove what only the old tensors needed."""
-        for body in dict.fromkeys(old.graph for old in self._swaps):
-            self._draft.sweep(body, [old.node for old in self._swaps if old.node in body])
+        for body in dict.fromkeys(old.graph for old in self._names):
+            self._draft.sweep(body, [old.node for old in self._names if old.node in body])
 
     def _add(self, swap: _Swap) -> None:
-        old, new, (old_name, new_name) = swap
+        old, new, (old_name, new_name), _ = swap
         given, wanted = held_dtype(new), held_dtype(old)
         if given is not wanted and dtypes.invalid not in (given, wanted):
             message = f"cannot swap {old_name!r}, which is {wanted}, for {new_name!r}, which is {given}"
             raise GraphError("type-mismatch", message)
-        if self._swaps.get(old, swap).names != swap.names:
-            message = f"{old_name!r} is swapped for both {self._swaps[old].names[1]!r} and {new_name!r}"
+        if self._names.setdefault(old, swap.names) != swap.names:
+            message = f"{old_name!r} is swapped for both {self._names[old][1]!r} and {new_name!r}"
             raise GraphError("bad-mapping", message)
-        if new.node.op == "VarHandleOp" and old.dtype is not dtypes.resource:
-            swap = swap._replace(new=read_value(new))
-        self._swaps.setdefault(old, swap)
+        is_read = new.node.op == "VarHandleOp" and old.dtype is not dtypes.resource
+        self._swaps.append(swap._replace(new=read_value(new)) if is_read else swap)
 
-    def _move_edges(self, uses: VariableUses | None) -> dict[Node, list[Output]]:
-        """Return each node that reads something else now, with what it read."""
-        slots: dict[Node, dict[int, Output]] = {}
-        for old, new, _ in self._swaps.values():
-            before_new = ancestors([new.node], forward_sources)
-            readers = uses.readers(old) if uses is not None and is_variable(old) else old.graph.readers(old.node)
-            for reader in readers:
-                if reader not in before_new and old in reader.inputs:
-                    slots.setdefault(reader, {}).update({i: old for i, x in enumerate(reader.inputs) if x == old})
-        for reader, olds in slots.items():
-            _set_inputs(reader, {slot: self._swaps[old].new for slot, old in olds.items()})
+    def _move_edges(self, users: Mapping[Output, list[Node]]) -> _Slots:
+        slots: _Slots = {}
+        for swap in self._swaps:
+            old, before_new = swap.old, ancestors([swap.new.node], forward_sources)
+            for reader in users.get(old, old.graph.readers(old.node)):
+                if reader in before_new or (swap.site.is_limited and reader not in self._served[swap.site.signature]):
+                    continue
+                for slot in (slot for slot, tensor in enumerate(reader.inputs) if tensor == old):
+                    earlier = slots.setdefault(reader, {}).get(slot)
+                    if earlier is None or reader not in self._served.get(earlier.site.signature, ()):
+                        slots[reader][slot] = swap
+        for reader, swaps in slots.items():
+            _set_inputs(reader, {slot: swap.new for slot, swap in swaps.items()})
         for body in dict.fromkeys(reader.graph for reader in slots):
             _undo_cycles(body, slots)
-        for reader, olds in slots.items() if uses is not None else ():
-            VariableUses.adapt(reader, olds)
-        return {reader: list(olds.values()) for reader, olds in slots.items() if olds}
+        for reader, swaps in slots.items():
+            fit_reader(reader, {slot: swap.old for slot, swap in swaps.items() if swap.old in users})
+        return {reader: swaps for reader, swaps in slots.items() if swaps}
+
+    def _move_outputs(self, key: str) -> list[tuple[Node, _Swap]]:
+        signature = SignatureTensors(self._graph, key)
+        outputs = {find_output(self._graph, name) for name in signature.outputs.values()}
+        own = (swap for swap in self._swaps if not swap.site.is_limited or swap.site.signature == key)
+        swaps = {swap.old: swap for swap in own if swap.old in outputs}
+        moves = {old: as_result(self._draft, swap.new) for old, swap in swaps.items()}
+        repoint(self._graph, signature.definition.outputs.values(), moves)
+        return [(moves[old].node, swap) for old, swap in swaps.items()]
 
 
 def _set_inputs(node: Node, tensors: Mapping[int, Output]) -> None:
     node.graph.update_node(node, inputs=[tensors.get(slot, tensor) for slot, tensor in enumerate(node.inputs)])
 
 
-def _undo_cycles(body: Graph, slots: dict[Node, dict[int, Output]]) -> None:
+def _undo_cycles(body: Graph, slots: _Slots) -> None:
     """With a=f(b) and b=g(a), neither NEW comes from its own OLD until both have moved. Then f and g read the old."""
     while closing := [
         (reader, slot)
@@ -137,4 +151,4 @@ def _undo_cycles(body: Graph, slots: dict[Node, dict[int, Output]]) -> None:
         if reader.inputs[slot].node in cycle
     ]:
         for reader, slot in closing:
-            _set_inputs(reader, {slot: slots[reader].pop(slot)})
+            _set_inputs(reader, {slot: slots[reader].pop(slot).old})

@@ -10,6 +10,8 @@ from graphtool.graph.node import Node, Output
 from graphtool.model.inlining import inline_call
 from graphtool.model.names import Names, Place, Side
 
+_MOST_OPENED = 500
+
 
 class Targets(Names):
     """Names mean the nodes as they are before any of the `renames`; a name that is only new means its node too."""
@@ -48,6 +50,10 @@ class Targets(Names):
         return self.graph.output(self.opened(place))
 
     def open_call(self, call: Node) -> None:
+        """Inline one more call. Raises GraphError past a limit, which a recursive function always meets."""
+        if len(self._inlined) >= _MOST_OPENED:
+            message = f"the edit would have to open more than {_MOST_OPENED:,} calls"
+            raise GraphError("too-large", message, hint="`graphtool optimize --pass inline-calls` opens all at once")
         self._inlined[call] = inline_call(call)
 
     def inlined_copies(self, *nodes: Node) -> list[tuple[Node, ...]]:

@@ -87,23 +87,21 @@ class VariableUses:
     def _is_use(self, node: Node) -> bool:
         return node in self._used or not (node in self._upkeep or self._endpoints.is_upkeep(node))
 
-    @staticmethod
-    def adapt(reader: Node, olds: Mapping[int, Output]) -> None:
-        """Fit a node to what it reads in place of variables. Raises GraphError if only a variable will do."""
-        graph = reader.graph
-        for slot, old in olds.items():
-            if not is_variable(old):
-                continue
-            new, attrs = reader.inputs[slot], reader.attrs.without("_class")
-            taken = reader.signature.input_dtypes[slot]
-            if (taken.is_ref or taken is dtypes.resource) and new.dtype is not taken:
-                if slot or (read := direct_read(reader, held_dtype(old))) is None:
-                    message = f"it needs a variable like {old.node.name!r}, which {new.node.name!r} is not"
-                    raise GraphError("type-mismatch", message, reader.location)
-                inputs, attrs = list(reader.inputs), read.attrs
-                if read.axis is not None:
-                    name = graph.unique_name(f"{reader.name}/axis")
-                    inputs.append(Output(graph.add_node(name, "Const", attrs=read.axis)))
-                graph.update_node(reader, op=read.op, inputs=inputs, attrs=attrs)
-            else:
-                graph.update_node(reader, attrs=attrs)
+
+def fit_reader(reader: Node, olds: Mapping[int, Output]) -> None:
+    """Fit a node to what it reads in place of variables. Raises GraphError if only a variable will do."""
+    graph = reader.graph
+    for slot, old in olds.items():
+        new, attrs = reader.inputs[slot], reader.attrs.without("_class")
+        taken = reader.signature.input_dtypes[slot]
+        if (taken.is_ref or taken is dtypes.resource) and new.dtype is not taken:
+            if slot or (read := direct_read(reader, held_dtype(old))) is None:
+                message = f"it needs a variable like {old.node.name!r}, which {new.node.name!r} is not"
+                raise GraphError("type-mismatch", message, reader.location)
+            inputs, attrs = list(reader.inputs), read.attrs
+            if read.axis is not None:
+                name = graph.unique_name(f"{reader.name}/axis")
+                inputs.append(Output(graph.add_node(name, "Const", attrs=read.axis)))
+            graph.update_node(reader, op=read.op, inputs=inputs, attrs=attrs)
+        else:
+            graph.update_node(reader, attrs=attrs)
