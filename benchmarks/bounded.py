@@ -2,7 +2,8 @@
 
 Usage: python -m benchmarks.bounded [-k WORD]
 
-It prints each file's slowest and largest command, and exits 1 if one crashes, or passes 20 CPU seconds or 4 GB.
+It prints each file's slowest and largest command, and exits 1 if one crashes, or passes 20 s or 4 GB. A time is
+the lesser of wall and CPU time: other work on the machine raises the one, and a product on several cores the other.
 """
 
 import argparse
@@ -15,6 +16,7 @@ from benchmarks.measure import GRAPHTOOL, measure
 
 MOST_SECONDS, MOST_MEGABYTES = 20, 4000
 COMMANDS = [
+    "chain {} {} -o out/chained",
     "convert {} -o out/served --input x=x --output y=y",
     "copy {} y -o out/g.pb",
     "diff {} {} --run",
@@ -53,7 +55,7 @@ def main() -> None:
                 arguments = command.replace("{}", file.name).split()
                 costs[command] = measure(*GRAPHTOOL, *arguments, folder=folder, may_refuse=True)
                 shutil.rmtree(folder / "out")
-            seconds, slowest = max((cost.cpu_seconds, command) for command, cost in costs.items())
+            seconds, slowest = max((min(cost.seconds, cost.cpu_seconds), command) for command, cost in costs.items())
             megabytes, largest = max((cost.megabytes, command) for command, cost in costs.items())
             failed |= seconds > MOST_SECONDS or megabytes > MOST_MEGABYTES
             print(f"{file.stem}: {seconds:.1f} s ({slowest}), {megabytes:,.0f} MB ({largest.split()[0]})", flush=True)
