@@ -1,5 +1,5 @@
 #!/bin/sh
-# Put preprocessing in front of a trained digit classifier, copy the classifier onto another input, and run both.
+# Give a trained SavedModel a JPEG input, chain a second one behind it, and serve a copy with one layer swapped.
 # Usage: samples/demo.sh [OUTPUT_FOLDER]      (installs graphtool into .venv if it is not on PATH)
 set -eu
 root=$(cd "$(dirname "$0")/.." && pwd)
@@ -8,13 +8,14 @@ out=${1:-$root/out}
 
 if ! command -v graphtool >/dev/null; then
     python3 -m venv "$root/.venv"
-    "$root/.venv/bin/pip" install --quiet --editable "$root"
+    "$root/.venv/bin/pip" install --quiet --editable "${root}[image]"
     PATH=$root/.venv/bin:$PATH
 fi
 
 set -x
-graphtool inspect "$models/digits.pb"
-graphtool import "$models/digits.pb" --into "$models/preprocess.pbtxt" --name net --map pixels=scaled -o "$out/joined.pb"
-graphtool copy "$out/joined.pb" net/digit --swap scaled=inverted --scope dark -o "$out/both.pb"
-graphtool run "$out/both.pb" --feed scans="$models/scans.npy" --fetch net/digit:0
-graphtool run "$out/both.pb" --feed scans="$models/dark_scans.npy" --fetch dark/net/digit:0
+graphtool inspect "$models/features"
+graphtool edit "$models/features" --decode-images image=0,1 -o "$out/photos"
+graphtool chain "$out/photos" "$models/head" -o "$out/classifier"
+graphtool copy "$out/classifier" digit --swap hidden/Relu=hidden/BiasAdd --as-signature linear -o "$out/both"
+graphtool run "$out/both" --signature serving_default --feed image=@"$models/two.jpg"
+graphtool run "$out/both" --signature linear --feed image=@"$models/two.jpg"

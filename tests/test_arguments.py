@@ -26,7 +26,6 @@ CONSTRUCTORS = [
     "Uniform",
     "Categorical",
 ]
-UNTYPED = {"producer_op_list"}  # It is annotated Any, since TensorFlow's own message class works too.
 PUBLIC = {
     f"{module.__name__}.{name}": value
     for module in (gt, gt.validate, gt.diff, gt.saved_model)
@@ -104,7 +103,7 @@ def test_a_wrong_argument_gets_our_own_error(title, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     gt.save(gt.load(PRODUCT), "graph.pb")
     foreign = {}
-    for name in inspect.signature(PUBLIC[title]).parameters.keys() - UNTYPED:
+    for name in inspect.signature(PUBLIC[title]).parameters:
         for wrong in wrong_values():
             try:
                 with gt.Graph().as_default():

@@ -6,6 +6,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+from google.protobuf.message import Message
+
 from graphtool import proto
 from graphtool.build.emitting import building_in, reached
 from graphtool.build.func_graph import FuncGraph
@@ -39,7 +41,7 @@ def import_graph_def(
     input_map: Mapping[str, Any] | None = None,
     return_elements: Iterable[str] | None = None,
     name: str | None = None,
-    producer_op_list: Any = None,
+    producer_op_list: Message | None = None,
     *,
     graph: Graph | None = None,
     strip_default_attrs: bool = False,
@@ -75,7 +77,9 @@ def import_graph_def(
     options = ImportOptions(
         prefix=in_scope(current_scope(graph).name, prefix) if prefix and not prefix.endswith("/") else prefix,
         returns=returns,
-        producer_ops=producer_op_list and proto.OpList.FromString(producer_op_list.SerializeToString()),
+        producer_ops=None
+        if producer_op_list is None
+        else proto.OpList.FromString(producer_op_list.SerializeToString()),
         strip_default_attrs=strip_default_attrs,
         clear_devices=clear_devices,
         rename_functions=rename_functions,

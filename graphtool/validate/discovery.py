@@ -7,6 +7,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from graphtool.formats.sniffing import encoding_of, starts_with_node
+from graphtool.system.workspace import outputs_being_written
 
 _MODEL_FOLDER_MARKS = {"saved_model.pb", "saved_model.pbtxt", "tfhub_module.pb"}
 _GRAPH_SUFFIXES = (".pb", ".graphdef", ".pb.bytes")
@@ -68,7 +69,7 @@ def _models_in(top: Path, patterns: list[str]) -> Iterator[str]:
     for folder, subfolders, files in os.walk(top, onerror=unreadable.append, followlinks=True):
         if (real := os.path.realpath(folder)) in seen:
             subfolders.clear()
-        elif _MODEL_FOLDER_MARKS.intersection(files):
+        elif _MODEL_FOLDER_MARKS.intersection(files) or _is_half_written(Path(folder), subfolders):
             subfolders.clear()
             yield folder
         else:
@@ -77,6 +78,12 @@ def _models_in(top: Path, patterns: list[str]) -> Iterator[str]:
             yield from (str(path) for path in candidates if _is_wanted(path, patterns) and _may_be_graph(path))
         seen.add(real)
     yield from (error.filename for error in unreadable)
+
+
+def _is_half_written(folder: Path, subfolders: list[str]) -> bool:
+    """A write that was cut off may have moved the graph aside. Reading the model puts it back."""
+    outputs = outputs_being_written(folder) if "variables" in subfolders else []
+    return any(output.stem == "saved_model" for output in outputs)
 
 
 def _may_be_graph(path: Path) -> bool:

@@ -15,7 +15,8 @@ def command(source: Source, partial: bool, delivery: Delivery) -> None:
     """Mend the known damage from old freezers and optimizers.
 
     That is: nodes that still take a frozen variable for a ref or a resource, constants with data inputs or outside
-    their loop, colocation with and control edges from missing nodes, stale recorded shapes, and removed ops.
+    their loop, colocation with and control edges from missing nodes, stale recorded shapes, and removed ops. In a
+    SavedModel: an init op, saver or object graph that does not fit its signatures.
 
     \b
     Example:
