@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from graphtool.diagnostics import Diagnostic, GraphError, GraphToolError, did_you_mean
 from graphtool.graph.graph import Graph
@@ -59,18 +59,23 @@ class Check(NamedTuple):
             given, names = self._given(outcome, workload, unused), list(workload.outputs.values())
             feeds, new_feeds = step.feeds(self._feeds(outcome, workload, given), given, self.seed, run_new)
             try:
-                before = self._run(outcome.original, "the original", names, feeds)
+                before = self._run(outcome.original, "the original", names, feeds, steps=outcome.steps)
             except GraphError as error:
                 if not errors_in(outcome.original):
                     skipped[workload.signature] = error
                     continue
                 before = []
-            after = run_new([*step.outputs.values(), *step.added], new_feeds)[: len(names)]
-            run += len(after)
-            for name, old, new in zip(names, before, after):
-                if mismatch := compare_arrays(new, old, rtol=self.rtol, atol=self.atol):
-                    faults.append(Diagnostic("results-differ", f"{name!r} has changed: {mismatch.description}"))
-                agreed += 1
+            fetches = [*step.outputs.values(), *step.added]
+            after = run_new(fetches, new_feeds, steps=outcome.steps, state=outcome.state)
+            run += len(names)
+            agreed += len(names) if before else 0
+            for position, old in enumerate(before):
+                number, index = divmod(position, len(names))
+                if mismatch := compare_arrays(
+                    after[number * len(fetches) + index], old, rtol=self.rtol, atol=self.atol
+                ):
+                    change = f"{names[index]!r} has changed{' in the second step' if number else ''}"
+                    faults.append(Diagnostic("results-differ", f"{change}: {mismatch.description}"))
         if unused:
             hint = did_you_mean(min(unused), outcome.original.names)
             raise GraphError("unknown-name", f"the graph has no input {min(unused)!r} to feed", hint=hint)
@@ -107,9 +112,9 @@ class Check(NamedTuple):
         plan = workload._replace(inputs=dict(zip(inputs, inputs)), shapes=shapes)
         return feeds | seeded_feeds(old, plan, seed=self.seed, fed=feeds)
 
-    def _run(self, graph: Graph, which: str, fetches: list[str], feeds: dict[str, Array]) -> list[Array]:
+    def _run(self, graph: Graph, which: str, fetches: list[str], feeds: dict[str, Array], **steps: Any) -> list[Array]:
         try:
-            return fresh_run(graph, fetches, feeds, timeout=self.timeout, checkpoint=self.checkpoint)
+            return fresh_run(graph, fetches, feeds, timeout=self.timeout, checkpoint=self.checkpoint, **steps)
         except GraphToolError as error:
             refusal = Diagnostic("not-run", f"the results cannot be checked, since {which} does not run:")
             raise GraphError.of([refusal, *error.diagnostics]) from None

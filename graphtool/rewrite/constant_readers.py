@@ -22,21 +22,24 @@ from graphtool.opdefs.values import FunctionRef
 from graphtool.rewrite.constants import constant_behind
 from graphtool.rewrite.lost_updates import Access, Ledger, joined
 from graphtool.rewrite.retyping import ABOUT_HANDLES, Slots, Value, retype_arg, retype_lists, taking_values
+from graphtool.rewrite.updates import is_update, whole_update
 from graphtool.tensors import dtypes
 from graphtool.tensors.dtypes import DType
 
-_COMPUTED_UPDATES = {"Assign": "Identity", "AssignAdd": "Add", "AssignSub": "Sub"}
-_DROPPED_UPDATES = ("Assign", "Apply", "SparseApply", "Scatter", "StridedSliceAssign", "DestroyResourceOp")
 _MAX_NESTING = 100
 _COPIED_BYTES, _COPIED_BYTES_PER_BYTE = 2**19, 32
 
 
 class Mended(NamedTuple):
-    """`updated` holds the constants whose updates are gone, and `stale` those whose update a result always saw."""
+    """`updated` holds the constants whose updates are gone, and `stale` those whose update a result always saw.
+
+    `read` holds those that a result is computed from.
+    """
 
     nodes: list[Node]
     updated: list[str]
     stale: list[str]
+    read: frozenset[str]
 
 
 def mend_readers(
@@ -61,7 +64,7 @@ def mend_readers(
     access = mender.mend(graph, by_graph.get(graph, {}), results)
     if mender.faults and strict:
         raise GraphError.of(dict.fromkeys(mender.faults))
-    return Mended(mender.mended, list(mender.updated), sorted(access.stale))
+    return Mended(mender.mended, list(mender.updated), sorted(access.stale), access.reads)
 
 
 def constants_used_as_variables(graph: Graph) -> list[Node]:
@@ -123,9 +126,10 @@ class _Mender:
             return Access()
         if sites := [site for site in call_sites(node) if site.attr and site.role != "opaque"]:
             return self._pass_to_functions(node, sites, slots)
-        if node.op.removeprefix("Resource").startswith(_DROPPED_UPDATES):
-            return self._drop_update(node, slots)
-        if not _read_value(node, first):
+        if is_update(node):
+            overwrites = whole_update(node) == "Identity" or not node.outputs
+            return self._drop_update(node, slots)._replace(reads=frozenset() if overwrites else reading.reads)
+        if not read_value(node, first):
             self._refuse(self.mended.pop(), first, "it needs a real variable")
         return reading
 
@@ -136,14 +140,11 @@ class _Mender:
 
     def _forward(self, node: Node, slots: Slots, first: Value) -> None:
         if node.op == "IdentityN":
-            retype_lists(node, slots, slots)
             self._values.update((Output(node, port), value) for port, value in slots.items())
-            return
-        value = first._replace(is_conditional=True) if node.op in SWITCHES else first
-        self._values.update((output, value) for output in node.outputs if needs_variable(output.dtype))
-        attrs = node.attrs.without(*ABOUT_HANDLES).updated({"T": value.dtype})
-        node.extra = b""  # It may record the handle's full type.
-        node.graph.update_node(node, op=node.op.removeprefix("Ref"), attrs=attrs)
+        else:
+            value = first._replace(is_conditional=True) if node.op in SWITCHES else first
+            self._values.update((output, value) for output in node.outputs if needs_variable(output.dtype))
+        hand_on_value(node, slots)
 
     def _drop_update(self, node: Node, slots: Slots) -> Access:
         self.updated.update(dict.fromkeys(value.name for value in slots.values()))
@@ -151,10 +152,10 @@ class _Mender:
         if not node.signature.output_dtypes:
             _replace(node, "NoOp", NO_ATTRS, inputs=[])
             return Access(writes=writes)
-        is_computed = node.op in _COMPUTED_UPDATES
+        is_computed = whole_update(node) is not None
         inputs = node.inputs[node.op == "Assign" :] if is_computed else node.inputs[:1]
         attrs = NO_ATTRS.updated({"T": node.signature.output_dtypes[0].base})
-        _replace(node, _COMPUTED_UPDATES.get(node.op, "Identity"), attrs, inputs=inputs)
+        _replace(node, whole_update(node) or "Identity", attrs, inputs=inputs)
         if 0 in slots:
             self._values[Output(node)] = slots[0]._replace(is_updated=is_computed)
         return Access(writes=writes, stale=frozenset() if is_computed else writes)
@@ -220,7 +221,17 @@ def _dtypes(slots: Slots) -> dict[int, DType]:
     return {slot: value.dtype for slot, value in slots.items()}
 
 
-def _read_value(node: Node, value: Value) -> bool:
+def hand_on_value(node: Node, slots: Slots) -> None:
+    """Make a node that hands on a variable hand on its value."""
+    if node.op == "IdentityN":
+        retype_lists(node, slots, slots)
+        return
+    attrs = node.attrs.without(*ABOUT_HANDLES).updated({"T": next(iter(slots.values())).dtype})
+    node.extra = b""  # It may record the handle's full type.
+    node.graph.update_node(node, op=node.op.removeprefix("Ref"), attrs=attrs)
+
+
+def read_value(node: Node, value: Value) -> bool:
     """Turn a node that only looks at a variable into one that looks at the value. Return whether it is such a node."""
     if node.op in ("IsVariableInitialized", "VarIsInitializedOp"):
         _replace(

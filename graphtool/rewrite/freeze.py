@@ -10,7 +10,7 @@ from graphtool.graph.cloning import clone_nodes
 from graphtool.graph.colocation import colocated_names, with_colocation_renamed
 from graphtool.graph.frames import Frames
 from graphtool.graph.graph import ElementLike, Graph
-from graphtool.graph.node import Node
+from graphtool.graph.node import Node, Output
 from graphtool.graph.routing import PLACEHOLDERS
 from graphtool.graph.traversal import ancestors
 from graphtool.inference.engine import Inference
@@ -19,8 +19,10 @@ from graphtool.model.inlining import inline_calls
 from graphtool.model.weights import CheckpointLike
 from graphtool.rewrite.constant_readers import Mended, mend_readers
 from graphtool.rewrite.edits import remove_devices
+from graphtool.rewrite.freeze_inference import Switched, statistics_updates, switch_to_inference
 from graphtool.rewrite.freeze_interface import Interface, name_after_keys
 from graphtool.rewrite.freeze_setup import Initializers
+from graphtool.rewrite.freeze_state import thread_state
 from graphtool.rewrite.freeze_values import Values
 from graphtool.rewrite.outcome import Rewritten
 from graphtool.system.collector import collector_paused
@@ -35,6 +37,7 @@ class Frozen(NamedTuple):
     assets: list[Path]  # Files that the graph still reads.
     warnings: list[Diagnostic]
     outcome: Rewritten
+    always_trained: bool = False  # Whether `inference` changed what no feed could have switched off.
 
 
 def freeze(
@@ -45,17 +48,23 @@ def freeze(
     checkpoint: CheckpointLike | None = None,
     name_by_keys: bool = False,
     keep_devices: bool = False,
+    inference: bool = False,
+    state_as_io: bool = False,
 ) -> Graph:
     """Return a new graph that computes the outputs from constants in place of variables, with calls inlined.
 
     Give `outputs`, a `signature`, or neither for the default signature. `checkpoint` defaults to the model's own.
     Tensors keep their names, unless `name_by_keys` names the signature's after its keys. Tables that the outputs use
-    are filled by running the op `init_all_tables` once. Raises GraphError for missing keys, for weights past
-    protobuf's 2 GB, for outputs that depend on updating a variable, and if TensorFlow would refuse the result.
+    are filled by running the op `init_all_tables` once. With `inference`, batch norms read their moving statistics,
+    and dropout and training flags go. With `state_as_io`, a variable `v` that the outputs update becomes the input `v`
+    and the output `next_v`. Raises GraphError for missing keys, for weights past protobuf's 2 GB, for outputs that
+    depend on updating a variable, where either option cannot be sure to be right, and if TensorFlow would refuse the
+    result.
 
         save(freeze(load("train/model.ckpt-20.meta"), ["probs"]), "frozen.pb")
     """
     options = {"name_by_keys": name_by_keys, "keep_devices": keep_devices}
+    options |= {"inference": inference, "state_as_io": state_as_io}
     return freeze_with_report(graph, outputs, signature=signature, checkpoint=checkpoint, **options).graph
 
 
@@ -68,26 +77,43 @@ def freeze_with_report(
     checkpoint: CheckpointLike | None = None,
     name_by_keys: bool = False,
     keep_devices: bool = False,
+    inference: bool = False,
+    state_as_io: bool = False,
 ) -> Frozen:
     """Do as `freeze` does, and also tell how to set the result up and what was lost."""
     interface = Interface(graph, outputs, signature, needs_signature=name_by_keys)
+    graph = interface.graph
     needed = ancestors([*interface.outputs, *interface.inputs])
     initializers = Initializers(graph, needed)
-    draft = _part_of(graph, [*needed, *initializers.kept])
+    draft = _part_of(graph, [*needed, *initializers.kept, *(statistics_updates(needed) if inference else ())])
     _require_well_formed(draft)
     draft.meta = interface.meta()
-    results = [draft[node.name] for node in interface.outputs]
     # A placeholder that a function ignores stays, so that the same feeds still fit.
-    inputs = [draft[node.name] for node in (*interface.inputs, *(n for n in needed if n.op in PLACEHOLDERS))]
-    setup_ops = initializers.adapt(draft)
+    ends = (
+        interface.outputs,
+        [*interface.inputs, *(n for n in needed if n.op in PLACEHOLDERS)],
+        initializers.adapt(draft),
+    )
     inline_calls(draft)
+    switched = Switched(draft, {}, [], {}, always_trained=False)
+    if inference:
+        switched = switch_to_inference(draft, [n.name for n in ends[0]], [n.name for n in (*ends[1], *ends[2])])
+    draft = switched.graph
+    results, inputs, setup_ops = ([draft[n.name] for n in nodes if n.name in draft] for nodes in ends)
+    inputs = [node for node in inputs if Output(node).name not in switched.fixed]
     _keep_only(draft, [*results, *inputs, *setup_ops])
 
-    values = Values(graph, checkpoint, initializers.assignments)
-    constants, table_imports = values.embed(draft)
+    variables, table_imports = Values(graph, checkpoint, initializers.assignments).embed(draft)
+    states = thread_state(draft, variables, results) if state_as_io else {}
+    constants = [node for key, each in variables.items() if key not in states for node in each.aliases]
+    results += [state.next for state in states.values()]
     mended = mend_readers(draft, constants, results)
-    _refuse_stale_reads(mended)
+    _refuse_stale_reads(mended, state_as_io=state_as_io)
     setup = initializers.finish(draft, [*setup_ops, *table_imports], results)
+    results += interface.name_as_typed(draft)
+    for resource, state in states.items():
+        interface.add_state(draft, resource.name, *state)
+        inputs.append(state.input)
     served = interface.tensors(draft)
     if name_by_keys:
         results += name_after_keys(draft)
@@ -100,9 +126,11 @@ def freeze_with_report(
     setup_name = None if setup is None else setup.name
     assets = initializers.describe(frozen, setup_name)
     _require_importable(frozen)
-    warnings = _lost_updates(mended)
-    outcome = Rewritten(graph, frozen, warnings=tuple(warnings), outputs=interface.fetches, renamed=renamed)
-    return Frozen(frozen, len(constants), setup_name, assets, warnings, outcome)
+    warnings = [*switched.warnings, *_lost_updates(mended, inference=inference)]
+    outcome = Rewritten(graph, frozen, switched.changes, tuple(warnings), outputs=interface.fetches, renamed=renamed)
+    carried = {Output(state.input).name: Output(state.next).name for state in states.values()}
+    outcome = outcome._replace(fixed=switched.fixed, steps=2 if states or mended.updated else 1, state=carried)
+    return Frozen(frozen, len(constants), setup_name, assets, warnings, outcome, switched.always_trained)
 
 
 def _part_of(graph: Graph, roots: list[Node]) -> Graph:
@@ -141,18 +169,26 @@ def _drop_idle_control_edges(graph: Graph) -> None:
             idle.add(node)
 
 
-def _refuse_stale_reads(mended: Mended) -> None:
+def _refuse_stale_reads(mended: Mended, *, state_as_io: bool) -> None:
+    if state_as_io and (lost := [name for name in mended.updated if name in mended.read]):
+        message = f"the updates of {listing(lost, 10)} cannot be followed, so they cannot become outputs"
+        raise GraphError("needs-variable", message, hint="keep the model unfrozen")
     if mended.stale:
         message = f"the outputs read {listing(mended.stale, 10)} after an update, which a constant cannot take"
-        hint = "freeze outputs that only read the variables, or keep the model unfrozen"
+        hint = "give --state-as-io to make them inputs and outputs, or keep the model unfrozen"
         raise GraphError("needs-variable", message, hint=hint)
 
 
-def _lost_updates(mended: Mended) -> list[Diagnostic]:
-    if not mended.updated:
+def _lost_updates(mended: Mended, *, inference: bool) -> list[Diagnostic]:
+    """For inference, an update that no output sees is just what should go."""
+    if read := [name for name in mended.updated if name in mended.read]:
+        message = f"later steps will differ, as the outputs read what is no longer updated: {listing(read, 5)}"
+        hint = "every step starts from the checkpoint's values; --state-as-io makes them inputs and outputs"
+    elif mended.updated and not inference:
+        message = f"the frozen graph no longer updates {listing(mended.updated, 5)}"
+        hint = "later steps will not differ, since no output reads them"
+    else:
         return []
-    message = f"the frozen graph no longer updates {listing(mended.updated, 5)}"
-    hint = "that is as it should be for moving averages; every run starts from the checkpoint's values"
     return [Diagnostic("lost-update", message, hint=hint, severity=Severity.WARNING)]
 
 

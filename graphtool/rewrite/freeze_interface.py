@@ -7,18 +7,28 @@ from itertools import islice
 from graphtool import proto
 from graphtool.diagnostics import UsageError, listing
 from graphtool.graph.graph import ElementLike, Graph
-from graphtool.graph.names import is_legal
+from graphtool.graph.names import is_legal, split_name
 from graphtool.graph.node import Node, Output
-from graphtool.model.signatures import SignatureTensors, default_signature_key, signature_keys
+from graphtool.inference.engine import Inference
+from graphtool.model.names import resolved
+from graphtool.model.serving import free_name
+from graphtool.model.signatures import SignatureTensors, default_signature_key, signature_keys, tensor_info
 from graphtool.tensors import dtypes
 
 
 class Interface:
-    """The nodes that freezing must keep. Raises GraphError for a name or a signature that the graph lacks."""
+    """The nodes that freezing must keep. Raises GraphError for a name or a signature that the graph lacks.
+
+    They are those of `graph`, which is a copy of the model if an output lies inside a function.
+    """
 
     def __init__(self, graph: Graph, outputs: Iterable[ElementLike], key: str | None, *, needs_signature: bool) -> None:
-        self._graph = graph
-        elements = list(map(graph.element, [outputs] if isinstance(outputs, str | Output | Node) else outputs))
+        wanted = [outputs] if isinstance(outputs, str | Output | Node) else list(outputs)
+        self._model = graph
+        graph, names = resolved(graph, wanted, signature=key, values=True)
+        self.graph = graph
+        elements = list(map(graph.element, names))
+        self._typed = {text: name for text, name in zip(wanted, names) if isinstance(text, str)}
         self.outputs = list(map(graph.node, elements))
         self.fetches = tuple((Output(each) if isinstance(each, Node) else each).name for each in elements)
         self.inputs: list[Node] = []
@@ -36,9 +46,35 @@ class Interface:
         signature = None if self._key is None else SignatureTensors(graph, self._key)
         return [*signature.inputs.values(), *signature.outputs.values()] if signature else []
 
+    def name_as_typed(self, frozen: Graph) -> list[Node]:
+        """Add and return a node for each output that was given as a key or a layer, which a GraphDef would not know."""
+        aliases = []
+        for text, name in self._typed.items():
+            node, (typed, port) = frozen.node(name), split_name(text)
+            if is_legal(typed) and not port and typed not in self._model and typed not in frozen and node.outputs:
+                tensor = frozen.output(name)
+                aliases.append(frozen.add_node(typed, "Identity", [tensor], {"T": tensor.dtype.base}))
+        return aliases
+
+    def add_state(self, frozen: Graph, name: str, current: Node, following: Node) -> None:
+        """Have the signature, if there is one, take a variable's value and give its next."""
+        if self._key is not None and frozen.meta is not None:
+            signature = frozen.meta.signature_def[self._key]
+            info = tensor_info(Output(current), Inference(frozen))
+            key = free_name(
+                name,
+                [
+                    *signature.inputs,
+                    *(each.removeprefix("next_") for each in signature.outputs if each.startswith("next_")),
+                ],
+            )
+            signature.inputs[key].CopyFrom(info)
+            info.name = Output(following).name
+            signature.outputs[f"next_{key}"].CopyFrom(info)
+
     def meta(self) -> proto.MetaGraphDef | None:
         """Return what is left of the MetaGraph: its tags, and the one signature."""
-        source = self._graph.meta
+        source = self.graph.meta
         if source is None:
             return None
         meta = proto.MetaGraphDef(meta_info_def={"tags": source.meta_info_def.tags})
@@ -90,7 +126,7 @@ def _own_node(graph: Graph, name: str, label: str, wanted: dict[Node, str], *, i
     node = graph.node(name)
     if node.outputs and (node in wanted or len(node.outputs) > 1):
         node = _alias(graph.output(name), takes_readers=is_input)
-    wanted[node] = _as_node_name(label)
+    wanted[node] = as_node_name(label)
     return node
 
 
@@ -115,7 +151,7 @@ def _alias(tensor: Output, *, takes_readers: bool) -> Node:
     return alias
 
 
-def _as_node_name(key: str) -> str:
+def as_node_name(key: str) -> str:
     name = re.sub(r"[^A-Za-z0-9_./>-]", "_", key)
     return name if is_legal(name) else f"key{name}"
 

@@ -11,16 +11,15 @@ from graphtool.graph.node import Node, Output
 from graphtool.graph.traversal import ancestors
 from graphtool.inference.engine import Inference
 from graphtool.model import initializers
-from graphtool.model.assets import asset_paths
+from graphtool.model.assets import asset_paths, asset_tensors
 from graphtool.model.resources import ASSIGNMENTS, Resource, resource_of, resources_used
 from graphtool.opdefs.attrs import NO_ATTRS
 from graphtool.rewrite.constants import constant_attrs
 from graphtool.rewrite.freeze_values import table_contents
+from graphtool.rewrite.updates import silence
 from graphtool.runtime.session import Session
 from graphtool.tensors import dtypes
 from graphtool.tensors.arrays import boxed
-
-_FROM_FILE = {"InitializeTableFromTextFile": "", "InitializeTableFromTextFileV2": "V2"}
 
 
 class Initializers:
@@ -46,17 +45,13 @@ class Initializers:
                 attrs = constant_attrs(boxed(os.fsencode(path)), dtypes.string)
                 draft.update_node(node, op="Const", inputs=[], attrs=attrs)
         for node in filter(None, (draft.get(assignment.name) for assignment in self._assigning)):
-            if node.op == "Assign":
-                attrs = NO_ATTRS.updated({"T": node.attrs["T"]})
-                draft.update_node(node, op="RefIdentity", inputs=node.inputs[:1], attrs=attrs)
-            else:
-                draft.update_node(node, op="NoOp", inputs=[], attrs=NO_ATTRS)
+            silence(node)
         return [draft[op.name] for op in self.kept]
 
     def finish(self, draft: Graph, ops: list[Node], outputs: list[Node]) -> Node | None:
         """Move the vocabularies into the graph, and return the one op that runs all of `ops`, if there are any."""
         for node in ancestors([*ops, *outputs]):
-            if node.op in _FROM_FILE and any(map(self._asset_in, ancestors([node.inputs[1].node]))):
+            if node.op in initializers.FILE_INITIALIZERS and any(map(self._asset_in, ancestors([node.inputs[1].node]))):
                 self._embed_vocabulary(node)
         if not ops:
             return None
@@ -71,11 +66,11 @@ class Initializers:
         if setup is not None:
             frozen.meta = frozen.meta or proto.MetaGraphDef()
             frozen.meta.collection_def[MAIN_OP_KEY].node_list.value.append(setup)
-        if frozen.meta is not None and frozen.origin is not None and frozen.origin.path is not None:
-            folder = frozen.origin.path.parent.resolve() / "assets"
+        names = {path: asset_tensors(self._model)[tensor] for tensor, path in self._assets.items()}
+        if frozen.meta is not None and assets:
             for node, path in assets.items():
-                name = Path(os.path.relpath(path, folder)).as_posix()
-                frozen.meta.asset_file_def.add(filename=name, tensor_info={"name": Output(node).name})
+                frozen.meta.asset_file_def.add(filename=names[path], tensor_info={"name": Output(node).name})
+            frozen.contents = frozen.contents._replace(assets=self._model.contents.assets)
         return list(dict.fromkeys(assets.values()))
 
     def _asset_in(self, node: Node) -> Path | None:
@@ -86,7 +81,7 @@ class Initializers:
 
     def _embed_vocabulary(self, node: Node) -> None:
         """A frozen graph travels alone, so the table is filled once here, and then from constants."""
-        draft, handle, version = node.graph, node.inputs[0], _FROM_FILE[node.op]
+        draft, handle, version = node.graph, node.inputs[0], "V2" if node.op.endswith("V2") else ""
         contents = Inference(draft).fact(handle).handle
         if contents is None or len(contents) != 2:
             return

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from functools import cached_property
+from typing import NamedTuple
 
 from graphtool.diagnostics import GraphError, Location, listing, plural
 from graphtool.diagnostics.wording import byte_size
@@ -9,11 +10,19 @@ from graphtool.formats.limits import MAX_MESSAGE_BYTES
 from graphtool.graph.graph import Graph
 from graphtool.graph.node import Node, Output
 from graphtool.model.resources import Resource, resources_used
-from graphtool.model.weights import CheckpointLike, Weights, opened, own_checkpoint
+from graphtool.model.weights import CheckpointLike, Weights, declared_shape, opened, own_checkpoint
 from graphtool.rewrite.constants import constant_attrs
 from graphtool.runtime.session import Session
 from graphtool.tensors.arrays import Array
 from graphtool.tensors.dtypes import DType
+from graphtool.tensors.shapes import Shape
+
+
+class Embedded(NamedTuple):
+    """The constants that a variable's nodes have become, and the shape that it declared."""
+
+    aliases: list[Node]
+    shape: Shape
 
 
 def table_contents(scope: Node, arrays: Mapping[str, tuple[Array, DType]]) -> list[Output]:
@@ -33,14 +42,14 @@ class Values:
         self._given = None if checkpoint is None else opened(checkpoint)
         self._assigned = assigned
 
-    def embed(self, draft: Graph) -> tuple[list[Node], list[Node]]:
+    def embed(self, draft: Graph) -> tuple[dict[Resource, Embedded], list[Node]]:
         """Turn the variables of a part of the model into constants. Return those, and the ops that refill tables."""
         used = resources_used(draft, list(draft))
         saved = self._saved(used)
-        constants, imports = [], []
+        constants, imports = {}, []
         for resource, values in self._values([key for key in used if key in self._assigned], saved):
             if resource.is_variable:
-                constants += _make_constant(used[resource], values[0])
+                constants[resource] = _make_constant(used[resource], values[0])
             else:
                 imports.append(_add_import(draft, used[resource][0], values))
         return constants, imports
@@ -88,11 +97,11 @@ def _require_room(sizes: Mapping[str, int], location: Location) -> None:
         raise GraphError("too-large", message, location, hint)
 
 
-def _make_constant(aliases: list[Node], value: Array) -> list[Node]:
-    attrs = constant_attrs(value, aliases[0].signature.attrs["dtype"])
+def _make_constant(aliases: list[Node], value: Array) -> Embedded:
+    attrs, shape = constant_attrs(value, aliases[0].signature.attrs["dtype"]), declared_shape(aliases[0])
     for node in aliases:
         node.graph.update_node(node, op="Const", attrs=attrs)
-    return aliases
+    return Embedded(aliases, shape)
 
 
 def _add_import(draft: Graph, table: Node, values: list[Array]) -> Node:

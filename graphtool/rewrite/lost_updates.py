@@ -29,11 +29,23 @@ def joined(accesses: Iterable[Access]) -> Access:
     return Access(*(frozenset[str]().union(*column) for column in zip(*accesses)))
 
 
+def _contributing(results: list[Node]) -> dict[Node, None]:
+    """A fused batch norm that trains reads its moving statistics only to return them updated."""
+
+    def is_training(node: Node) -> bool:
+        return node.op.startswith("FusedBatchNorm") and "Grad" not in node.op and node.attrs.get("is_training", True)
+
+    lean = ancestors(results, lambda node: [x.node for x in (node.inputs[:3] if is_training(node) else node.inputs)])
+    if any(map(is_training, results)) or any(x.port and is_training(x.node) for node in lean for x in node.inputs):
+        return ancestors(results, lambda node: [output.node for output in node.inputs])
+    return lean
+
+
 class Ledger:
     """Takes the nodes of one graph, each after its sources and before its edges change."""
 
     def __init__(self, results: Iterable[Node]) -> None:
-        self._contributing = ancestors(results, lambda node: [output.node for output in node.inputs])
+        self._contributing = _contributing(list(results))
         self._written: dict[Node, Names] = {}
         self._accesses: list[Access] = []
         self._sources: dict[Node, list[Node]] = {}

@@ -7,8 +7,8 @@ from typing import NamedTuple
 from graphtool.diagnostics import UsageError, did_you_mean, listing
 from graphtool.graph.graph import Graph
 from graphtool.model.idle_functions import drop_functions
-from graphtool.model.names import label
-from graphtool.model.signatures import signature_tensors
+from graphtool.model.names import label, resolved
+from graphtool.model.signatures import keep_only_signature, signature_tensors
 from graphtool.model.traces import traces_kept_true
 from graphtool.rewrite.constants import SMALL_BYTES
 from graphtool.rewrite.draft import Draft
@@ -25,6 +25,8 @@ from graphtool.rewrite.keeping import (
 from graphtool.rewrite.outcome import Rewritten
 from graphtool.rewrite.passes import batch_norms, branches, calls, duplicates, identities, layout, storage, training
 from graphtool.rewrite.passes.folding import fold_constants
+from graphtool.rewrite.passes.precision import compute_in_float32
+from graphtool.rewrite.passes.variables import drop_unused_variables
 from graphtool.rewrite.rules import Rule
 from graphtool.system.collector import collector_paused
 
@@ -70,6 +72,10 @@ PASSES = {
         _LAYOUT,
         False,
     ),
+    "float32-compute": Pass("Compute in float32 in place of float16 and bfloat16.", is_default=False),
+    "drop-unused-variables": Pass(
+        "Remove the variables that no signature reads from the saver and the checkpoint.", is_default=False
+    ),
     "float16-weights": Pass(
         "Store float32 weights as float16, which halves the file.", (storage.store_as_float16,), _LAST, False
     ),
@@ -84,18 +90,19 @@ def optimize(
     passes: Iterable[str] = (DEFAULT,),
     inputs: Elements = (),
     max_constant_bytes: int = SMALL_BYTES,
+    signature: str | None = None,
 ) -> Graph:
     """Return a simpler graph in which the outputs, or else those of all signatures, keep their names and values.
 
     `passes` are names that `graphtool optimize --list` shows; "default" stands for all that keep the results. `inputs`
     are tensors other than placeholders that you will feed. Folding makes no constant larger than both
-    `max_constant_bytes` and what it is made of. Raises GraphError for a wrong name, and if a valid graph would become
-    invalid.
+    `max_constant_bytes` and what it is made of. With `signature`, the other signatures go. Raises GraphError for a
+    wrong name, and if a valid graph would become invalid.
 
         small = optimize(load("frozen.pb"), ["probs"], passes=["default", "drop-dropout"])
     """
     return optimize_with_report(
-        graph, outputs, passes=passes, inputs=inputs, max_constant_bytes=max_constant_bytes
+        graph, outputs, passes=passes, inputs=inputs, max_constant_bytes=max_constant_bytes, signature=signature
     ).graph
 
 
@@ -107,18 +114,33 @@ def optimize_with_report(
     passes: Iterable[str] = (DEFAULT,),
     inputs: Elements = (),
     max_constant_bytes: int = SMALL_BYTES,
+    signature: str | None = None,
     bare: bool = False,
 ) -> Rewritten:
     """Do as `optimize` does, and also tell what each pass did. A `bare` result is for a GraphDef."""
-    chosen = _chosen([passes] if isinstance(passes, str) else passes)
+    named = [name.replace("_", "-") for name in ([passes] if isinstance(passes, str) else passes)]
+    chosen = _chosen(named)
     if "fold-constants" in chosen:
         chosen["fold-constants"] = chosen["fold-constants"]._replace(rules=(fold_constants(max_constant_bytes),))
+    output_names, input_names = names_of(graph, outputs), names_of(graph, inputs)
+    graph, output_names = resolved(graph, output_names, signature=signature, values=True)
+    graph, input_names = resolved(graph, input_names, "inputs", signature=signature)
     draft = Draft(graph)
-    _protect(draft, names_of(graph, outputs), names_of(graph, inputs), prunes="prune" in chosen, bare=bare)
-    is_exact = all(each.is_default for each in chosen.values())
+    if signature is not None:
+        keep_only_signature(draft.graph, signature)
+        output_names += [tensor.name for tensor in signature_tensors(draft.graph, "outputs")]
+    if "drop-unused-variables" in chosen and (output_names or signature_tensors(graph, "outputs")):
+        drop_unused_variables(draft, [draft.graph.node(name) for name in (*output_names, *input_names)])
+    _protect(draft, output_names, input_names, prunes="prune" in chosen, bare=bare)
+    if "float32-compute" in chosen:
+        with traces_kept_true(draft.graph, changes_results=True):
+            compute_in_float32(draft)
+    is_exact = all(each.is_default or not each.rules for each in chosen.values())
     with traces_kept_true(draft.graph) if is_exact else nullcontext():
         for _ in range(_MAX_ROUNDS):
-            changed = "inline-calls" in chosen and calls.inline_needed_calls(draft)
+            changed = "inline-calls" in chosen and calls.inline_needed_calls(
+                draft, opens_objects="inline-calls" in named
+            )
             if "prune" in chosen:
                 _prune(draft)
             if not sum([changed, *(_run_stage(draft, chosen, stage) for stage in (_EARLY, _LOCAL, _LAYERS, _LAYOUT))]):
@@ -128,8 +150,7 @@ def optimize_with_report(
     return draft.finish()
 
 
-def _chosen(names: Iterable[str]) -> dict[str, Pass]:
-    wanted = dict.fromkeys(name.replace("_", "-") for name in names)
+def _chosen(wanted: list[str]) -> dict[str, Pass]:
     for name in wanted:
         if name not in PASSES and name != DEFAULT:
             hint = did_you_mean(name, [*PASSES, DEFAULT]) or f"the passes are {listing(PASSES)}"

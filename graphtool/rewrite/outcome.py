@@ -33,6 +33,8 @@ class Rewritten(NamedTuple):
     cuts: tuple[str, ...] = ()  # The original's tensors that must now be fed.
     renamed: Mapping[str, str] = {}  # From an original's node or tensor to its new name.
     fixed: Mapping[str, Array] = {}  # The original's inputs that became constants.
+    steps: int = 1  # How many a check must run to see what became of the original's state.
+    state: Mapping[str, str] = {}  # From each new input that holds state to the output with its next value.
     counterparts: Mapping[str, Counterpart] | None = None  # By the original's keys; None if tensors go by name.
     decoded: Mapping[str, str] = {}  # The new inputs that take image files, and the tensors of their pixels.
 

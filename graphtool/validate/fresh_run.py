@@ -23,15 +23,23 @@ def fresh_run(
     timeout: float | None,
     checkpoint: CheckpointLike | None = None,
     fill_tables: bool = True,
+    steps: int = 1,
+    state: Mapping[str, str] = {},
 ) -> list[Array]:
-    """Return the tensors' values. `fill_tables` does what the caller of a model without an init op must do first."""
+    """Return the tensors' values. `fill_tables` does what the caller of a model without an init op must do first.
+
+    Those of further `steps` follow. In them, each input in `state` that has no feed gets the last value of its output.
+    """
     graph = _seeded(graph)
     elements = list(map(graph.element, fetches))
     tensors = [Output(each) if isinstance(each, Node) and each.outputs else each for each in elements]
     with Session(graph, timeout=timeout, checkpoint=checkpoint) as session:
         if fill_tables and not init_ops(graph):
             session.run(table_setup(graph, ancestors(map(graph.node, tensors))))
-        values: list[Array] = session.run(tensors, feeds)
+        values, carried = list[Array](), dict[str, Array]()
+        for _ in range(steps):
+            results, carried = session.run([tensors, state], {**carried, **feeds})
+            values += results
     return values
 
 

@@ -22,6 +22,7 @@ def _list_passes(ctx: click.Context, _param: click.Parameter, wanted: bool) -> N
     "--output", "outputs", multiple=True, metavar="NAME", help="A tensor or op to keep.  [default: signatures]"
 )
 @click.option("--input", "inputs", multiple=True, metavar="NAME", help="A tensor, other than a placeholder, to feed.")
+@click.option("--signature", metavar="KEY", help="Keep only this signature, and take names as it does.")
 @click.option("--pass", "passes", multiple=True, metavar="NAME", help="Run this pass; `default` is all default ones.")
 @click.option("--list", is_flag=True, is_eager=True, expose_value=False, callback=_list_passes, help="List the passes.")
 @click.option("--max-constant-size", type=ByteSize(), default="1M", show_default=True, help="The limit of folding.")
@@ -31,6 +32,7 @@ def command(
     *,
     outputs: tuple[str, ...],
     inputs: tuple[str, ...],
+    signature: str | None,
     passes: tuple[str, ...],
     max_constant_size: int,
     delivery: Delivery,
@@ -51,6 +53,7 @@ def command(
         passes=passes or [DEFAULT],
         inputs=inputs,
         max_constant_bytes=max_constant_size,
+        signature=signature,
         bare=delivery.is_bare(model),
     )
     delivery.deliver(outcome)

@@ -11,10 +11,10 @@ from graphtool.rewrite.draft import Draft
 _KEPT_WHOLE = ("_noinline", "_XlaMustCompile")
 
 
-def inline_needed_calls(draft: Draft) -> bool:
+def inline_needed_calls(draft: Draft, *, opens_objects: bool) -> bool:
     """Not a call of a function that asks to stay whole, or that is recursive and would unroll without end.
 
-    Nor one that the object graph has: it must stay, so a copy of it in each caller would only add to the model.
+    Without `opens_objects`, nor one that the object graph has: that must stay, so a copy only adds to the model.
     """
     graph = draft.graph
     if not graph.library:
@@ -22,7 +22,7 @@ def inline_needed_calls(draft: Draft) -> bool:
     used = {node for node in draft.needed() if node not in draft.spared and node not in draft.fed}
     names = graph.library.used_by(used)
     whole = {name for name in names for attr in _KEPT_WHOLE if _is_marked(draft, name, attr)}
-    whole.update(pinned_functions(graph))
+    whole.update(() if opens_objects else pinned_functions(graph))
     inlinable = set(callees_first(call_graph(graph))) - whole
     unused = {node for node in graph if node not in used}
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from graphtool.graph.node import Node, Output
 from graphtool.graph.routing import IFS, PLACEHOLDERS, SWITCHES
 from graphtool.graph.traversal import ancestors
-from graphtool.rewrite.constants import constant_attrs
+from graphtool.rewrite.constants import constant_attrs, constant_behind, elements_of
 from graphtool.rewrite.interface import retire_input
 from graphtool.rewrite.passes.batch_norms import FUSED_BATCH_NORMS
 from graphtool.rewrite.rules import Become, Forward, declared_attrs, rule
@@ -36,6 +36,27 @@ def drop_dropout(node: Node, walk: Walk) -> Forward | None:
                     walk.draft.optional_inputs.add(source)
             return Forward(scaling.inputs[:1], scaling.control_inputs)
     return None
+
+
+def idle_feed(dropout: Node) -> tuple[Node, float] | None:
+    """Return the placeholder that sets a dropout's rate, and the value for it with which nothing is dropped."""
+    threshold = next(filter(None, (_threshold(tensor.node) for tensor in dropout.inputs[:2])))
+    node, value = threshold.tensor.node, float(not threshold.is_rate)
+    for _ in range(_STEPS):
+        whole = elements_of(constant_behind(node.inputs[0], routed=True)) if node.op == "Sub" else None
+        if whole is not None and whole.tolist() == 1:
+            node, value = node.inputs[1].node, 1 - value
+        elif node.op in ("Cast", "Identity", "Enter", *SWITCHES):
+            node = node.inputs[0].node
+    return (node, value) if node.op in PLACEHOLDERS else None
+
+
+def is_mask(node: Node) -> bool:
+    return _threshold(node) is not None
+
+
+def is_flag_name(name: str) -> bool:
+    return bool(_FLAG_NAME.search(name))
 
 
 @rule("dropped dropout at rate 0", {"Mul", "SelectV2"})
@@ -140,7 +161,7 @@ def switch_training_off(node: Node, walk: Walk) -> Become | None:
         if not node.signature.attrs["is_training"] or mean == (0,) or any(map(walk.is_used, node.outputs[3:])):
             return None
         return Become(node.op, node.inputs, declared_attrs(node) | {"is_training": False})
-    if Output(node).dtype is not dtypes.bool_ or walk.shape(Output(node)) or not _FLAG_NAME.search(node.name):
+    if Output(node).dtype is not dtypes.bool_ or walk.shape(Output(node)) or not is_flag_name(node.name):
         return None
     retire_input(walk.draft, node, value := as_array(False))
     return Become("Const", [], constant_attrs(value, dtypes.bool_))
