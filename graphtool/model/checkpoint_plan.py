@@ -9,7 +9,7 @@ from graphtool.checkpoint.reader import Checkpoint
 from graphtool.diagnostics import GraphError, listing
 from graphtool.graph.graph import Graph
 from graphtool.graph.traversal import ancestors
-from graphtool.model.companions import has_siblings
+from graphtool.model.companions import has_siblings, restores_state
 from graphtool.model.idle_functions import drop_functions
 from graphtool.model.objects import ATTRIBUTES, VARIABLE_VALUE
 from graphtool.model.resources import Resource, resources_used
@@ -34,7 +34,9 @@ class CheckpointPlan:
     def __init__(self, graph: Graph, *, is_required: bool) -> None:
         self.is_required = is_required
         self._graph = graph
-        self.weights = weights = present_weights(graph)
+        # A frozen graph still knows the file that it came from, but has no use for the checkpoint beside that.
+        has_state = restores_state(graph) or has_objects(graph) or has_siblings(graph) or graph.contents.saved
+        self.weights = weights = present_weights(graph) if has_state else None
         self.saved = {key: state for key, state in weights.state.items() if weights.fits(key)} if weights else {}
         self.trainable = trainable_variables(graph, weights)
         self.objects = weights.objects if weights else None

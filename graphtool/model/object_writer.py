@@ -50,7 +50,12 @@ class ObjectWriter:
 
     def remove(self, numbers: Collection[int]) -> None:
         """Remove objects, those that only they lead to, and the functions that nothing else needs."""
-        objects = self._objects
+        objects, numbers = self._objects, set(numbers)
+        for number, item in enumerate(objects.nodes):
+            # Keras revives an optimizer with variables of its own making, and fails if the checkpoint lacks one.
+            is_optimizer = "optimizer" in item.user_object.identifier.lower()
+            if number and is_optimizer and any(child.node_id in numbers for child in item.children):
+                numbers.add(number)
         for item in objects.nodes:
             for references, fields in (
                 (item.children, ("node_id",)),

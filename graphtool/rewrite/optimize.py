@@ -135,7 +135,7 @@ def optimize_with_report(
     if "float32-compute" in chosen:
         with traces_kept_true(draft.graph, changes_results=True):
             compute_in_float32(draft)
-    is_exact = all(each.is_default or not each.rules for each in chosen.values())
+    is_exact = all(each.is_default or not each.rules or each.stage == _LAST for each in chosen.values())
     with traces_kept_true(draft.graph) if is_exact else nullcontext():
         for _ in range(_MAX_ROUNDS):
             changed = "inline-calls" in chosen and calls.inline_needed_calls(
@@ -145,8 +145,10 @@ def optimize_with_report(
                 _prune(draft)
             if not sum([changed, *(_run_stage(draft, chosen, stage) for stage in (_EARLY, _LOCAL, _LAYERS, _LAYOUT))]):
                 break
-        _run_stage(draft, chosen, _LAST)
-        _drop_unread_inputs(draft)
+    _run_stage(draft, chosen, _LAST)
+    if "float16-weights" in chosen:
+        storage.warn_of_variables(draft)
+    _drop_unread_inputs(draft)
     return draft.finish()
 
 

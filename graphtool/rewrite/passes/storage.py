@@ -2,12 +2,22 @@
 
 import numpy as np
 
+from graphtool.diagnostics import listing
 from graphtool.graph.node import Node, Output
+from graphtool.graph.routing import VARIABLES
+from graphtool.rewrite.draft import Draft
 from graphtool.rewrite.rules import Become, rule
 from graphtool.rewrite.walk import Walk
 from graphtool.tensors import dtypes
 
 MIN_WEIGHTS = 256  # A Cast takes about as many bytes as a smaller tensor would save.
+
+
+def warn_of_variables(draft: Draft) -> None:
+    variables = (node for node in draft.needed() if node.op in VARIABLES and node not in draft.spared)
+    if names := [node.name for node in variables if node.attrs.get("dtype") is dtypes.float32]:
+        message = f"only constants are stored as float16, so these variables stay float32: {listing(names, 3)}"
+        draft.warn("not-frozen", message, "freeze the model first")
 
 
 @rule("stored weights as float16", {"Const"})
