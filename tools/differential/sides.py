@@ -24,6 +24,9 @@ class Difference(Exception):
         super().__init__(f"{kind}\n    {detail}")
         self.kind, self.detail = kind, detail
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Difference, (self.kind, self.detail)  # So that it can leave a worker process.
+
 
 class Refusal(NamedTuple):
     message: str

@@ -117,7 +117,8 @@ def _table(table: Table, model: Model) -> tuple[Any, Any]:
         return mutable, mutable.insert(words, numbers)
     source = tf.lookup.KeyValueTensorInitializer(words, numbers)
     if table.kind == "file":
-        path = Path(f"{model.path}_words") / table.file
+        # graphtool reads a path in a .meta file only if it lies in the model's folder.
+        path = Path(f"{model.path}{'' if model.kinds[0].startswith('meta') else '_words'}") / table.file
         path.parent.mkdir(exist_ok=True)
         path.write_bytes(b"\n".join([*table.words, b""]))
         columns = tf.string, tf.lookup.TextFileIndex.WHOLE_LINE, tf.int64, tf.lookup.TextFileIndex.LINE_NUMBER

@@ -71,7 +71,8 @@ def _serve_meta(model: Model, path: Path) -> None:
         sides = ({key: graph.get_tensor_by_name(f"{x}:0") for key, x in side.items()} for side in node_names(model))
         signatures, builder = {DEFAULT: v1.saved_model.predict_signature_def(*sides)}, v1.saved_model.Builder(str(path))
         init_op = graph.get_operation_by_name("init_all_tables")
-        builder.add_meta_graph_and_variables(session, ["serve"], signatures, main_op=init_op, saver=saver)
+        assets = v1.get_collection(v1.GraphKeys.ASSET_FILEPATHS)
+        builder.add_meta_graph_and_variables(session, ["serve"], signatures, assets, main_op=init_op, saver=saver)
         builder.save()
     model.path = path
 
