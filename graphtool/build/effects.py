@@ -7,12 +7,12 @@ from collections.abc import Hashable
 from graphtool.build.func_graph import FuncGraph
 from graphtool.build.symbolic import Operation
 from graphtool.graph.calls import called_functions
+from graphtool.graph.effects import VARIABLE_READS
 from graphtool.graph.node import Node, Output
 from graphtool.graph.routing import V1_CONTROL_FLOW
 from graphtool.graph.traversal import ancestors
 from graphtool.tensors import dtypes
 
-_READS = frozenset({"ReadVariableOp", "ResourceGather", "ResourceGatherNd", "VariableShape", "VarIsInitializedOp"})
 _WORLD = "world"  # What ops without a handle act on, such as Print and Assert.
 
 
@@ -39,7 +39,7 @@ def order_effects(graph: FuncGraph) -> None:
             continue
         earlier = [last_update[resource] for resource in used if resource in last_update]
         for resource in used:
-            if node.op in _READS:
+            if node.op in VARIABLE_READS:
                 reads_since.setdefault(resource, []).append(node)
             else:
                 earlier += reads_since.pop(resource, ())

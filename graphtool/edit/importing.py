@@ -10,7 +10,7 @@ from graphtool import proto
 from graphtool.checks.called import called_body_faults
 from graphtool.checks.devices import device_faults
 from graphtool.checks.structure import NodeChecker, cycle_faults, version_faults
-from graphtool.diagnostics import Diagnostic, GraphError, GraphToolError, Severity
+from graphtool.diagnostics import Diagnostic, GraphError, GraphToolError, GuessLimit, Severity
 from graphtool.edit.default_attrs import DefaultAttrs
 from graphtool.edit.imported_meta import import_meta
 from graphtool.edit.libraries import merge_functions, with_functions_renamed
@@ -118,9 +118,11 @@ def _by_top_level_names(source: Graph, into: Graph, options: ImportOptions) -> t
 def _resolve_returns(names: Sequence[str], source: Graph) -> list[Element]:
     elements: list[Element] = []
     faults: list[Diagnostic] = []
+    guesses = GuessLimit()
     for name in names:
         try:
-            elements.append(source.element(name))
+            with guesses:
+                elements.append(source.element(name))
         except GraphToolError as error:
             faults += [d._replace(message=f"cannot return {name!r}: {d.message}") for d in error.diagnostics]
     if faults:

@@ -10,8 +10,9 @@ from functools import cached_property
 from hashlib import blake2b
 from typing import NamedTuple
 
+from graphtool import proto
 from graphtool.graph.calls import call_graph, call_sites, callee, callers_in, reachable_functions
-from graphtool.graph.function import BOUNDARY_OPS
+from graphtool.graph.effects import has_effect
 from graphtool.graph.graph import Graph
 from graphtool.graph.node import Node, Output
 from graphtool.graph.routing import NEXT_ITERATIONS, PLACEHOLDERS
@@ -21,7 +22,6 @@ from graphtool.opdefs.attrs import Attrs
 
 _IGNORED_ATTRS = ("_output_shapes", "_class", "_handle_dtypes", "_handle_shapes", "_has_manual_control_dependencies")
 _IDENTITIES = ("Identity", "IdentityN")
-_WITHOUT_EFFECT = ("NoOp", "ReadVariableOp", *BOUNDARY_OPS)
 # A function that is deeper than this, or whose inlined size is far above the library's, is hashed as it is written.
 _MOST_DEPTH = 50
 _MOST_GROWTH = 20
@@ -73,7 +73,7 @@ class Fingerprints:
                 effects |= inner
             else:
                 passed, nodes[node] = (), self._of_node(node, inputs)
-                effects.update([nodes[node]] if _has_effect(node) else ())
+                effects.update([nodes[node]] if has_effect(node) or node.op in NEXT_ITERATIONS else ())
             for port, value in enumerate(passed):
                 known.setdefault(Output(node, port), value)
         return Computation(tuple(map(of_tensor, tensors)), frozenset(effects))
@@ -92,14 +92,14 @@ class Fingerprints:
             digest = blake2b(b"".join((node.spec.without_defaults(attrs) if node.spec else attrs).encoded()))
             self._attrs[node.op, node.attrs] = digest.digest()
         identity = node.name if node.op in PLACEHOLDERS and not node.inputs else resource_of(node)
-        functions = [self._as_written(site.function.name) for site in call_sites(node)]
+        functions = [self._with_callees(site.function.name) for site in call_sites(node)]
         return fingerprint(node.op, self._attrs[node.op, node.attrs], inputs, identity, functions)
 
-    def _as_written(self, name: str) -> bytes:
+    def _with_callees(self, name: str) -> bytes:
         if name not in self._definitions:
             digest = blake2b()
             for each in sorted(reachable_functions(self._graph, [name])):
-                digest.update(self._graph.library.definition(each).SerializeToString(deterministic=True))
+                digest.update(as_written(self._graph.library.definition(each)))
             self._definitions[name] = digest.digest()
         return self._definitions[name]
 
@@ -138,8 +138,16 @@ class _Inlinable:
                 self._extents[name] = min(len(body) + size, self._limit + 1), depth + 1
 
 
-def _has_effect(node: Node) -> bool:
-    if node.op in _WITHOUT_EFFECT or resource_of(node) is not None:
-        return False
-    signature = node.find_signature()
-    return signature is None or signature.spec.is_stateful or not signature.output_dtypes or node.op in NEXT_ITERATIONS
+def as_written(definition: proto.FunctionDef) -> bytes:
+    """Return a fingerprint of a function's own nodes, not of those in the functions that it calls."""
+    digest = blake2b(repr((sorted(definition.ret.items()), sorted(definition.control_ret.values()))).encode())
+    digest.update(
+        repr(
+            [(arg.name, arg.type) for arg in (*definition.signature.input_arg, *definition.signature.output_arg)]
+        ).encode()
+    )
+    for node in sorted(definition.node_def, key=lambda node: node.name):
+        digest.update(repr((node.name, node.op, list(node.input))).encode())
+        for name in sorted(node.attr.keys() - _IGNORED_ATTRS):
+            digest.update(name.encode() + node.attr[name].SerializeToString(deterministic=True))
+    return digest.digest()

@@ -9,6 +9,7 @@ from graphtool.diagnostics.wording import byte_size
 from graphtool.graph.calls import call_graph, call_sites, callee, callees_first, calls_in_role
 from graphtool.graph.cloning import clone_nodes
 from graphtool.graph.colocation import colocated_names, with_colocation_renamed
+from graphtool.graph.effects import leads_to_effect
 from graphtool.graph.function import BOUNDARY_OPS, Function
 from graphtool.graph.graph import Graph
 from graphtool.graph.library import FunctionLibrary
@@ -67,13 +68,27 @@ def inline_calls(
 def inline_call(call: Node) -> dict[Node, Node]:
     """Inline one call as `inline_calls` does, but not the calls in its body. Return the clone of each body node.
 
-    Raises GraphError for a call that cannot be inlined.
+    TensorFlow has a function's results wait for all its reads. Those edges go, or no cut could free the results from
+    what lies before it. Raises GraphError for a call that cannot be inlined.
     """
     library = call.graph.library
     clones = _Inliner(library, library, lambda _call: False).inline_one(call)
     if clones is None:
         raise GraphError("bad-call", "this call cannot be opened: it or its function is malformed", call.location)
+    if not any(node.op in V1_CONTROL_FLOW for node in call.graph):  # There, an edge may keep a node in its branch.
+        _stop_waiting_for_reads(call, set(clones.values()))
     return clones
+
+
+def _stop_waiting_for_reads(call: Node, body: set[Node]) -> None:
+    """A read that an update must wait for is a source of that update, and stays one."""
+    graph = call.graph
+    ends = {call, *(tensor.node for tensor in call.inputs if tensor.node in body and tensor.node.op == "Identity")}
+    last = [node for node in body if node.op == "NoOp" and ends.issuperset(graph.readers(node))]
+    updating = descendants(filter(leads_to_effect, body), body)
+    for node in (call, *last):
+        waits = [each for each in node.control_inputs if each not in body or each in updating or each.op == "NoOp"]
+        graph.update_node(node, control_inputs=waits)
 
 
 def _declares_attrs(library: FunctionLibrary, name: str) -> bool:

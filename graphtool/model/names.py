@@ -23,7 +23,7 @@ from graphtool.graph.names import CONTROL, split_name
 from graphtool.graph.node import Node, Output
 from graphtool.graph.traversal import ancestors
 from graphtool.model.inlining import inline_call
-from graphtool.model.resources import top_level_resources
+from graphtool.model.resources import Resource, resources_used, top_level_resources
 from graphtool.model.signatures import SignatureTensors, default_signature_key, served_nodes, signature_keys
 
 # Which side wins where an input and an output have one key.
@@ -114,27 +114,34 @@ class Names:
         return places
 
     def nodes(self, text: str, side: Side = "outputs") -> list[Node]:
-        """Return the nodes that an edit in place must change, to reach a name in every signature and traced copy.
+        """Return the nodes that an edit in place must change, to reach a name in every traced copy.
 
-        A path into a function that other calls run too opens the calls on that path, so that those stay as they are.
+        Those include the copies in the other signatures of this model, but not the namesakes in an imported one. Where
+        a function is also run by what must stay as it is, the calls that lead to the node are opened.
         """
         name = split_name(text)[0]
         if name in self.graph:
             return [self.graph[name]]
         if by_path := self._by_path(name):
             (place,) = by_path
-            is_only_use = len(self.places_of([place.node])) == 1 and not self._is_chosen
+            is_only_use = (
+                len(self.places_of([place.node])) == 1
+                and not self._is_chosen
+                and not self.runs_in_other_models(place.node)
+            )
             return [place.node if is_only_use else self.graph.node(self.opened(place))]
         places, refusal = [], None
-        for names in [self] if self._is_chosen or self._by_key(text, side) else [self, *self._for_other_signatures]:
+        for names in [self] if self._is_chosen or self._by_key(text, side) else [self, *self.for_same_model]:
             try:
                 places += names.places(text, side)
             except GraphError as error:
                 refusal = refusal or error
-        if self._is_chosen and places:
+        is_shared = "@" not in text and any(self.runs_in_other_models(place.node) for place in places)
+        if places and (self._is_chosen or is_shared):
             return [self.graph.node(self.opened(place)) if place.calls else place.node for place in places]
         bodies = islice(all_graphs(self.graph), 1, None)
         namesakes = [node for body in bodies if (node := body.get(name)) and node.op not in BOUNDARY_OPS]
+        namesakes = [node for node in namesakes if not (places and self.runs_in_other_models(node))]
         if refusal and not (places or namesakes):
             raise refusal
         return list(dict.fromkeys([*(place.node for place in places), *namesakes]))
@@ -219,9 +226,25 @@ class Names:
         return self._executed[body]
 
     @cached_property
+    def for_same_model(self) -> list["Names"]:
+        """The names of the other signatures that share state with this one, or that like it have none."""
+        return [
+            names for names in self._for_other_signatures if names._state & self._state or names._state == self._state
+        ]
+
+    def runs_in_other_models(self, node: Node) -> bool:
+        """Whether a signature on other state, such as an imported one, executes the function that holds a node."""
+        others = (names for names in self._for_other_signatures if names not in self.for_same_model)
+        return node.graph is not self.graph and any(node.graph in names._callers for names in others)
+
+    @cached_property
     def _for_other_signatures(self) -> list["Names"]:
         own = self.signature and self.signature.key
         return [Names(self.graph, key) for key in signature_keys(self.graph) if own and key != own]
+
+    @cached_property
+    def _state(self) -> set[Resource]:
+        return set(resources_used(self.graph, self.executed_in(self.graph)))
 
     @cached_property
     def _callers(self) -> dict[Graph, list[Node]]:

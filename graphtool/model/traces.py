@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from graphtool.diagnostics import Diagnostic, Severity, listing
 from graphtool.graph.calls import functions_above, functions_under
 from graphtool.graph.graph import Graph
-from graphtool.model.fingerprints import Computation, Fingerprints
+from graphtool.model.fingerprints import Computation, Fingerprints, as_written
 from graphtool.model.initializers import init_ops
 from graphtool.model.signatures import SignatureTensors, find_output, served_nodes, signature_keys
 
@@ -40,7 +40,7 @@ def review(graph: Graph) -> None:
         return
     old, new = traced.library, graph.library
     edited = {name for name in old if name in new and new.definition(name) is not old.definition(name)}
-    edited = {name for name in edited if new.definition(name) != old.definition(name)}
+    edited = {name for name in edited if as_written(new.definition(name)) != as_written(old.definition(name))}
     fingerprints = Fingerprints(graph)
     stale = set[str]()
     if _serves_otherwise(_served(traced, fingerprints), _served(graph, fingerprints)) or not (

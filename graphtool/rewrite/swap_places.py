@@ -38,12 +38,12 @@ class SwapPlaces:
         self._draft, self._targets, self._graph = draft, targets, draft.graph
 
     def sites(self, old: str, new: str) -> list[Site]:
-        """Return the sites in the signature in use and, unless that was chosen, in the others that have both names."""
+        """Return the sites in the signature in use and, unless that was chosen, in the others of its model."""
         targets = self._targets
         old, new = targets.before_renames(old), targets.before_renames(new)
         if CONTROL in (split_name(old)[1], split_name(new)[1]):
             raise GraphError("bad-mapping", f"cannot swap {old!r} for {new!r}: a control edge is no tensor")
-        others = [] if targets.is_chosen else self._others
+        others = [] if targets.is_chosen else self._others if targets.signature is None else targets.for_same_model
         is_for_all = targets.signature is None and bool(others)
         sites: list[Site] = []
         refusals: dict[Names, GraphError] = {}
@@ -81,7 +81,7 @@ class SwapPlaces:
         is_one_pair = len({place.node for place in olds}) == len({place.node for place in news}) == 1
         if is_one_pair and body is news[0].node.graph and body is not self._graph:
             is_every_call = len(olds) == len(news) == len(names.places_of([node]))
-            if is_every_call and not (self._targets.is_chosen and self._runs_elsewhere(node)):
+            if is_every_call and not self._runs_elsewhere(node):
                 return [Site(olds[0], news[0], in_body=True)]
             twins = {place.calls: place for place in news}
             if all(place.calls in twins for place in olds):
@@ -89,6 +89,9 @@ class SwapPlaces:
         return [Site(names.place(old, "inputs"), names.place(new, "inputs"))]
 
     def _runs_elsewhere(self, node: Node) -> bool:
+        """Whether a signature that must stay as it is executes the node too."""
+        if not self._targets.is_chosen:
+            return self._targets.runs_in_other_models(node)
         return any(place.calls is not None for names in self._others for place in names.places_of([node]))
 
     def _suits(self, names: Names, site: Site) -> bool:

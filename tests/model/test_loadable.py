@@ -233,3 +233,9 @@ def test_a_failed_signature_leaves_the_calls_closed(model):
     with pytest.raises(GraphError, match="not among the inputs"):
         graphtool.add_signature(model, {}, {"h": "hidden/Relu"}, "inner")
     assert model.as_graph_def() == before
+
+
+def test_forgetting_recorded_shapes_and_colocations_is_no_edit(model):
+    relu = Names(model).place("hidden/Relu").node
+    relu.graph.update_node(relu, attrs=relu.attrs.updated({"_output_shapes": [None], "_class": ["loc:@x"]}))
+    assert (functions_of(written(model)), extras()) == (["other", "serve"], [True, True])

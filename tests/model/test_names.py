@@ -5,7 +5,7 @@ import graphtool
 from graphtool import GraphError, Session, TensorSpec, load, raw_ops
 from graphtool.model.names import Names, resolved
 from tests.stored_models import load_model
-from tests.whole_models import X, dense_model
+from tests.whole_models import X, dense_answer, dense_model, served, written
 
 
 @pytest.fixture
@@ -97,3 +97,20 @@ def test_all_wrong_names_are_reported_at_once(model):
     with pytest.raises(GraphError) as caught:
         resolved(model, ["a", "y", "b"])
     assert [finding.code for finding in caught.value.diagnostics] == ["unknown-name"] * 2
+
+
+@pytest.mark.parametrize("edit", [{"bypass": ["hidden/Relu"]}, {"swap": {"net/hidden/Relu": "hidden/Mul"}}])
+@pytest.mark.parametrize("other", ["model", "second"])
+def test_an_edit_in_place_leaves_an_imported_model_alone(model, other, edit):
+    dense_model("second", 3)
+    graphtool.import_graph_def(load(other), graph=model)
+    result = written(graphtool.edited(model, **edit))
+    np.testing.assert_array_equal(served(result, x=X)["y"], 6 * X)
+    np.testing.assert_array_equal(served(result, "serving_default_1", x=X)["y"], dense_answer(X, 3))
+
+
+def test_a_signature_may_begin_behind_a_lookup():
+    model = load_model("lookup")
+    inputs = {"ids": "None_Lookup/LookupTableFindV2", "heights": "None_lookup_table_find/LookupTableFindV2"}
+    graphtool.add_signature(model, inputs, {"same": "ids"}, "late")
+    assert served(written(model), "late", ids=[5], heights=[1.0])["same"].tolist() == [5]
