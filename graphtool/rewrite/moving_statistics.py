@@ -32,6 +32,7 @@ _ARITHMETIC: dict[str, Callable[[float, float], float]] = {
 }
 _REDUCTIONS = frozenset({"Mean", "Sum"})
 _IN_MOMENTS = {*_SAME_VALUES, *_ARITHMETIC, *_REDUCTIONS, *MERGES, "Square", "SquaredDifference", "Maximum", "Relu"}
+_IN_MOMENTS |= {"DivNoNan", "Reciprocal", "Neg", "Select", "SelectV2", "AddN"}
 _VARIANCE_SLOTS = {"Rsqrt": 0, "Sqrt": 0, "Pow": 0, "BatchNormWithGlobalNormalization": 2}
 _VARIANCE_SLOTS |= dict.fromkeys(FUSED_BATCH_NORMS, 4)
 _STEPS = 10  # From a variance back to its mean, or from either on to its update.
@@ -78,6 +79,7 @@ class _Converter:
     def __init__(self, body: Graph, contributing: Collection[Node]) -> None:
         self.reductions: dict[Node, Node] = {}
         self._body = body
+        self._contributing = contributing
         self._inference = Inference(body)
         self._routed = descendants(node for node in body if node.op in SWITCHES or node.op in ENTERS)
         self._moves: dict[Output, Output] = {}
@@ -99,12 +101,25 @@ class _Converter:
         return self._convert_plain(node, _origin(node.inputs[_VARIANCE_SLOTS[node.op]]))
 
     def finish(self) -> None:
+        self._refuse_other_statistics()
         for update in self._updates:
             silence(update)
         for node, statistics in self._fused.items():
             attrs = node.attrs.updated({"is_training": False}).without("exponential_avg_factor", "_output_shapes")
             self._body.update_node(node, inputs=[*node.inputs[:3], *statistics], attrs=attrs)
         self._body.redirect(self._moves)
+
+    def _refuse_other_statistics(self) -> None:
+        """A statistic that is used, and averaged into a variable that is not, belongs to a layer that still trains."""
+        for update in filter(whole_update, self._body):
+            if update not in self._updates and _target(update) not in self._contributing:
+                for term in _nearest([_origin(update.inputs[1])], _terms_of):
+                    if term.node in self._varying and _is_average(update, term) and self._is_of_batch(term):
+                        refuse_batch_norm(term.node, "it is of no known form")
+
+    def _is_of_batch(self, statistic: Output) -> bool:
+        terms = _nearest([statistic], _terms_of)
+        return any(each.node.op in _REDUCTIONS and self._spans_batch(each.node) for each in terms)
 
     def _convert_fused(self, node: Node) -> bool:
         statistics = []
@@ -138,12 +153,12 @@ class _Converter:
         if not candidates or not self._moves.keys().isdisjoint(candidates):
             return False
         variance = next((each for each in candidates if _averages(each)), None)
-        moments = _nearest([variance or padded], lambda each: self._sources_in_moments(each.node))
+        moments = _nearest([variance or padded], self._sources_in_moments)
         reductions = [each.node for each in moments if each.node.op in _REDUCTIONS and each.node in self._varying]
         reductions = [each for each in reductions if self._axes(each) == self._axes(reductions[0])]
         if variance is None and len(reductions) > 1 and self._spans_batch(reductions[0]):
             refuse_batch_norm(node, "no variable is updated with their moving average")
-        if variance is None or not reductions:
+        if variance is None:
             return False
         mean = next((each for each in moments if _origin(each) == each != variance and _averages(each)), None)
         if mean is None:
@@ -157,9 +172,8 @@ class _Converter:
         self.reductions |= dict.fromkeys(reductions, node)
         return True
 
-    def _sources_in_moments(self, node: Node) -> list[Output]:
-        sources = node.inputs if node.op in _IN_MOMENTS else ()
-        return [each for each in sources if each not in self._moves and each.node not in self.reductions]
+    def _sources_in_moments(self, tensor: Output) -> list[Output]:
+        return [each for each in _terms_of(tensor) if each not in self._moves and each.node not in self.reductions]
 
     def _axes(self, reduction: Node) -> set[int] | None:
         dims, axes = self._inference.fact(reduction.inputs[0]).dims, self._inference.fact(reduction.inputs[1]).value
@@ -214,6 +228,12 @@ def _origin(tensor: Output) -> Output:
         if tensor.node.op in _SAME_VALUES | {"IdentityN"} and tensor.node.inputs:
             tensor = tensor.node.inputs[tensor.port if tensor.node.op == "IdentityN" else 0]
     return tensor
+
+
+def _terms_of(tensor: Output) -> list[Output]:
+    """Return what a step in computing a mean or a variance is made of, past any identities and casts."""
+    sources = tensor.node.inputs if tensor.node.op in _IN_MOMENTS else ()
+    return [_origin(each) for each in sources]
 
 
 def _nearest(starts: Iterable[Output], neighbours: Callable[[Output], Iterable[Output]]) -> list[Output]:
@@ -282,7 +302,7 @@ def is_moving_average(node: Node) -> bool:
     """Whether a node updates a variable with the moving average of a reduction or of a fused batch norm's statistic."""
     if not whole_update(node):
         return False
-    terms = _nearest(node.inputs[1:], lambda each: each.node.inputs if each.node.op in _IN_MOMENTS else ())
+    terms = _nearest([_origin(node.inputs[1])], _terms_of)
     return any(_is_average(node, each) for each in terms if each.node.op in _REDUCTIONS | FUSED_BATCH_NORMS)
 
 

@@ -51,6 +51,24 @@ def unfused(graph, axes=(0, 1, 2)):
     return [add(graph, f"{name}/flat", "Squeeze", name).name for name in ("mean", "variance")]
 
 
+def summed(graph):
+    """Moments as a synchronized batch norm computes them, through the IdentityN of a custom gradient."""
+    constant(graph, "axes", [0, 1, 2])
+    constant(graph, "count", 12.0)
+    add(graph, "square", "Square", "x")
+    sums = [add(graph, f"{name}/sum", "Sum", name, "axes").name for name in ("x", "square")]
+    add(graph, "shared", "IdentityN", *sums, T=[dtypes.float32] * 2)
+    add(graph, "mean", "RealDiv", "shared:0", "count")
+    add(graph, "second", "RealDiv", "shared:1", "count")
+    add(graph, "mean/square", "Square", "mean")
+    add(graph, "variance", "Sub", "second", "mean/square")
+    add(graph, "padded", "AddV2", "variance", "epsilon")
+    add(graph, "scale", "Sqrt", "padded")
+    add(graph, "centred", "Sub", "x", "mean")
+    add(graph, "y", "RealDiv", "centred", "scale")
+    return "mean", "variance"
+
+
 def trained(normalize):
     graph = model()
     for target, statistic in zip(("moving_variance", "moving_mean"), normalize(graph)):
@@ -58,14 +76,14 @@ def trained(normalize):
     return graph
 
 
-@pytest.mark.parametrize("normalize", [fused, unfused])
+@pytest.mark.parametrize("normalize", [fused, unfused, summed])
 def test_a_batch_norm_reads_the_variables_that_average_its_statistics(normalize):
     frozen = freeze_with_report(trained(normalize), ["y"], inference=True)
     np.testing.assert_allclose(run(frozen.graph, x=X), NORMALIZED, rtol=1e-5, atol=1e-6)
     assert (frozen.warnings, frozen.always_trained, ops(frozen.graph)["Mean"]) == ([], True, 0)
 
 
-@pytest.mark.parametrize("normalize", [fused, unfused])
+@pytest.mark.parametrize("normalize", [fused, unfused, summed])
 def test_a_batch_norm_whose_statistics_are_only_summed_is_refused(normalize):
     graph = model()
     for target, statistic in zip(("moving_variance", "moving_mean"), normalize(graph)):
@@ -89,6 +107,11 @@ def test_an_average_that_is_debiased_into_another_variable_is_refused():
     add(graph, "store", "Assign", "debiased", "scaled")
     with pytest.raises(GraphError, match="only a step on the way to 'debiased'"):
         freeze(graph, ["y"], inference=True)
+
+
+def test_a_layer_that_only_centres_its_batch_is_refused():
+    with pytest.raises(GraphError, match="no known form"):
+        freeze(trained(unfused), ["centred"], inference=True)
 
 
 def test_a_layer_norm_stays():
