@@ -22,38 +22,48 @@ class Meanings:
 
     def __init__(self, graph: Graph) -> None:
         self._graph = graph
-        self._known: dict[tuple[str, Side], Element | Hidden] = {}
+        self._revision = graph.edit_revision
+        self._top_level: dict[tuple[str, Side], Element | Hidden] = {}
+        self._others: dict[tuple[str, Side], Element | Hidden] = {}  # These depend on the signatures too.
         self._state: object = None
         self._names: Names | None = None
 
     def fetched(self, wanted: Any) -> Element | Hidden:
         """A top-level node's bare name means running it, as in TensorFlow, unless it is a variable."""
-        node = self._graph.get(wanted) if isinstance(wanted, str) else None
-        if node is not None and node.op in VARIABLES:
-            return Hidden(Place(node)) if node.op == "VarHandleOp" else Output(node)
         return self._meaning(wanted, "outputs")
 
     def fed(self, wanted: Any) -> Output | Hidden:
         meaning = self._meaning(wanted, "inputs")
-        return meaning if isinstance(meaning, Hidden) else self._graph.output(meaning)
+        return self._graph.output(meaning) if isinstance(meaning, Node) else meaning
 
     def _meaning(self, wanted: Any, side: Side) -> Element | Hidden:
-        if not isinstance(wanted, str) or split_name(wanted)[0] in self._graph:
-            return self._graph.element(wanted)
+        graph, key = self._graph, (wanted, side)
+        if not isinstance(wanted, str):
+            return graph.element(wanted)
+        if self._revision != graph.edit_revision:
+            self._revision, self._top_level = graph.edit_revision, {}
+        if key in self._top_level:
+            return self._top_level[key]
+        if split_name(wanted)[0] in graph:
+            element = graph.element(wanted)
+            meaning: Element | Hidden = element
+            if isinstance(element, Node) and element.op in VARIABLES and side == "outputs" and element.name == wanted:
+                meaning = Hidden(Place(element)) if element.op == "VarHandleOp" else Output(element)
+            return self._top_level.setdefault(key, meaning)
         names = self._current_names()
-        if (wanted, side) not in self._known:
+        if key not in self._others:
             names.require_reachable(place := names.place(wanted, side))
             place = with_port(place)
             is_hidden = place.calls or (side == "outputs" and is_variable_value(place))
-            self._known[wanted, side] = Hidden(place) if is_hidden else names.opened(place)
-        return self._known[wanted, side]
+            self._others[key] = Hidden(place) if is_hidden else names.opened(place)
+        return self._others[key]
 
     def _current_names(self) -> Names:
         graph = self._graph
         signatures = graph.meta.signature_def.items() if graph.meta is not None else ()
         state = graph.revision, graph.library.revision, [(key, each.SerializeToString()) for key, each in signatures]
         if self._names is None or state != self._state:
-            self._names, self._state, self._known = Names(graph), state, {}
+            self._names, self._state, self._others = Names(graph), state, {}
         return self._names
 
 

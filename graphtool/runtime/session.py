@@ -199,7 +199,7 @@ class Session:
 
         elements = map_fetches(fetched, fetches)
         fed = [(self._meanings.fed(key), value) for key, value in feed_dict.items()]
-        if not any(isinstance(each, Hidden) for each in (*meanings, *(key for key, _ in fed))):
+        if Hidden not in map(type, (*meanings, *(key for key, _ in fed))):
             return self._stage, elements, self._restorer.assets | _by_tensor(fed)
         if self._copy is None or not self._copy.is_current:
             self._copy, self._copy_stage = OpenedCopy(self.graph), None
