@@ -1,4 +1,6 @@
 from . import diff as diff
+from . import matching as matching
+from . import query as query
 from . import saved_model as saved_model
 from . import validate as validate
 from .build.applying import apply_op as apply_op

@@ -28,7 +28,7 @@ CONSTRUCTORS = [
 ]
 PUBLIC = {
     f"{module.__name__}.{name}": value
-    for module in (gt, gt.validate, gt.diff, gt.saved_model)
+    for module in (gt, gt.validate, gt.diff, gt.saved_model, gt.query, gt.matching)
     for name in module.__all__
     if inspect.isfunction(value := getattr(module, name)) or name in CONSTRUCTORS
 }
@@ -62,6 +62,9 @@ def right_values():
         **dict.fromkeys(("body", "fn", "func"), lambda x: x),
         **dict.fromkeys(("size", "seed", "max_bytes"), 100),
         "outputs": ["z"],
+        "source": "x",
+        "target": "z",
+        "pattern": "*",
         "org_instance": "z:0",
         "dtype": gt.float32,
         "shape": None,

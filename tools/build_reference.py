@@ -46,6 +46,7 @@ TOPICS = {
     "Import, copy and rewrites": ("edit", "model", "rewrite"),
     "Running": ("runtime", "tensors"),
     "Checking, comparing and drawing": ("validate", "diff", "view", "inspection"),
+    "Queries and patterns": ("query", "matching"),
     "Building": ("build",),
     "Tracked objects": ("tracking", "saved_model"),
     "Custom ops": ("opdefs", "ops"),

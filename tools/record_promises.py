@@ -31,6 +31,8 @@ import digits.pb --return digit:0 --json
 copy product.pbtxt z --swap x=qx --json
 run product.pbtxt --fetch z:0 --repeat 2 --profile --json
 validate digits.pb --deny-op Relu --format json
+query digits.pb --cuts --json
+query digits.pb --match Relu --json
 diff digits.pb product.pbtxt --json
 diff digits.pb digits.pb --run --json
 freeze lookup -o out.pb --json

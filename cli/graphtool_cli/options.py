@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 Command = Callable[..., Any]
 Decorator = Callable[[Command], Command]
 
-OUTPUT_FORMATS = ("pb", "pbtxt", "json", "meta", "savedmodel")
+OUTPUT_FORMATS = ("pb", "pbtxt", "json", "meta", "graphml", "savedmodel")
 
 
 class Pair(click.ParamType):  # type: ignore[type-arg]
@@ -204,7 +204,7 @@ def destination_options(*, required: bool = True) -> Decorator:
     """`-o` and `--to`, passed as `destination`."""
 
     def decorate(command: Command) -> Command:
-        formats = "Its suffix (.pb, .pbtxt, .json, .meta) names the format; none means a SavedModel."
+        formats = "Its suffix (.pb, .pbtxt, .json, .meta, .graphml) names the format; none means a SavedModel."
 
         @click.option("-o", "--out", type=OutFile(), required=required, help=f"Where to write. {formats}")
         @click.option("--to", type=click.Choice(OUTPUT_FORMATS), help="The format to write, whatever the suffix.")

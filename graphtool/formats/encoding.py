@@ -19,6 +19,10 @@ _GRAPH_DEF_FIELD = _META_GRAPHS_FIELD = 2
 
 def encode(graph: Graph, format: Format, encoding: Encoding) -> tuple[list[bytes], list[Diagnostic]]:
     """Return a file's content in pieces, and warnings for what the encoding cannot hold."""
+    if encoding == "graphml":
+        from graphtool.formats.graphml import encode_graphml
+
+        return _within_limit(encode_graphml(graph)), []
     pieces = _binary(graph, format)
     if encoding == "binary":
         return pieces, []
@@ -37,9 +41,13 @@ def encode(graph: Graph, format: Format, encoding: Encoding) -> tuple[list[bytes
         name = "JSON" if encoding == "json" else "text"
         losses.append(loss(f"{name} cannot hold {lost:,} bytes of fields that are unknown here", "binary keeps them"))
     content = textual.print_json(message) if encoding == "json" else textual.print_text(message)
+    return _within_limit(content), losses
+
+
+def _within_limit(content: bytes) -> list[bytes]:
     if len(content) > limits.MAX_FILE_BYTES:
         raise GraphError("too-large", "the file would be larger than 2 GB", hint="write it as binary")
-    return [content], losses
+    return [content]
 
 
 def _binary(graph: Graph, format: Format) -> list[bytes]:

@@ -28,7 +28,7 @@ class _Parts(NamedTuple):
 
 
 def load(path: str | os.PathLike[str], tags: str | Iterable[str] | None = None) -> Graph:
-    """Return the graph in a GraphDef, MetaGraphDef or SavedModel, exactly as it is and unjudged.
+    """Return the graph in a GraphDef, MetaGraphDef, SavedModel or GraphML file, exactly as it is and unjudged.
 
     The content decides the format, and "-" is standard input. `tags` picks one of a SavedModel's meta graphs; the
     default is the only one, else the one tagged "serve". Raises FileError for a file that is missing or is no graph,
@@ -40,6 +40,8 @@ def load(path: str | os.PathLike[str], tags: str | Iterable[str] | None = None) 
     wanted = None if tags is None else frozenset(tags.split(",") if isinstance(tags, str) else tags)
     try:
         parts = _read(None if from_stdin else model_file(Path(path)), wanted)
+        if isinstance(parts, Graph):
+            return parts
         graph = _build(parts.graph_def)
     except GraphToolError as error:
         raise error.at(Location(file="standard input" if from_stdin else os.fspath(path))) from None
@@ -47,8 +49,7 @@ def load(path: str | os.PathLike[str], tags: str | Iterable[str] | None = None) 
     if parts.meta is not None:
         from graphtool.model.traces import remember
 
-        signatures = {key: deepcopy(signature) for key, signature in parts.meta.signature_def.items()}
-        graph.origin = parts.origin._replace(signatures=signatures)
+        graph.origin = parts.origin._replace(signatures=_signatures(parts.meta))
         remember(graph)
         graph.contents = graph.contents._replace(loaded=graph.contents.traced)
     return graph
@@ -61,10 +62,12 @@ def _build(graph_def: proto.WireGraph) -> Graph:
         raise foreign.damaged() from None
 
 
-def _read(path: Path | None, tags: frozenset[str] | None) -> _Parts:
+def _read(path: Path | None, tags: frozenset[str] | None) -> _Parts | Graph:
     stamps, data = model_stamps(path), read_bytes(path)
     foreign.refuse_by_magic(data)
     encoding = sniffing.encoding_of(data)
+    if encoding == "graphml":
+        return _from_graphml(data, Origin(path and path.absolute(), "metagraph", encoding, stamps=stamps), tags)
     format, data = (sniffing.binary_format(data), data) if encoding == "binary" else _to_binary(data, encoding)
     origin = Origin(path and path.absolute(), format, encoding, stamps={} if format == "graphdef" else stamps)
     try:
@@ -76,6 +79,23 @@ def _read(path: Path | None, tags: frozenset[str] | None) -> _Parts:
     if parts is None or (encoding == "binary" and not _is_plausible(parts)):
         raise foreign.unfamiliar_binary(data, path.name if path else "")
     return parts
+
+
+def _from_graphml(data: bytes, origin: Origin, tags: frozenset[str] | None) -> Graph:
+    from graphtool.formats.graphml import decode_graphml
+
+    graph = decode_graphml(data)
+    if graph.meta is None:
+        graph.origin = origin._replace(format="graphdef", stamps={})
+        return graph
+    if tags is not None and graph.meta.meta_info_def.tags:
+        _choose([proto.WireMetaGraph(meta_info_def=graph.meta.meta_info_def)], tags)
+    graph.origin = origin._replace(signatures=_signatures(graph.meta))
+    return graph
+
+
+def _signatures(meta: proto.MetaGraphDef) -> dict[str, proto.SignatureDef]:
+    return {key: deepcopy(signature) for key, signature in meta.signature_def.items()}
 
 
 def message_class(format: Format) -> type[Message]:

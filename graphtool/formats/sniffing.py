@@ -18,6 +18,7 @@ _TEXT_START = BLANK + r'(?i:(?:\{\s*")?(?:%s)"?\s*[:{<])'  # Of a first field's 
 _GRAPH_TEXT = re.compile(_TEXT_START % "node|library|versions|meta_?info_?def|graph_?def")
 _SAVED_MODEL_TEXT = re.compile(_TEXT_START % "saved_?model_?schema_?version|meta_?graphs")
 _JSON_START = re.compile(r"\s*[{\[]")
+_GRAPHML_START = re.compile(r"\s*+(?:(?:<\?.*?\?>|<!--.*?-->)\s*+)*+<(?:!DOCTYPE\s+)?(?:\w+:)?graphml\b", re.DOTALL)
 _OP_NAME = re.compile(rb"[\x21-\x7e]+")
 
 
@@ -32,6 +33,8 @@ def encoding_of(data: bytes) -> Encoding:
     has_mark = json.detect_encoding(data) in ("utf-8-sig", "utf-16", "utf-32")
     if not has_mark and _CONTROL_BYTE.search(data, 0, HEAD_BYTES) and not _CERTAIN_TEXT.match(head):
         return "binary"
+    if _GRAPHML_START.match(head):
+        return "graphml"
     return "json" if _JSON_START.match(head) else "text"
 
 
@@ -72,7 +75,7 @@ def is_graph(head: bytes) -> bool:
     """Whether a file that starts like this is one of the three kinds, in any encoding."""
     if encoding_of(head) == "binary":
         return starts_with_node(head) or binary_format(head) == "metagraph" or bool(_inside(head, 2, 1, 2))
-    return _GRAPH_TEXT.match(head_text(head)) is not None or is_saved_model(head)
+    return encoding_of(head) == "graphml" or _GRAPH_TEXT.match(head_text(head)) is not None or is_saved_model(head)
 
 
 def holds_op_list(data: bytes | memoryview) -> bool:

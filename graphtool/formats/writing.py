@@ -1,8 +1,11 @@
 """Saving a graph in the format that a name or the caller asks for."""
 
+from __future__ import annotations
+
 import os
 from collections.abc import Iterator
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from graphtool.checkpoint.locating import is_checkpoint_file
 from graphtool.diagnostics import Diagnostic, FileError, GraphToolError, Location, UsageError, listing, loss, plural
@@ -11,37 +14,42 @@ from graphtool.formats.encoding import encode
 from graphtool.formats.meta_graph import write_meta_graph
 from graphtool.formats.saved_model import write_saved_model
 from graphtool.formats.source import SAVED_MODEL_FILES, model_stamps
-from graphtool.graph.graph import Graph
-from graphtool.graph.origin import Encoding, Format
+from graphtool.graph.graph import Graph, as_graph
+from graphtool.graph.origin import FORMAT_NAMES, Encoding, Format
 from graphtool.model import companions
 from graphtool.model.packaging import saved_model_package
 from graphtool.system.atomic import replacing_file, writing_to
 from graphtool.system.stamps import is_same_file
+
+if TYPE_CHECKING:
+    import networkx
 
 _FORMATS: dict[str, tuple[Format, Encoding]] = {
     "pb": ("graphdef", "binary"),
     "pbtxt": ("graphdef", "text"),
     "json": ("graphdef", "json"),
     "meta": ("metagraph", "binary"),
+    "graphml": ("metagraph", "graphml"),
     "savedmodel": ("savedmodel", "binary"),
 }
 # Longest first, since the first match counts.
 _SUFFIXES: dict[str, tuple[Format, Encoding]] = {
     ".meta.pbtxt": ("metagraph", "text"),
     ".meta.json": ("metagraph", "json"),
-    **{f".{name}": _FORMATS[name] for name in ("pb", "pbtxt", "json", "meta")},
+    **{f".{name}": _FORMATS[name] for name in ("pb", "pbtxt", "json", "meta", "graphml")},
 }
 
 
-def save(graph: Graph, path: str | os.PathLike[str], to: str | None = None) -> list[Diagnostic]:
-    """Write a graph, whole or not at all, and return a warning for each thing that the format cannot hold.
+def save(graph: Graph | networkx.DiGraph[str], path: str | os.PathLike[str], to: str | None = None) -> list[Diagnostic]:
+    """Write a graph or a network, whole or not at all, and return a warning for each thing that the format cannot hold.
 
-    The suffix names the format: .pb, .pbtxt, .json, .meta, .meta.pbtxt or .meta.json, and none for a SavedModel.
-    `to` ("pb", "pbtxt", "json", "meta" or "savedmodel") overrides it. Raises FileError if it cannot be written.
+    The suffix names the format: .pb, .pbtxt, .json, .meta, .meta.pbtxt, .meta.json or .graphml, and none for a
+    SavedModel. `to` ("pb", "pbtxt", "json", "meta", "graphml" or "savedmodel") overrides it. Raises FileError if it
+    cannot be written.
 
         save(load("samples/models/digits.pb"), "digits.pbtxt")
     """
-    location = Location(file=os.fspath(path))
+    graph, location = as_graph(graph), Location(file=os.fspath(path))
     try:
         with writing_to(path):
             losses = _write(graph, Path(path), *output_format(graph, path, to))
@@ -52,6 +60,11 @@ def save(graph: Graph, path: str | os.PathLike[str], to: str | None = None) -> l
 
 def output_format(graph: Graph, path: str | os.PathLike[str], to: str | None = None) -> tuple[Format, Encoding]:
     """Return what `save` would write."""
+    format, encoding = _named_format(graph, path, to)
+    return "graphdef" if encoding == "graphml" and graph.meta is None else format, encoding
+
+
+def _named_format(graph: Graph, path: str | os.PathLike[str], to: str | None) -> tuple[Format, Encoding]:
     name, target = os.fspath(path), Path(path)
     if name in ("", "-"):
         raise UsageError("unknown-format", "a graph is written to a named file or folder, not to standard output")
@@ -67,7 +80,7 @@ def output_format(graph: Graph, path: str | os.PathLike[str], to: str | None = N
             return chosen
     if not target.suffix or target.suffix[1:].isdigit() or name.endswith(("/", os.sep)) or os.path.isdir(name):  # noqa: PTH112
         return _FORMATS["savedmodel"]
-    hint = "use .pb, .pbtxt, .json, .meta or no suffix (a SavedModel), or name the format with --to"
+    hint = "use .pb, .pbtxt, .json, .meta, .graphml or no suffix (a SavedModel), or name the format with --to"
     raise UsageError("unknown-format", f"the suffix {target.suffix!r} names no format", Location(file=name), hint)
 
 
@@ -84,7 +97,7 @@ def _write(graph: Graph, path: Path, format: Format, encoding: Encoding) -> list
             else _write_alone(graph, path, format, encoding)
         )
         if dropped := list(_beyond(graph, format)):
-            kind = "a GraphDef" if format == "graphdef" else "a MetaGraphDef"
+            kind = "GraphML" if encoding == "graphml" else f"a {FORMAT_NAMES[format]}"
             hint = "a SavedModel (a name without a suffix) keeps everything"
             losses.append(loss(f"{kind} cannot hold the model's {', '.join(dropped)}", hint))
     if origin and origin.path and origin.stamps and (origin.is_at(path) or is_same_file(origin.path.parent, path)):

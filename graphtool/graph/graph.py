@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable, Collection, Iterable, Iterator, KeysView, Mapping
 from contextlib import contextmanager
 from itertools import islice
-from typing import TYPE_CHECKING, Any, Protocol, TypeVar
+from typing import TYPE_CHECKING, Any, Protocol, TypeVar, cast
 
 from graphtool import proto
 from graphtool.diagnostics import GraphError, did_you_mean, plural
@@ -315,11 +316,34 @@ class Graph(FamiliarMethods):
         """Return a frozen, live view for networkx's algorithms.
 
         Its vertices are the nodes. An edge's key is the target's input slot, and its "port" the source's output
-        port, -1 for a control edge.
+        port, -1 for a control edge. Writing to it raises NetworkXError; `to_networkx` gives a copy to edit.
         """
         from graphtool.graph.networkx_view import live_view
 
         return live_view(self)
+
+    def to_networkx(
+        self, *, inline: bool = False, control_edges: bool = True, back_edges: bool = True
+    ) -> networkx.MultiDiGraph[str]:
+        """Return the whole model as an editable network of plain data, keyed by node name.
+
+        A node has "op", "device", "attrs", and the inferred "dtypes" and "shapes". An edge has "slot" and "port", -1
+        for a control edge. `inline` puts the functions' bodies in place of their calls. The other options leave out
+        the control edges, and the edges that close a loop.
+        """
+        from graphtool.network.exporting import to_network
+
+        return to_network(self, inline=inline, control_edges=control_edges, back_edges=back_edges)
+
+    @staticmethod
+    def from_networkx(network: networkx.DiGraph[str]) -> Graph:
+        """Return the graph of a network such as `to_networkx` gives. A subgraph gets placeholders where it was cut.
+
+        Raises GraphError for a network that stands for no graph. The graph itself is not judged.
+        """
+        from graphtool.network.importing import from_network
+
+        return from_network(network)
 
     def _require_free(self, name: str) -> None:
         if not is_legal(name):
@@ -379,3 +403,10 @@ class Graph(FamiliarMethods):
     def _edited(self) -> None:
         self._changed()
         self.edit_revision += 1
+
+
+def as_graph(graph: Graph | networkx.DiGraph[str]) -> Graph:
+    """Return a graph itself, or the graph of a network. Whoever has a network has imported networkx."""
+    if isinstance(graph, getattr(sys.modules.get("networkx"), "Graph", ())):
+        return Graph.from_networkx(cast("networkx.DiGraph[str]", graph))
+    return cast(Graph, graph)

@@ -15,6 +15,24 @@ T = TypeVar("T")
 Neighbours = dict[Node, dict[int, dict[str, int]]]
 
 
+class _ReadOnly(dict[str, Any]):
+    """Data that is made on demand, so that a write to it would be lost. Its copies are ordinary dicts."""
+
+    __slots__ = ()
+
+    def _refuse(self, *_args: Any, **_keywords: Any) -> Any:
+        raise networkx.NetworkXError("the view of as_networkx() is read-only: to_networkx() gives a copy to edit")
+
+    __setitem__ = __delitem__ = __ior__ = clear = popitem = setdefault = update = _refuse
+
+    def pop(self, key: str, /, *default: Any) -> Any:
+        """networkx's writers pop keys that may not be there."""
+        return self._refuse() if key in self else super().pop(key, *default)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return dict, (dict(self),)
+
+
 class _ByNode(Mapping[Node, T], Generic[T]):
     """Maps each vertex, stand-ins for missing nodes included, to something computed on demand."""
 
@@ -40,7 +58,7 @@ class _ByNode(Mapping[Node, T], Generic[T]):
 def _predecessors(node: Node) -> Neighbours:
     neighbours: Neighbours = {}
     for edge in node.in_edges():
-        neighbours.setdefault(edge.source, {})[edge.slot] = {"port": edge.port}
+        neighbours.setdefault(edge.source, {})[edge.slot] = _ReadOnly(port=edge.port)
     return neighbours
 
 
@@ -61,8 +79,9 @@ def live_view(graph: Graph) -> networkx.MultiDiGraph[Node]:
 
     # These three mappings are how networkx's own graph views are made.
     view: Any = networkx.freeze(networkx.MultiDiGraph())
-    view._node = _ByNode(graph, lambda node: {"name": node.name, "op": node.op})
+    view._node = _ByNode(graph, lambda node: _ReadOnly(name=node.name, op=node.op))
     view._pred = _ByNode(graph, lambda node: current_tables()[0].get(node, {}))
     view._succ = _ByNode(graph, lambda node: current_tables()[1].get(node, {}))
+    view.graph = _ReadOnly()
     view.__networkx_cache__ = None
     return view  # type: ignore[no-any-return]

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from graphtool.graph.graph import Graph
 
 Format = Literal["graphdef", "metagraph", "savedmodel"]
-Encoding = Literal["binary", "text", "json"]
+Encoding = Literal["binary", "text", "json", "graphml"]
 SERVING_TAG = "serve"
 FORMAT_NAMES = {"graphdef": "GraphDef", "metagraph": "MetaGraphDef", "savedmodel": "SavedModel"}
 

@@ -4,13 +4,13 @@ import os
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
-from typing import Any, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 
 from graphtool.diagnostics import Diagnostic, GraphError, UsageError
 from graphtool.graph.default import activated, active_session, get_default_graph
-from graphtool.graph.graph import Element, Graph
+from graphtool.graph.graph import Element, Graph, as_graph
 from graphtool.graph.node import Node, Output
 from graphtool.model.resources import resource_of
 from graphtool.model.weights import CheckpointLike, declared_shape
@@ -28,6 +28,9 @@ from graphtool.runtime.program import Program
 from graphtool.runtime.restore import Restorer
 from graphtool.system.forking import ForkSafeLock
 from graphtool.tensors.arrays import Array
+
+if TYPE_CHECKING:
+    import networkx
 
 
 def _log_info(text: str) -> None:
@@ -62,7 +65,7 @@ class Session:
             scores = session.run("scores:0", {"images:0": batch})
 
     `graph` defaults to the default graph, and may grow or change between steps. Within `with session:` it is the
-    default graph, and `tensor.eval()` uses the session.
+    default graph, and `tensor.eval()` uses the session. A network is converted once, by `Graph.from_networkx`.
     Variables are restored when a step first needs them, from `checkpoint`, or else from a SavedModel's own or the one
     beside a .meta file. A SavedModel's assets are fed and its init op is run in the same way.
     File ops fail unless `allow_io` is set or `allow_reading` covers the file. A step is stopped after `timeout`
@@ -76,7 +79,7 @@ class Session:
 
     def __init__(
         self,
-        graph: Graph | None = None,
+        graph: "Graph | networkx.DiGraph[str] | None" = None,
         *,
         checkpoint: CheckpointLike | None = None,
         allow_io: bool = False,
@@ -86,7 +89,7 @@ class Session:
         resources: dict[Hashable, Any] | None = None,
         log: Callable[[str], None] | None = None,
     ) -> None:
-        self.graph = graph = graph or get_default_graph()
+        self.graph = graph = get_default_graph() if graph is None else as_graph(graph)
         self._entered = ExitStack()
         self.timeout = timeout
         self.max_iterations = max_iterations

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import importlib
 import inspect
 import numbers
 import sys
@@ -72,6 +73,9 @@ def _resolved(annotation: Any, function: Callable[..., Any]) -> Any:
         return Any if annotation is inspect.Parameter.empty else annotation
     public, own = sys.modules["graphtool"], inspect.unwrap(function).__globals__
     names = {name: getattr(public, name) for name in public.__all__ if name in annotation and name not in own}
+    if "networkx" in annotation:  # Its classes take parameters only for the type checker.
+        names["networkx"] = importlib.import_module("networkx")
+        annotation = annotation.replace("DiGraph[str]", "DiGraph")
     try:
         return eval(annotation, own, names)
     except NameError:

@@ -12,7 +12,7 @@ from graphtool.system.workspace import outputs_being_written
 _MODEL_FOLDER_MARKS = {"saved_model.pb", "saved_model.pbtxt", "tfhub_module.pb"}
 _GRAPH_SUFFIXES = (".pb", ".graphdef", ".pb.bytes")
 # Label maps and all kinds of configuration have these too. Unity names any binary asset .bytes, and its notes .meta.
-_SHARED_SUFFIXES = (".meta", ".pbtxt", ".json", ".bytes")
+_SHARED_SUFFIXES = (".meta", ".pbtxt", ".json", ".bytes", ".graphml")
 _SKIPPED_FOLDERS = {"__pycache__", "node_modules", "site-packages"}
 _PEEKED_BYTES = 2**16
 _GRAPH_FIELD = re.compile(rb'(?i)\b(node|node_?def|graph_?def|meta_?graphs|meta_?info_?def)"?[\s:]*[{<\[]')
@@ -98,6 +98,8 @@ def _may_be_graph(path: Path) -> bool:
             head = file.read(_PEEKED_BYTES)
     except OSError:
         return True
+    if suffix == ".graphml":
+        return b"graphtool_format" in head
     if suffix == ".meta" and not _OTHER_META.match(head):
         return True
     if suffix == ".bytes" and encoding_of(head) == "binary":

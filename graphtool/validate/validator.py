@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING
 
 from graphtool import proto
 from graphtool.checks.consumer import Consumer, consumer_faults
 from graphtool.diagnostics import Diagnostic, Severity
 from graphtool.formats.foreign import opencv_companion
-from graphtool.graph.graph import Graph
+from graphtool.graph.graph import Graph, as_graph
 from graphtool.inference.engine import Inference
 from graphtool.opdefs.registry import as_op_list
 from graphtool.system.collector import collector_paused
@@ -22,11 +23,14 @@ from graphtool.validate.stored import stored_faults
 from graphtool.validate.survey import Survey
 from graphtool.validate.training import training_warnings
 
+if TYPE_CHECKING:
+    import networkx
+
 _ABOUT_AN_OP = ("unknown-op", "removed-op")
 
 
 def validate(
-    graph: Graph,
+    graph: Graph | networkx.DiGraph[str],
     *,
     consumer_ops: str | proto.OpList | None = None,
     run: bool = False,
@@ -45,6 +49,7 @@ def validate(
     """
     policy = Policy(*((names,) if isinstance(names, str) else tuple(names) for names in (ignore, deny_ops, allow_ops)))
     policy.check()
+    graph = as_graph(graph)
     consumer = None if consumer_ops is None else as_op_list(consumer_ops)
     findings = [finding for finding in _findings(graph, consumer, policy, run) if finding.code not in policy.ignore]
     if run and passes(findings):

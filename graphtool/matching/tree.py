@@ -1,0 +1,113 @@
+"""The kinds of pattern. `patterns` makes them in Python, and `syntax` from text."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+from graphtool.diagnostics import UsageError, did_you_mean, plural
+from graphtool.graph.node import Node
+from graphtool.opdefs.registry import find_op
+
+MAX_PARTS = 200  # Matching recurses over a pattern.
+
+
+def bad_pattern(message: str, hint: str | None = None) -> UsageError:
+    return UsageError("bad-pattern", message, hint=hint)
+
+
+class Pattern:
+    """A description of a tensor by the nodes that compute it. `pattern`, `op`, `constant` and others make one."""
+
+    def __post_init__(self) -> None:
+        if self._size > MAX_PARTS:
+            raise bad_pattern(f"the pattern has more than {MAX_PARTS} parts")
+
+    @property
+    def _parts(self) -> tuple[Pattern, ...]:
+        return ()
+
+    @cached_property
+    def _size(self) -> int:
+        return 1 + sum(part._size for part in self._parts)
+
+
+def size_of(pattern: Pattern) -> int:
+    return pattern._size
+
+
+def ops_in(pattern: Pattern) -> Iterator[str]:
+    yield from sorted(pattern.ops) if isinstance(pattern, Op) else ()
+    for part in pattern._parts:
+        yield from ops_in(part)
+
+
+@dataclass(frozen=True, eq=False)
+class Anything(Pattern):
+    pass
+
+
+@dataclass(frozen=True, eq=False)
+class Constant(Pattern):
+    value: float | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Capture(Pattern):
+    name: str
+    inner: Pattern
+
+    @property
+    def _parts(self) -> tuple[Pattern, ...]:
+        return (self.inner,)
+
+
+@dataclass(frozen=True, eq=False)
+class OneOf(Pattern):
+    choices: tuple[Pattern, ...]
+
+    @property
+    def _parts(self) -> tuple[Pattern, ...]:
+        return self.choices
+
+
+@dataclass(frozen=True, eq=False)
+class Op(Pattern):
+    """The fields are the arguments of `patterns.op`. With `is_open`, more inputs may follow the operands."""
+
+    ops: frozenset[str]
+    operands: tuple[Pattern, ...] = ()
+    is_open: bool = True
+    attrs: Mapping[str, Any] = field(default_factory=dict)
+    port: int | None = None
+    optional: bool = False
+    where: Callable[[Node], object] | None = None
+    shared: bool = False
+    exclusive: bool = False
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.optional and not self.operands:
+            raise bad_pattern("an optional op needs an operand, which is matched in its place, as in Cast?(*)")
+        for name in sorted(self.ops):
+            self._require_possible(name)
+
+    @property
+    def _parts(self) -> tuple[Pattern, ...]:
+        return self.operands
+
+    def _require_possible(self, name: str) -> None:
+        """A pattern that can never match is a mistake, which an empty result would hide."""
+        if (spec := find_op(name)) is None:
+            return
+        count, given = len(spec.inputs), len(self.operands)
+        if not any(arg.is_list for arg in spec.inputs) and (given > count or (given < count and not self.is_open)):
+            hint = "write * for any input, and ... for all that follow" if given < count else None
+            if len(self.ops) > 1:
+                hint = "in A|B(...) both ops have those operands; for any A, write (A)|B(...)"
+            raise bad_pattern(f"{name} has {plural(count, 'input')}, but the pattern gives it {given}", hint)
+        for attr in self.attrs:
+            if attr not in spec.attr_kinds and not attr.startswith("_"):
+                raise bad_pattern(f"{name} has no attr {attr!r}", did_you_mean(attr, spec.attr_kinds))
