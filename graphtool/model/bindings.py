@@ -2,6 +2,7 @@
 
 from collections.abc import Container, Iterator
 from functools import cached_property
+from keyword import iskeyword
 
 from graphtool import proto
 from graphtool.graph.graph import Graph
@@ -176,6 +177,6 @@ def keywords_of(signature: SignatureTensors) -> list[str]:
 
 
 def python_name(key: str) -> str:
-    """Return the parameter that TensorFlow makes of a key."""
+    """Return the parameter that TensorFlow makes of a key. For a keyword it has none, and looks for the key itself."""
     name = "".join(character if character.isalnum() else "_" for character in key)
-    return name if name[:1].isalpha() else f"arg_{name}"
+    return name if name[:1].isalpha() and not iskeyword(name) else f"arg_{name}"

@@ -18,7 +18,15 @@ from graphtool.model.initializers import TABLE_INITIALIZERS, init_ops, main_op_n
 from graphtool.model.objects import signature_objects
 from graphtool.model.resources import ASSIGNMENTS, Resource, resource_of, resources_used, with_callees
 from graphtool.model.saved_state import listed_variables, saver_state
-from graphtool.model.signatures import SignatureTensors, find_output, served_nodes, signature_keys, unfed_placeholders
+from graphtool.model.signatures import (
+    SignatureTensors,
+    find_output,
+    keyword_inputs,
+    served_nodes,
+    signature_keys,
+    unfed_placeholders,
+    unfetchable_outputs,
+)
 from graphtool.model.traces import has_objects
 from graphtool.model.weights import Weights
 
@@ -76,7 +84,7 @@ def unfed_inputs(graph: Graph) -> Iterator[Diagnostic]:
 
 
 def loading_faults(graph: Graph) -> Iterator[Diagnostic]:
-    """Yield what is wrong with the init op, and the state that the signatures read but loading does not give."""
+    """Yield what is wrong with the init op and the signatures' ends, and the state that loading leaves unset."""
     place, names = main_op_names(graph)
     if place == INIT_SIGNATURE and not names:
         message = f"the signature {place!r} has no output of that name, so both loaders refuse the model"
@@ -100,6 +108,14 @@ def loading_faults(graph: Graph) -> Iterator[Diagnostic]:
             message = f"a signature reads the asset {name!r}, but loaders give its path only to the init op"
             severity = Severity.WARNING if tensor.node.op == "Const" else Severity.ERROR
             yield Diagnostic("bad-init-op", message, tensor.node.location, _REPAIR, severity)
+    for key in () if has_objects(graph) else keyword_inputs(graph):
+        message = f"the input key {key!r} is a keyword of Python, so `tf.saved_model.load` refuses the model"
+        yield Diagnostic("bad-signature", message, hint="change it with `graphtool edit --rename-key`")
+    for key in islice(signature_keys(graph), _SIGNATURES_TRACED):
+        for tensor in unfetchable_outputs(graph, key):
+            loader = "a ref, which `tf.saved_model.load`" if tensor.dtype.is_ref else "an input, which the C++ loader"
+            message = f"signature {key!r} returns {loader} refuses"
+            yield Diagnostic("bad-signature", message, tensor.node.location, _REPAIR, Severity.WARNING)
     for node, path in written_paths(graph, loading).items():
         if not may_exist(path):
             message = (

@@ -20,8 +20,9 @@ from graphtool.model.object_updates import update_objects
 from graphtool.model.resources import resource_of, resources_used, top_level_resources
 from graphtool.model.saved_state import listed_variables
 from graphtool.model.saver import saver_ops
-from graphtool.model.signatures import served_nodes, signature_keys
+from graphtool.model.signatures import callable_signatures, repoint, served_nodes, signature_keys, unfetchable_outputs
 from graphtool.model.traces import has_objects, lost_functions, remember, review
+from graphtool.tensors import dtypes
 
 
 class Loadable(NamedTuple):
@@ -45,6 +46,7 @@ def loadable(original: Graph, *, as_saved_model: bool = True) -> Loadable:
     plan = CheckpointPlan(graph, is_required=as_saved_model and (bool(signature_keys(graph)) or has_objects(graph)))
     if as_saved_model:
         _refuse([*faults.dangling_names(graph, set()), *faults.unfed_inputs(graph)])
+        _make_outputs_fetchable(result)
         _complete_init_op(result, plan)
         _require_values(graph, plan)
         _bundle_files(result)
@@ -69,6 +71,23 @@ def loadable(original: Graph, *, as_saved_model: bool = True) -> Loadable:
 def _refuse(found: list[Diagnostic]) -> None:
     if found:
         raise GraphError.of(found)
+
+
+def _make_outputs_fetchable(result: Loadable) -> None:
+    graph = result.graph
+    for key, signature in callable_signatures(graph).items():
+        moves = {
+            old: Output(
+                graph.add_node(graph.unique_name(f"{old.node.name}/value"), "Identity", [old], {"T": old.dtype.base})
+            )
+            for old in dict.fromkeys(unfetchable_outputs(graph, key))
+        }
+        result.note(
+            "put an Identity behind the outputs",
+            (old.name for old in repoint(graph, signature.outputs.values(), moves)),
+        )
+        for info in signature.outputs.values() if moves else ():
+            info.dtype = dtypes.from_enum(info.dtype).base.enum
 
 
 def _complete_init_op(result: Loadable, plan: CheckpointPlan) -> None:

@@ -12,7 +12,7 @@ from graphtool.model.object_functions import Tracer
 from graphtool.model.object_writer import ObjectWriter, forget_keras
 from graphtool.model.objects import needs_of, own_functions, reachable_objects, signature_objects, traces_of
 from graphtool.model.resources import resources_used
-from graphtool.model.signatures import SignatureTensors, find_output, signature_keys
+from graphtool.model.signatures import SignatureTensors, find_output, keyword_inputs, signature_keys
 from graphtool.model.state import present_weights
 from graphtool.model.traces import EVERY_TRACE, has_objects
 
@@ -43,7 +43,9 @@ def update_objects(graph: Graph, plan: CheckpointPlan, *, may_add: bool) -> Obje
     if had_objects:
         _drop_objects(graph)
     has_variables = any(state.node.op == "VarHandleOp" for state in plan.saved.values())
-    is_wanted = may_add and (had_objects or (has_variables and bool(signature_keys(graph))))
+    is_wanted = may_add and (
+        had_objects or bool(keyword_inputs(graph)) or (has_variables and bool(signature_keys(graph)))
+    )
     is_written = is_wanted and _write(Bindings(graph, None), plan, set(), set(), signature_keys(graph))
     return ObjectUpdate(had_objects or is_written, list(functions.values()))
 

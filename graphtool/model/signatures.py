@@ -1,6 +1,7 @@
 """A model's signatures: the keys by which callers know the tensors that it takes and gives."""
 
 from collections.abc import Collection, Iterable, Iterator, Mapping
+from keyword import iskeyword
 
 from graphtool import proto
 from graphtool.diagnostics import GraphError, UsageError, listing
@@ -161,6 +162,27 @@ def keep_only_signature(graph: Graph, key: str) -> None:
             del graph.meta.signature_def[other]
 
 
+def repoint(graph: Graph, infos: Iterable[proto.TensorInfo], moves: Mapping[Output, Output]) -> list[Output]:
+    """Have a signature's inputs or outputs name other tensors. Return the old ones that they named."""
+    pending, moved = list(infos), []
+    for info in pending:  # It grows while it is read.
+        pending += info.composite_tensor.components
+        parts = [(info.coo_sparse, f"{part}_tensor_name") for part in ("indices", "values", "dense_shape")]
+        for message, field in ((info, "name"), *parts):
+            if (old := find_output(graph, getattr(message, field))) is not None and old in moves:
+                setattr(message, field, moves[old].name)
+                moved.append(old)
+    return moved
+
+
+def unfetchable_outputs(graph: Graph, key: str) -> list[Output]:
+    """Return a signature's outputs that a loader refuses: C++ fetches nothing that it feeds, and Python no ref."""
+    signature = SignatureTensors(graph, key)
+    fed = {find_output(graph, name) for name in signature.inputs.values()}
+    outputs = filter(None, (find_output(graph, name) for name in signature.outputs.values()))
+    return [tensor for tensor in outputs if tensor in fed or tensor.dtype.is_ref]
+
+
 def require_legal_key(key: str) -> None:
     if not key or key.startswith(RESERVED_SIGNATURES):
         message = f"{key!r} cannot be a signature's key"
@@ -187,3 +209,8 @@ def tensor_info(tensor: Output, inference: Inference) -> proto.TensorInfo:
     return proto.TensorInfo(
         name=tensor.name, dtype=dtype.enum, tensor_shape=shape_to_proto(inference.fact(tensor).dims)
     )
+
+
+def keyword_inputs(graph: Graph) -> list[str]:
+    """Return the input keys that are Python keywords, which `tf.saved_model.load` takes only from an object graph."""
+    return [key for signature in callable_signatures(graph).values() for key in signature.inputs if iskeyword(key)]

@@ -15,13 +15,13 @@ from graphtool.model.signatures import (
     SignatureTensors,
     callable_signatures,
     find_output,
+    repoint,
     served_nodes,
     signature_keys,
     stated_shape,
 )
 from graphtool.rewrite.constants import constant_attrs, constant_behind
 from graphtool.rewrite.draft import Draft
-from graphtool.rewrite.interface import repoint
 from graphtool.rewrite.signature_edits import free_form, signature_in_use
 from graphtool.rewrite.targets import Targets
 from graphtool.runtime.feeds import StaticShapes

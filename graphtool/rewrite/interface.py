@@ -1,12 +1,10 @@
 """Keeping signatures true when inputs go, tensors move or shapes change."""
 
-from collections.abc import Container, Iterable, Mapping
+from collections.abc import Container, Iterable
 
-from graphtool import proto
-from graphtool.graph.graph import Graph
 from graphtool.graph.mentions import tensor_names
 from graphtool.graph.names import split_name
-from graphtool.graph.node import Node, Output
+from graphtool.graph.node import Node
 from graphtool.inference.engine import Inference
 from graphtool.model.names import label
 from graphtool.model.signatures import callable_signatures, find_output
@@ -49,16 +47,3 @@ def follow_changes(draft: Draft, changed: Iterable[Node]) -> None:
         inference, refreshed = refresh_shapes(draft.graph, downstream)
         draft.note("refreshed recorded shapes", *map(label, refreshed))
         refresh_signatures(inference, downstream)
-
-
-def repoint(graph: Graph, infos: Iterable[proto.TensorInfo], moves: Mapping[Output, Output]) -> list[Output]:
-    """Have a signature's inputs or outputs name other tensors. Return the old ones that they named."""
-    pending, moved = list(infos), []
-    for info in pending:  # It grows while it is read.
-        pending += info.composite_tensor.components
-        parts = [(info.coo_sparse, f"{part}_tensor_name") for part in ("indices", "values", "dense_shape")]
-        for message, field in ((info, "name"), *parts):
-            if (old := find_output(graph, getattr(message, field))) is not None and old in moves:
-                setattr(message, field, moves[old].name)
-                moved.append(old)
-    return moved

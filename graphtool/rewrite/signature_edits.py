@@ -1,7 +1,6 @@
 """Changing a model's set of signatures, and the keys of the one in use."""
 
 from collections.abc import Collection, Iterable, Mapping
-from keyword import iskeyword
 
 from graphtool import proto
 from graphtool.diagnostics import GraphError, did_you_mean, listing
@@ -64,9 +63,6 @@ class SignatureEdits:
                 raise _no_such_key(owner, "key", text, known)
             for side in sides:
                 moves[side][meant[side]] = new
-        for key in filter(iskeyword, moves["inputs"].values()):
-            message = f"`tf.saved_model.load` cannot load an input with the key {key!r}, which is a keyword of Python"
-            raise GraphError("bad-signature", message)
         for key in dropped:
             if key not in definition.outputs:
                 raise _no_such_key(owner, "output", key, definition.outputs)

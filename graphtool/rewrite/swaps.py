@@ -14,10 +14,10 @@ from graphtool.model.signatures import (
     SignatureTensors,
     callable_signatures,
     find_output,
+    repoint,
     served_nodes,
 )
 from graphtool.rewrite.draft import Draft
-from graphtool.rewrite.interface import repoint
 from graphtool.rewrite.recorded_shapes import have_one_shape
 from graphtool.rewrite.signature_edits import as_result, fit_inputs
 from graphtool.rewrite.swap_places import Site, SwapPlaces

@@ -15,9 +15,8 @@ from graphtool.graph.traversal import ancestors, descendants
 from graphtool.model.endpoints import Endpoints
 from graphtool.model.initializers import init_ops
 from graphtool.model.saver import saver_ops
-from graphtool.model.signatures import callable_signatures
+from graphtool.model.signatures import callable_signatures, repoint
 from graphtool.model.weights import declared_shape
-from graphtool.rewrite.interface import repoint
 from graphtool.rewrite.targets import Targets
 from graphtool.tensors import dtypes
 from graphtool.tensors.dtypes import DType

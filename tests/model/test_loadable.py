@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import graphtool
-from graphtool import GraphError, Output, load, proto, repair, save
+from graphtool import Graph, GraphError, Output, load, proto, repair, save
 from graphtool.checkpoint.objects import OBJECT_GRAPH_KEY
 from graphtool.model.names import Names
 from graphtool.model.objects import signature_objects
@@ -239,3 +239,12 @@ def test_forgetting_recorded_shapes_and_colocations_is_no_edit(model):
     relu = Names(model).place("hidden/Relu").node
     relu.graph.update_node(relu, attrs=relu.attrs.updated({"_output_shapes": [None], "_class": ["loc:@x"]}))
     assert (functions_of(written(model)), extras()) == (["other", "serve"], [True, True])
+
+
+def test_signatures_are_written_so_that_both_loaders_can_call_them():
+    graph = Graph()
+    graph.add_node("x", "Placeholder", attrs={"dtype": "float32"})
+    graphtool.add_signature(graph, {"in": "x"}, {"same": "x"})
+    result = written(graph)
+    assert result.meta.signature_def["serving_default"].outputs["same"].name == "x/value:0"
+    assert list(signature_objects(result.meta.object_graph_def)) == ["serving_default"]

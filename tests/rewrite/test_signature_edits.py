@@ -99,7 +99,6 @@ def test_the_check_goes_by_key(tmp_path):
         ({"rename_signatures": {"other": "__saved_model_init_op"}}, "reserved"),
         ({"rename_signatures": {"other": "new"}, "drop_signatures": "other"}, "both renamed and dropped"),
         ({"rename_keys": {"z": "w"}}, "has no key 'z'.*\n.*'x'.*'y'"),
-        ({"rename_keys": {"x": "lambda"}}, "keyword of Python"),
         ({"rename_keys": {"x": "w"}, "drop_signatures": "serving_default"}, "both changed and dropped"),
         ({"add_outputs": {"y": "hidden"}}, "two outputs with the key 'y'"),
         ({"drop_outputs": "x"}, "has no output 'x'"),
