@@ -89,7 +89,11 @@ def import_sharing_state(session: Session) -> None:
     require(not model.is_stateful)
     require(all(variable.name or variable.kind == "constant" for variable in variables_of(model.layers())))
     other = session.base(session.first ^ 1) if session.is_untouched else deepcopy(model)
+    traces = list(zip(model.layers(), other.layers(), strict=True))
     _import(session, other, model, "--share-state", share=True)
+    if not set(variables_of(other.layers())).isdisjoint(variables_of(ours for ours, _ in traces)):
+        for ours, theirs in traces:  # On the same variables, they are two traces of one model.
+            theirs.origin = ours.origin
 
 
 def import_mapped(session: Session) -> None:

@@ -1,5 +1,6 @@
 """Whether a SavedModel is what its description says. Each check raises Difference."""
 
+import keyword
 import tempfile
 from collections.abc import Callable, Collection, Iterable
 from contextlib import AbstractContextManager, nullcontext
@@ -71,12 +72,15 @@ class Judge:
         self._check_loader("graphtool", lambda: graphtool_loader(self.path), keeps_state=False)
 
     def check_saving_again(self) -> None:
+        keys = [key for signature in self.model.signatures.values() for key in signature.inputs]
+        if any(map(keyword.iskeyword, keys)):  # TensorFlow makes each key the name of a parameter.
+            return
         with tempfile.TemporaryDirectory() as folder:
             with blamed_on("saving again"):
                 loaded = tf.saved_model.load(str(self.path))
                 tf.saved_model.save(loaded, folder, loaded.signatures)
             require_keys("saved again", self.model.signatures, signatures_in(meta_graph(Path(folder))))
-            if all(key.isidentifier() and key != "class" for x in self.model.signatures.values() for key in x.inputs):
+            if all(key.isidentifier() for key in keys):
                 self._check_loader("saved again", lambda: cpp_loader(Path(folder)))  # Saving respells other keys.
         self.checks.append("saving again")
 

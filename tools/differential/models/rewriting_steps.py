@@ -82,6 +82,9 @@ def _freeze(session: Session, key: str, *options: str) -> None:
     session.apply("freeze", *options, *([] if key == DEFAULT else ["--signature", key]))
     for variable in variables_of(model.layers()):
         variable.name, variable.kind = None, "constant"
+    for table in tables_of(model.layers()):  # A vocabulary moves into the graph.
+        table.kind, table.file = "constant" if table.kind == "file" else table.kind, None
+    model.files = set()
     model.signatures, model.is_stateful, model.has_refs = {key: model.signatures[key]}, False, False
     session.forget_names()
 
