@@ -43,6 +43,7 @@ class Scope:
     def grow(self, steps):
         kinds = [self.unary, self.binary, self.identity, self.literal, self.twin, self.parts, self.layer, self.group]
         kinds += [self.reshape, self.image, self.effect] + [self.dropout] * self.maker.has_dropout
+        kinds += [self.checked, self.flagged, self.halves, self.weights] * self.maker.has_extras
         kinds += [self.cond, self.cond, self.loop, self.call, self.if_, self.while_] * (self.depth < _DEPTH)
         for _ in range(steps):
             self.values.append(self.random.choice(kinds)())
@@ -96,6 +97,29 @@ class Scope:
         draw = self.op("RandomUniform", self.op("Shape", value), dtype="float32")
         mask = self.op("Cast", self.op("GreaterEqual", draw, self.const(0.0)), SrcT="bool", DstT="float32")
         return self.op("Mul", self.op("Mul", value, self.const(1.0)), mask)
+
+    def checked(self):
+        value = self.pick()
+        check = self.op("Assert", self.const(True), value, T=[dtypes.float32])
+        return self.op("CheckNumerics", value, f"^{check}", message="NaN")
+
+    def flagged(self):
+        """A training flag that is off unless it is fed."""
+        if self.depth:
+            return self.unary()
+        name = self.graph.unique_name("is_training")
+        add(self.graph, name, "PlaceholderWithDefault", self.const(False), dtype="bool", shape=())
+        return self.op("SelectV2", name, self.pick(), self.pick(), T="float32")
+
+    def halves(self):
+        """Whole numbers, which float16 does not round."""
+        total = self.op("AddV2", *(self.const(np.full((2, 3), number, np.float16)) for number in (1, -2)))
+        return self.op("Mul", self.pick(), self.op("Cast", total, SrcT="float16", DstT="float32"))
+
+    def weights(self):
+        """Enough of them to be stored as float16, which holds them exactly."""
+        wide, narrow = (self.const((np.arange(384, dtype=np.float32) % 5 / 64).reshape(n, -1)) for n in (3, 128))
+        return self.op("MatMul", self.op("MatMul", self.pick(), wide), narrow)
 
     def reshape(self):
         return self.op("Reshape", self.pick(), self.op("Shape", self.pick()))
@@ -174,8 +198,9 @@ class Scope:
 
 
 class RandomGraph:
-    def __init__(self, seed, steps=7, layouts=("NHWC", "NCHW"), has_dropout=False):
-        self.has_dropout = has_dropout
+    def __init__(self, seed, steps=7, layouts=("NHWC", "NCHW"), has_dropout=False, has_extras=False):
+        """`has_extras` adds what only the passes that must be asked for look at."""
+        self.has_dropout, self.has_extras = has_dropout, has_extras
         self.random, self.graph, self.layouts, self.numbers = random.Random(seed), Graph(), layouts, iter(range(10**6))
         graph = self.graph
         placeholder(graph, "x", (2, 3))
@@ -184,6 +209,8 @@ class RandomGraph:
         constant(graph, "zeros", np.zeros((2, 3), np.float32))
         add(graph, "init", "AssignVariableOp", "total", "zeros", dtype="float32")
         add(graph, "read", "ReadVariableOp", "total", dtype="float32")
+        if has_extras:
+            add(graph, "spare", "VarHandleOp", dtype="float32", shape=(), shared_name="spare")
         scope = Scope(self, graph, ["x"], ["flag"])
         scope.grow(steps)
         add(graph, "y", "AddN", *scope.values[-6:], N=6)

@@ -15,3 +15,6 @@ WHILES = frozenset({"While", "StatelessWhile", "_While"})
 PLACEHOLDERS = frozenset({"Placeholder", "PlaceholderV2", "PlaceholderWithDefault"})
 REF_VARIABLES = frozenset({"Variable", "VariableV2"})
 VARIABLES = REF_VARIABLES | {"VarHandleOp"}
+
+FUSED_BATCH_NORMS = frozenset({"FusedBatchNorm", "FusedBatchNormV2", "FusedBatchNormV3"})
+UNIFORMS = frozenset({"RandomUniform", "StatelessRandomUniform", "StatelessRandomUniformV2"})

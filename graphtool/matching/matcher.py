@@ -14,7 +14,7 @@ from graphtool.graph.node import Node, Output
 from graphtool.graph.routing import PLACEHOLDERS
 from graphtool.matching import patterns
 from graphtool.matching.constants import constant_behind, elements_of
-from graphtool.matching.tree import Capture, Constant, OneOf, Op, Pattern, size_of
+from graphtool.matching.tree import Capture, Constant, OneOf, Op, Pattern, may_fit, size_of
 from graphtool.tensors.codec import StoredTensor
 from graphtool.tensors.dtypes import DType, string
 
@@ -77,6 +77,8 @@ class Matcher:
     def matches(self, pattern: Pattern | str, root: Node) -> Iterator[Match]:
         """Yield every such way. Raises GraphError if there are far more to try than the pattern has parts."""
         pattern = patterns.pattern(pattern)
+        if not may_fit(pattern, root, by_inputs=not self._through):
+            return iter(())
         self._steps = min(self._steps + _STEPS_PER_PART * size_of(pattern), _MOST_SAVED_STEPS)
         return self._fit(pattern, Output(root), None, Match(root, {}, ()), self._read_only)
 

@@ -33,6 +33,27 @@ class Pattern:
     def _size(self) -> int:
         return 1 + sum(part._size for part in self._parts)
 
+    @cached_property
+    def _heads(self) -> frozenset[str] | None:
+        """The ops that the outermost node may have; None for any."""
+        if isinstance(self, Op):
+            every = [self.ops, self.operands[0]._heads] if self.optional else [self.ops]
+        else:
+            every = [part._heads for part in self._parts] or [None]
+        return None if None in every else frozenset().union(*filter(None, every))
+
+
+def may_fit(pattern: Pattern, node: Node, *, by_inputs: bool) -> bool:
+    """A quick test of a node's op and, with `by_inputs`, its inputs' ops. Most attempts end here."""
+    if pattern._heads is not None and node.op not in pattern._heads:
+        return False
+    if by_inputs and isinstance(pattern, Op) and not pattern.optional:
+        ops = [tensor.node.op for tensor in node.inputs]
+        for operand in pattern.operands:
+            if operand._heads is not None and operand._heads.isdisjoint(ops):
+                return False
+    return True
+
 
 def size_of(pattern: Pattern) -> int:
     return pattern._size

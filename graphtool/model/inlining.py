@@ -91,6 +91,14 @@ def _stop_waiting_for_reads(call: Node, body: set[Node]) -> None:
         graph.update_node(node, control_inputs=waits)
 
 
+def would_guess_ports(call: Node) -> bool:
+    """Whether inlining would need the port of an unknown op's output, which a function knows only by its name."""
+    called, library = callee(call), call.graph.library
+    if called is None or called.name not in library or call.graph.function_name is not None:
+        return False
+    return bool(library[called.name].unresolved)
+
+
 def _declares_attrs(library: FunctionLibrary, name: str) -> bool:
     return bool(library.definition(name).signature.attr)
 
@@ -237,6 +245,10 @@ class _Expansion:
         for original, clone in clones.items():
             self._adapt(original, clone, gate)
         self._host.adopt(clones.values())
+        if self._host.function_name is not None:  # A function names an unknown op's outputs, and cannot number them.
+            labels = self._host.library[self._host.function_name].unresolved
+            for (node, port), name in body.function.unresolved.items():
+                labels.update({Output(clones[node], port): name} if node in clones else {})
         returned = [result.inputs[0] for result in body.function.results]
         results = [tensors.get(old) or Output(clones[old.node], old.port) for old in returned]
         effects = [controls.get(node) or clones[node] for node in body.effects]

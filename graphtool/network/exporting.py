@@ -15,7 +15,7 @@ from graphtool.graph.names import CONTROL
 from graphtool.graph.node import Node, Output
 from graphtool.graph.routing import MERGES, NEXT_ITERATIONS, VARIABLES
 from graphtool.inference.engine import Inference
-from graphtool.model.inlining import inline_calls
+from graphtool.model.inlining import inline_calls, would_guess_ports
 from graphtool.model.traces import traces_kept_true
 from graphtool.network.files import describe_files
 from graphtool.network.model_data import describe_model
@@ -33,7 +33,7 @@ def to_network(
     if inline:
         graph = graph.clone()
         with traces_kept_true(graph):
-            inline_calls(graph)
+            inline_calls(graph, keep=would_guess_ports)
     network: networkx.MultiDiGraph[str] = networkx.MultiDiGraph()
     network.graph.update(describe_model(graph))
     if files and (described := describe_files(graph)):

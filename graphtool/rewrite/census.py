@@ -6,7 +6,7 @@ from typing import NamedTuple
 from graphtool.graph.function import BOUNDARY_OPS
 from graphtool.graph.graph import Graph
 from graphtool.graph.library import all_graphs
-from graphtool.rewrite.constants import declared_bytes
+from graphtool.matching.constants import declared_bytes
 
 
 class Census(NamedTuple):

@@ -17,9 +17,9 @@ from graphtool.graph.node import Node, Output
 from graphtool.graph.routing import SWITCHES, WHILES
 from graphtool.graph.size import stored_bytes
 from graphtool.graph.traversal import ancestors
+from graphtool.matching.constants import constant_behind
 from graphtool.opdefs.attrs import NO_ATTRS, Attrs
 from graphtool.opdefs.values import FunctionRef
-from graphtool.rewrite.constants import constant_behind
 from graphtool.rewrite.lost_updates import Access, Ledger, joined
 from graphtool.rewrite.retyping import ABOUT_HANDLES, Slots, Value, retype_arg, retype_lists, taking_values
 from graphtool.rewrite.updates import is_update, whole_update

@@ -11,6 +11,7 @@ from graphtool.graph.node import Node, Output
 from graphtool.graph.routing import PLACEHOLDERS
 from graphtool.graph.traversal import descendants
 from graphtool.inference.hints import HINTS
+from graphtool.matching.constants import constant_behind
 from graphtool.model.signatures import (
     SignatureTensors,
     callable_signatures,
@@ -20,7 +21,7 @@ from graphtool.model.signatures import (
     signature_keys,
     stated_shape,
 )
-from graphtool.rewrite.constants import constant_attrs, constant_behind
+from graphtool.rewrite.constants import constant_attrs
 from graphtool.rewrite.draft import Draft
 from graphtool.rewrite.signature_edits import free_form, signature_in_use
 from graphtool.rewrite.targets import Targets

@@ -13,20 +13,10 @@ from graphtool.rewrite.rules import Become, Forward, Proposal, Reroute, Rule
 from graphtool.rewrite.walk import Walk
 from graphtool.system.progress import tracked
 
-_PATTERN_DEPTH = 8  # No rule matches nodes that are further back.
-
 
 def apply_rules(draft: Draft, rules: Sequence[Rule], bodies: Iterable[Graph] | None = None) -> bool:
     """Walk once over the model, functions too, and return whether anything changed."""
     return sum(_Driver(draft, body).run(rules) for body in (draft.bodies() if bodies is None else bodies)) > 0
-
-
-def _upstream(nodes: Iterable[Node]) -> set[Node]:
-    reached = layer = set(nodes)
-    for _ in range(_PATTERN_DEPTH):
-        layer = {tensor.node for node in layer for tensor in node.inputs} - reached
-        reached = reached | layer
-    return reached
 
 
 class _Driver:
@@ -39,7 +29,6 @@ class _Driver:
         self._draft = draft
         self._body = body
         self._walk = Walk(draft, body)
-        self._inner_feeds = {node for node in draft.fed if node.op not in PLACEHOLDERS}
         self._tensors: dict[Output, Output] = {}
         self._controls: dict[Node, Sequence[Node]] = {}
 
@@ -73,7 +62,7 @@ class _Driver:
 
     def _apply(self, node: Node, proposal: Proposal) -> bool:
         if isinstance(proposal, Forward):
-            return not self._skips_feed(node, proposal) and self._forward(node, proposal)
+            return self._forward(node, proposal)
         if isinstance(proposal, Become):
             self._become(node, proposal)
             return True
@@ -82,13 +71,6 @@ class _Driver:
             self._controls[node] = proposal.awaited
         self._walk.suspects[node] = None
         return True
-
-    def _skips_feed(self, node: Node, proposal: Forward) -> bool:
-        """Whether a rule has looked through a fed node, whose op says nothing about its value."""
-        if not self._inner_feeds or set(node.inputs).issuperset(proposal.tensors):
-            return False
-        kept = _upstream(tensor.node for tensor in proposal.tensors)
-        return not self._inner_feeds.isdisjoint(_upstream([node]) - kept)
 
     def _forward(self, node: Node, proposal: Forward) -> bool:
         """Bypass the node as far as that is safe. What must remain of it is an identity."""

@@ -10,17 +10,19 @@ from graphtool.graph.graph import Graph
 from graphtool.graph.node import Node, Output
 from graphtool.graph.routing import PLACEHOLDERS, VARIABLES
 from graphtool.graph.traversal import ancestors, descendants
+from graphtool.matching.constants import SMALL_BYTES
+from graphtool.matching.dropout import mask_threshold
 from graphtool.model.inlining import inline_calls
 from graphtool.model.names import label
 from graphtool.model.signatures import signature_tensors
-from graphtool.rewrite.constants import SMALL_BYTES, constant_attrs
+from graphtool.rewrite.constants import constant_attrs
 from graphtool.rewrite.draft import Draft
 from graphtool.rewrite.driver import apply_rules
 from graphtool.rewrite.interface import retire_input
 from graphtool.rewrite.moving_statistics import contributors, refuse_batch_norm, use_moving_statistics, variable_behind
 from graphtool.rewrite.passes import branches
 from graphtool.rewrite.passes.folding import fold_constants
-from graphtool.rewrite.passes.training import drop_dropout, idle_feed, is_mask
+from graphtool.rewrite.passes.training import drop_dropout, idle_feed
 from graphtool.rewrite.rules import Proposal, Rule
 from graphtool.rewrite.training_flags import training_flags
 from graphtool.rewrite.updates import silence, whole_update
@@ -154,7 +156,7 @@ def _drop_dropout(draft: Draft, ends: list[Node]) -> bool:
 def _judge_draws(draft: Draft, contributing: Collection[Node]) -> None:
     """Some models are meant to be random. But a layer's noise, or a mask on its values, is part of training."""
     draws = [node for node in contributing if _DRAW.match(node.op)]
-    masked = (node for node in contributing if node.op == "Mul" and any(is_mask(x.node) for x in node.inputs))
+    masked = (node for node in contributing if node.op == "Mul" and any(mask_threshold(x.node) for x in node.inputs))
     for node in [*(node for node in draws if _NOISY_LAYER.search(node.name)), *masked] if draws else ():
         hint = "export the model with training off, or go around the layer with `graphtool edit --swap`"
         raise GraphError("training-mode", "this random layer is no dropout of a known form", node.location, hint)

@@ -12,11 +12,11 @@ from graphtool.diagnostics import GraphError, listing
 from graphtool.graph.function import ARGUMENT
 from graphtool.graph.graph import Graph
 from graphtool.graph.node import Node, Output
-from graphtool.graph.routing import ENTERS, MERGES, PLACEHOLDERS, SWITCHES, VARIABLES
+from graphtool.graph.routing import ENTERS, FUSED_BATCH_NORMS, MERGES, PLACEHOLDERS, SWITCHES, VARIABLES
 from graphtool.graph.traversal import ancestors, descendants
 from graphtool.inference.engine import Inference
-from graphtool.rewrite.constants import constant_attrs, constant_behind, elements_of
-from graphtool.rewrite.passes.batch_norms import FUSED_BATCH_NORMS
+from graphtool.matching.constants import constant_behind, elements_of
+from graphtool.rewrite.constants import constant_attrs
 from graphtool.rewrite.updates import add_beside, silence, whole_update
 from graphtool.tensors import dtypes
 from graphtool.tensors.arrays import as_array

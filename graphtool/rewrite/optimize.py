@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 from graphtool.diagnostics import UsageError, did_you_mean, listing
 from graphtool.graph.graph import Graph
+from graphtool.matching.constants import SMALL_BYTES
 from graphtool.model.idle_functions import drop_functions
 from graphtool.model.names import label, resolved
 from graphtool.model.signatures import keep_only_signature, signature_tensors
 from graphtool.model.traces import traces_kept_true
-from graphtool.rewrite.constants import SMALL_BYTES
 from graphtool.rewrite.draft import Draft
 from graphtool.rewrite.driver import apply_rules
 from graphtool.rewrite.interface import retire_input

@@ -4,11 +4,10 @@ from collections.abc import Collection, Iterable
 
 from graphtool.graph.calls import call_sites, reachable_functions
 from graphtool.graph.node import Node, Output
-from graphtool.graph.routing import IFS, MERGES, PLACEHOLDERS, SWITCHES, VARIABLES
+from graphtool.graph.routing import FUSED_BATCH_NORMS, IFS, MERGES, PLACEHOLDERS, SWITCHES, VARIABLES
 from graphtool.graph.traversal import ancestors
 from graphtool.rewrite.draft import Draft
 from graphtool.rewrite.moving_statistics import is_moving_average
-from graphtool.rewrite.passes.batch_norms import FUSED_BATCH_NORMS
 from graphtool.rewrite.passes.training import drop_dropout, is_flag_name
 from graphtool.rewrite.walk import Walk
 from graphtool.tensors import dtypes

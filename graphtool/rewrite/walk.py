@@ -9,8 +9,10 @@ from graphtool.graph.graph import Graph
 from graphtool.graph.node import Node, Output
 from graphtool.graph.routing import ENTERS, PLACEHOLDERS, SWITCHES
 from graphtool.inference.engine import Inference
+from graphtool.matching.constants import constant_behind, elements_of
+from graphtool.matching.matcher import Matcher
 from graphtool.opdefs.attrs import NO_ATTRS, Attrs
-from graphtool.rewrite.constants import constant_attrs, constant_behind, elements_of
+from graphtool.rewrite.constants import constant_attrs
 from graphtool.rewrite.draft import Draft
 from graphtool.rewrite.rules import is_pure
 from graphtool.tensors.arrays import Array, as_array
@@ -28,6 +30,7 @@ class Walk:
         self.draft = draft
         self.body = body
         self.suspects: dict[Node, None] = {}  # Nodes that may have fallen out of use.
+        self.matcher = Matcher(body, fed=draft.fed, kept=draft.kept)
         self._routed: set[Node] = set()
         self._plain: set[Node] = set()
         self._purity: dict[tuple[str, Attrs], bool] = {}
@@ -72,16 +75,11 @@ class Walk:
         return tensor in self._read or tensor in self.draft.wanted
 
     def is_awaited(self, node: Node) -> bool:
-        return node in self._awaited
+        return self.matcher.is_awaited(node)
 
     def is_effect(self, node: Node) -> bool:
         """Whether the node's function declares that it must run."""
         return node in self._effects
-
-    def serves_only(self, node: Node, reader: Node) -> bool:
-        """Whether nothing else, not even a caller, depends on the node."""
-        readers = self.body.readers(node)
-        return len(readers) == 1 and reader in readers and node not in self.draft.kept and node not in self.draft.fed
 
     def value(self, tensor: Output, *, routed: bool = False) -> Array | None:
         """Return a tensor's elements if they are constant. What replaces it must wait for `waits_of` the tensor."""
@@ -157,7 +155,3 @@ class Walk:
     def _effects(self) -> set[Node]:
         name = self.body.function_name
         return set() if name is None else set(self.body.library[name].effects.control_inputs)
-
-    @cached_property
-    def _awaited(self) -> set[Node]:
-        return {source for node in self.body for source in node.control_inputs}

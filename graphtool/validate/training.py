@@ -5,16 +5,13 @@ from collections.abc import Collection, Iterator
 from graphtool.diagnostics import Diagnostic, GraphError
 from graphtool.graph.calls import call_sites
 from graphtool.graph.node import Node, Output
-from graphtool.graph.routing import IFS, SWITCHES
+from graphtool.graph.routing import FUSED_BATCH_NORMS, IFS, SWITCHES, UNIFORMS
 from graphtool.graph.traversal import ancestors
 from graphtool.validate.branches import branch_depths
 from graphtool.validate.grouping import grouped, warning
 from graphtool.validate.survey import Survey
 
-_BATCH_NORMS = frozenset({"FusedBatchNorm", "FusedBatchNormV2", "FusedBatchNormV3"})
-_UNIFORMS = frozenset({"RandomUniform", "StatelessRandomUniform", "StatelessRandomUniformV2"})
 _KEEPING_VALUE = frozenset({"Identity", "Squeeze", "Cast", "PlaceholderWithDefault", "Enter", *SWITCHES})
-_SCALINGS = frozenset({"Add", "AddV2", "Mul"})
 _MASK_USERS = frozenset({"Cast", "Mul", "Select", "SelectV2"})
 _STEPS = 16  # How far back to look for a constant. The limit also ends the walk in a graph with a cycle.
 
@@ -27,7 +24,7 @@ _DROPOUT = warning("training-mode", "dropout is switched on, so results are rand
 
 def training_warnings(survey: Survey) -> Iterator[Diagnostic]:
     """Only what runs unless the caller feeds a flag counts. A SavedModel keeps unused training functions too."""
-    if not survey.nodes_of(_BATCH_NORMS | _UNIFORMS):
+    if not survey.nodes_of(FUSED_BATCH_NORMS | UNIFORMS):
         return iter(())
     return grouped((finding, node) for node in _running_by_default(survey) if (finding := _finding(node)))
 
@@ -53,28 +50,21 @@ def _default_callees(node: Node) -> list[str]:
 
 
 def _finding(node: Node) -> Diagnostic | None:
-    if node.op in _BATCH_NORMS:
+    if node.op in FUSED_BATCH_NORMS:
         return _BATCH_NORM if node.attrs.of_kind("is_training", "bool", True) else None
-    if node.op in _MASK_USERS and any(_drop_rate(output.node) for output in node.inputs):
+    masks = (output.node for output in node.inputs if output.node.op != "Cast")  # A Cast is reported itself.
+    if node.op in _MASK_USERS and any(map(_drop_rate, masks)):
         return _DROPOUT
     return None
 
 
 def _drop_rate(mask: Node) -> float | None:
-    """A mask is `uniform >= rate` or, in older graphs, `floor(keep_prob + uniform)`."""
-    if mask.op == "GreaterEqual" and len(mask.inputs) == 2 and is_uniform(mask.inputs[0].node):
-        return _default_value(mask.inputs[1])
-    if mask.op == "Floor" and mask.inputs and len((total := mask.inputs[0].node).inputs) == 2:
-        keep = _default_value(total.inputs[0]) if is_uniform(total.inputs[1].node) else None
-        return None if keep is None else 1 - keep
-    return None
+    from graphtool.matching.dropout import mask_threshold  # Most graphs never need it.
 
-
-def is_uniform(node: Node) -> bool:
-    for _ in range(2):  # tf.random.uniform scales and shifts its draw.
-        if node.op in _SCALINGS and node.inputs:
-            node = node.inputs[0].node
-    return node.op in _UNIFORMS
+    threshold = mask_threshold(mask)
+    if threshold is None or (value := _default_value(threshold.tensor)) is None:
+        return None
+    return value if threshold.is_rate else 1 - value
 
 
 def _default_value(output: Output, *, subtracts: bool = True) -> float | None:

@@ -1,3 +1,5 @@
+from collections import Counter
+
 import numpy as np
 import pytest
 
@@ -12,13 +14,19 @@ from graphtool.validate.workloads import always_computed
 from tests.random_graphs import RandomGraph
 
 SEEDS = range(12)
-# The graphs have nothing for these to find, which they must leave at that.
-IDLE = {"drop-training-flags", "drop-dropout", "drop-asserts", "float16-weights"}
+# What each pass reports, besides the changes of its rules.
+OWN_CHANGES = {
+    "prune": "pruned",
+    "inline-calls": "inlined calls",
+    "fold-constants": "folded constants",
+    "float32-compute": "computed in float32",
+    "drop-unused-variables": "dropped unused variables",
+}
 
 
 @pytest.fixture(scope="module")
 def samples():
-    made = [RandomGraph(seed) for seed in SEEDS]
+    made = [RandomGraph(seed, has_dropout=more, has_extras=more) for seed in SEEDS for more in (False, True)]
     assert not any(errors_in(sample.graph) for sample in made)
     return [(sample, sample.results(Session(sample.graph))) for sample in made]
 
@@ -31,12 +39,14 @@ def assert_sound(graph, sample, expected, fed=None):
 
 @pytest.mark.parametrize("passes", [*([name] for name in PASSES), ["default"], list(PASSES)], ids="+".join)
 def test_passes_keep_graphs_valid_and_results_equal(samples, passes):
-    fired = 0
+    fired = Counter()
     for sample, expected in samples:
         outcome = optimize_with_report(sample.graph, sample.outputs, passes=passes)
-        fired += bool(outcome.changes)
+        fired.update(outcome.changes.keys())
         assert_sound(outcome.graph, sample, expected)
-    assert fired == 0 if IDLE.issuperset(passes) else fired >= 3
+    for name in passes if len(passes) == 1 and passes != ["default"] else ():
+        for change in [each.change for each in PASSES[name].rules] or [OWN_CHANGES[name]]:
+            assert fired[change] >= 2, fired
 
 
 def inner_feeds(sample):

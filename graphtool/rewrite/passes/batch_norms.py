@@ -5,6 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from graphtool.graph.node import Node, Output
+from graphtool.graph.routing import FUSED_BATCH_NORMS
+from graphtool.matching.matcher import Match
+from graphtool.matching.patterns import capture, op
 from graphtool.ops.affine import merged_affine
 from graphtool.rewrite.budget import within_budget
 from graphtool.rewrite.rules import Become, declared_attrs, rule
@@ -12,9 +15,14 @@ from graphtool.rewrite.walk import Walk
 from graphtool.tensors import dtypes
 from graphtool.tensors.arrays import Array
 
-FUSED_BATCH_NORMS = frozenset({"FusedBatchNorm", "FusedBatchNormV2", "FusedBatchNormV3"})
 _RANKS = {"MatMul": 2, "Conv2D": 4, "DepthwiseConv2dNative": 4, "Conv3D": 5}
 _CHANGE = "folded batch norms"
+_NORMS, _STEPS = FUSED_BATCH_NORMS | {"BatchNormWithGlobalNormalization"}, {"Mul", "Add", "AddV2"}
+
+_PRODUCT = op(_RANKS, "*", "Const", where=Node.find_signature, exclusive=True)
+_LAYER = op("BiasAdd", _PRODUCT, "Const", optional=True, where=Node.find_signature, exclusive=True)
+_NORMALIZED = op(_NORMS, _LAYER, *["Const"] * 4)
+_SCALED_OR_SHIFTED = op(_STEPS, _LAYER, capture("operand", "Const"))
 
 
 class _Layer(NamedTuple):
@@ -41,10 +49,10 @@ class _Layer(NamedTuple):
         return np.broadcast_to(operand.ravel(), self.channels) if set(shape) == {1} else None
 
 
-@rule(_CHANGE, FUSED_BATCH_NORMS | {"BatchNormWithGlobalNormalization"})
+@rule(_CHANGE, _NORMS)
 def fold_batch_norm(node: Node, walk: Walk) -> Become | None:
     """Not in training mode, nor where the statistics or the layer's own result are used elsewhere."""
-    attrs, layer = node.signature.attrs, _layer_before(node.inputs[0], node, walk)
+    attrs, layer = node.signature.attrs, _layer_of(walk.matcher.match(_NORMALIZED, node), walk)
     if layer is None or attrs.get("is_training") or any(map(walk.is_used, node.outputs[1:])):
         return None
     values = [walk.value(tensor) for tensor in node.inputs[1:]]
@@ -61,40 +69,34 @@ def fold_batch_norm(node: Node, walk: Walk) -> Become | None:
         return _folded(node, walk, layer, node.inputs[1:], scale, beta - mean * scale)
 
 
-@rule(_CHANGE, {"Mul", "Add", "AddV2"})
+@rule(_CHANGE, _STEPS)
 def fold_scale_or_shift(node: Node, walk: Walk) -> Become | None:
     """An unfused batch norm is a Mul and an Add, once its constants are folded. A lone Add is a bias already."""
-    for data, operand in (node.inputs, node.inputs[::-1]):
-        layer = _layer_before(data, node, walk)
-        value = None if layer is None else walk.value(operand)
-        if layer is None or value is None or (vector := layer.per_channel(value)) is None:
-            continue
-        with np.errstate(all="ignore"):
-            if node.op == "Mul":
-                return _folded(node, walk, layer, (operand,), vector.astype(np.float64), None)
-            return None if layer.bias is None else _folded(node, walk, layer, (operand,), None, vector)
-    return None
+    match = walk.matcher.match(_SCALED_OR_SHIFTED, node)
+    if match is None or (layer := _layer_of(match, walk)) is None:
+        return None
+    value = walk.value(operand := match.captures["operand"])
+    if value is None or (vector := layer.per_channel(value)) is None:
+        return None
+    with np.errstate(all="ignore"):
+        if node.op == "Mul":
+            return _folded(node, walk, layer, (operand,), vector.astype(np.float64), None)
+        return None if layer.bias is None else _folded(node, walk, layer, (operand,), None, vector)
 
 
 def _is_channels_first(node: Node) -> bool:
     return bool(node.attrs.of_kind("data_format", "string", "").startswith("NC"))
 
 
-def _layer_before(tensor: Output, reader: Node, walk: Walk) -> _Layer | None:
-    chain = [tensor.node]
-    if tensor.node.op == "BiasAdd" and len(tensor.node.inputs) == 2:
-        chain.append(tensor.node.inputs[0].node)
-    product = chain[-1]
-    if product.op not in _RANKS or len(product.inputs) != 2 or tensor.dtype not in (dtypes.float32, dtypes.float64):
+def _layer_of(match: Match | None, walk: Walk) -> _Layer | None:
+    if match is None or Output(match.inner[0]).dtype not in (dtypes.float32, dtypes.float64):
         return None
-    if not all(node.find_signature() and walk.serves_only(node, later) for node, later in zip(chain, [reader, *chain])):
-        return None
+    chain, product = match.inner, match.inner[-1]
     constants = [node.inputs[1] for node in chain]
     *biases, weights = map(walk.value, constants)
     if weights is None or weights.ndim != _RANKS[product.op] or len(set(map(_is_channels_first, chain))) > 1:
         return None
-    waits = [source for node in chain for source in node.control_inputs]
-    layer = _Layer(product, weights, biases[0] if biases else None, constants, waits)
+    layer = _Layer(product, weights, biases[0] if biases else None, constants, match.waits)
     return layer if all(bias is not None and bias.shape == (layer.channels,) for bias in biases) else None
 
 

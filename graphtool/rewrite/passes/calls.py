@@ -4,7 +4,7 @@ from graphtool.diagnostics import GraphError
 from graphtool.graph.calls import call_graph, callee, callees_first
 from graphtool.graph.node import Node
 from graphtool.model.idle_functions import pinned_functions
-from graphtool.model.inlining import inline_calls
+from graphtool.model.inlining import inline_calls, would_guess_ports
 from graphtool.model.names import label
 from graphtool.rewrite.draft import Draft
 
@@ -14,6 +14,7 @@ _KEPT_WHOLE = ("_noinline", "_XlaMustCompile")
 def inline_needed_calls(draft: Draft, *, opens_objects: bool) -> bool:
     """Not a call of a function that asks to stay whole, or that is recursive and would unroll without end.
 
+    Nor, at the top level, one whose function reads an unknown op's output: its name does not tell its port.
     Without `opens_objects`, nor one that the object graph has: that must stay, so a copy only adds to the model.
     """
     graph = draft.graph
@@ -27,7 +28,9 @@ def inline_needed_calls(draft: Draft, *, opens_objects: bool) -> bool:
     unused = {node for node in graph if node not in used}
 
     def stays(call: Node) -> bool:
-        return call in unused or (called := callee(call)) is None or called.name not in inlinable
+        if call in unused or (called := callee(call)) is None or called.name not in inlinable:
+            return True
+        return would_guess_ports(call)
 
     try:
         calls = inline_calls(graph, stays, within=[name for name in names if name in whole], original=draft.original)

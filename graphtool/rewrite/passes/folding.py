@@ -5,13 +5,14 @@ from collections.abc import Sequence
 import numpy as np
 
 from graphtool.graph.node import Node, Output
+from graphtool.matching.constants import SMALL_BYTES, constant_behind, elements_of
 from graphtool.ops.binding import KERNEL_FAILURES, apply_shape_rule, bind_kernel, keywords_of
 from graphtool.ops.facts import Fact
 from graphtool.ops.families.basic.identities import IDENTITIES
 from graphtool.ops.registry import find_kernel, find_shape_rule
 from graphtool.ops.work import announcing_work
 from graphtool.rewrite.budget import within_budget
-from graphtool.rewrite.constants import SMALL_BYTES, constant_attrs, constant_behind, elements_of
+from graphtool.rewrite.constants import constant_attrs
 from graphtool.rewrite.rules import Become, Forward, Rule
 from graphtool.rewrite.walk import Walk
 from graphtool.tensors import dtypes

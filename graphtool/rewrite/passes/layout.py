@@ -9,8 +9,8 @@ from itertools import dropwhile
 from typing import Any
 
 from graphtool.graph.node import Node, Output
+from graphtool.graph.routing import FUSED_BATCH_NORMS
 from graphtool.rewrite.elementwise import BINARY, UNARY
-from graphtool.rewrite.passes.batch_norms import FUSED_BATCH_NORMS
 from graphtool.rewrite.rules import Become, Forward, declared_attrs, rule
 from graphtool.rewrite.walk import Walk
 from graphtool.tensors import dtypes
@@ -104,10 +104,10 @@ def _channels_last(image: Output, rank: int, reader: Node, walk: Walk) -> Output
     converted, source = walk.state(_Converted), image.node
     if image in converted:
         return converted[image][0]
-    if source.op == "Transpose" and len(source.inputs) == 2 and walk.is_plain(source) and source not in walk.draft.fed:
-        order = walk.value(source.inputs[1])
+    if walk.is_plain(source) and (match := walk.matcher.match("Transpose(image=*, order=Const)", source)):
+        order = walk.value(match.captures["order"])
         if order is not None and order.tolist() == _to_first(rank):
-            return source.inputs[0]
+            return match.captures["image"]
     return walk.add(reader, "to_nhwc", *_transposing(image, _to_last(rank), reader, walk))
 
 

@@ -9,10 +9,11 @@ from graphtool.graph.function_wire import encode_function
 from graphtool.graph.graph import Graph
 from graphtool.graph.node import Node, Output
 from graphtool.graph.routing import PLACEHOLDERS, SWITCHES
+from graphtool.matching.constants import elements_of
 from graphtool.model.idle_functions import pinned_functions
 from graphtool.model.names import label
 from graphtool.opdefs.attrs import NO_ATTRS, Attrs
-from graphtool.rewrite.constants import constant_attrs, elements_of
+from graphtool.rewrite.constants import constant_attrs
 from graphtool.rewrite.draft import Draft
 from graphtool.rewrite.passes.storage import MIN_WEIGHTS
 from graphtool.rewrite.retyping import retype_arg

@@ -2,12 +2,12 @@
 
 from collections.abc import Container
 
+from graphtool.graph.routing import FUSED_BATCH_NORMS
 from graphtool.runtime.steps import Step, Value
 
 MATRIX_PRODUCTS = frozenset({"MatMul", "BatchMatMul", "BatchMatMulV2", "BatchMatMulV3"})
 CONVOLUTIONS = frozenset({"Conv2D", "DepthwiseConv2dNative"})
 PRODUCTS = MATRIX_PRODUCTS | CONVOLUTIONS
-BATCH_NORMS = frozenset({"FusedBatchNorm", "FusedBatchNormV2", "FusedBatchNormV3"})
 SHAPE_READERS = frozenset({"Rank", "Shape", "ShapeN", "Size"})
 # Their kernels never look at the elements, and return views where they can.
 VIEWS = frozenset(
@@ -35,7 +35,7 @@ _AFTER_THE_FIRST = "All Any ArgMax ArgMin Max Mean Min MirrorPad Pad Prod Resize
 # For each op, the inputs whose values decide the result's shape.
 SHAPING_INPUTS: dict[str, slice] = {
     **dict.fromkeys(" ".join((_ARITHMETIC, _FUNCTIONS, _ACTIVATIONS, _LOGIC, _OTHERS)).split(), slice(0)),
-    **dict.fromkeys(PRODUCTS | BATCH_NORMS | SHAPE_READERS, slice(0)),
+    **dict.fromkeys(PRODUCTS | FUSED_BATCH_NORMS | SHAPE_READERS, slice(0)),
     **dict.fromkeys((*_AFTER_THE_FIRST.split(), *VIEWS), slice(1, None)),
     "ConcatV2": slice(-1, None),
     "Split": slice(1),

@@ -8,9 +8,10 @@ from typing import Any
 
 import numpy as np
 
+from graphtool.graph.routing import FUSED_BATCH_NORMS
 from graphtool.ops.affine import merged_affine
 from graphtool.ops.families.nn.windows import Window, sliding_of
-from graphtool.runtime.fast.eligible import BATCH_NORMS, CONVOLUTIONS, PRODUCTS, op_of
+from graphtool.runtime.fast.eligible import CONVOLUTIONS, PRODUCTS, op_of
 from graphtool.runtime.fast.trace import Trace
 from graphtool.runtime.steps import Step, Value
 from graphtool.tensors.arrays import Array
@@ -157,7 +158,7 @@ class _Fuser:
         if op == "RealDiv" and comes_first:
             return 1 / operand, 0
         if (
-            op in BATCH_NORMS
+            op in FUSED_BATCH_NORMS
             and not attrs_of(step)["is_training"]
             and not any(map(self._readers.get, step.outputs[1:]))
         ):

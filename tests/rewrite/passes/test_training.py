@@ -1,6 +1,7 @@
 import pytest
 
 from graphtool import edited, optimize
+from graphtool.validate import validate
 from tests.builders import add, constant, placeholder
 from tests.rewriting import inputs_of, ops, run, starting
 
@@ -51,3 +52,34 @@ def test_flags_are_known_by_name(name, is_flag):
     add(graph, "switch", "Switch", "x", name)
     add(graph, "y", "Merge", "switch:0", add(graph, "noisy", "Sin", "switch:1").name, N=2)
     assert (len(optimize(graph, "y", passes=["default", "drop-training-flags"])) == 2) == is_flag
+
+
+def old_dropout(order=1):
+    graph = with_noise()
+    constant(graph, "keep_prob", 0.5)
+    constant(graph, "two", 2.0)
+    add(graph, "mask", "Floor", add(graph, "sum", "Add", *["keep_prob", "noise"][::order]).name)
+    add(graph, "scaled", "Mul", *["x", "two"][::order])
+    add(graph, "y", "Mul", *["scaled", "mask"][::order])
+    return graph
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_the_check_and_the_pass_see_dropout_in_either_order(order):
+    graph = old_dropout(order)
+    assert [finding.code for finding in validate(graph)] == ["training-mode"]
+    assert inputs_of(optimize(graph, "y", passes=["drop-dropout"])["y"]) == ["x:0"]
+
+
+@pytest.mark.parametrize("fed", ["scaled", "mask", "sum", "noise"])
+def test_dropout_stays_where_a_part_of_it_is_fed(fed):
+    assert optimize(old_dropout(), "y", inputs=[fed], passes=["drop-dropout"])["y"].op == "Mul"
+
+
+def test_the_data_is_never_taken_for_the_factor():
+    graph = with_noise()
+    placeholder(graph, "keep_prob", ())
+    add(graph, "mask", "Floor", add(graph, "sum", "Add", "keep_prob", "noise").name)
+    add(graph, "scaled", "Mul", add(graph, "part", "RealDiv", "x", "keep_prob").name, constant(graph, "c", 3.0).name)
+    add(graph, "y", "Mul", "scaled", "mask")
+    assert "mask" in optimize(graph, "y", passes=["drop-dropout"])
