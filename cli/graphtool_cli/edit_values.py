@@ -40,7 +40,7 @@ def parsed_values(model: Graph, signature: str | None, options: Mapping[str, Any
         "shapes": {name: shape_value(text) for name, text in options["shapes"].items()},
         "fix": {k: tensor_value(targets().edited_nodes(k, "inputs")[0], text) for k, text in options["fix"].items()},
         "variables": {
-            name: tensor_value(targets().one(name).node, text) for name, text in options["variables"].items()
+            name: feed_value(name, text, *targets().variable(name)[:2]) for name, text in options["variables"].items()
         },
         "decode_images": _image_ranges(options["decode_images"]),
     }

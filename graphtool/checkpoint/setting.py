@@ -48,6 +48,15 @@ def keys_named(checkpoint: Checkpoint, names: Iterable[str]) -> dict[str, str]:
     return {name: key for key, name in names_by_key.items()}
 
 
+def is_named(checkpoint: Checkpoint, name: str) -> bool:
+    """Whether a name means any key at all."""
+    try:
+        keys_named(checkpoint, [name])
+    except GraphError as error:
+        return error.code != "missing-key"
+    return True
+
+
 def _key_named(checkpoint: Checkpoint, name: str, by_name: Mapping[str, set[str]]) -> str:
     bare = name.removesuffix(":0")
     for candidates in ([name], [bare], by_name.get(bare, ()), [name + _VALUE_SUFFIX]):

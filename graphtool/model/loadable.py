@@ -20,7 +20,14 @@ from graphtool.model.object_updates import update_objects
 from graphtool.model.resources import resource_of, resources_used, top_level_resources
 from graphtool.model.saved_state import listed_variables
 from graphtool.model.saver import saver_ops
-from graphtool.model.signatures import callable_signatures, repoint, served_nodes, signature_keys, unfetchable_outputs
+from graphtool.model.signatures import (
+    callable_signatures,
+    repoint,
+    served_nodes,
+    signature_keys,
+    signature_tensors,
+    unfetchable_outputs,
+)
 from graphtool.model.traces import has_objects, lost_functions, remember, review
 from graphtool.tensors import dtypes
 
@@ -47,6 +54,7 @@ def loadable(original: Graph, *, as_saved_model: bool = True) -> Loadable:
     if as_saved_model:
         _refuse([*faults.dangling_names(graph, set()), *faults.unfed_inputs(graph)])
         _make_outputs_fetchable(result)
+        _wait_for_fed_values(graph)
         _complete_init_op(result, plan)
         _require_values(graph, plan)
         _bundle_files(result)
@@ -88,6 +96,22 @@ def _make_outputs_fetchable(result: Loadable) -> None:
         )
         for info in signature.outputs.values() if moves else ():
             info.dtype = dtypes.from_enum(info.dtype).base.enum
+
+
+def _wait_for_fed_values(graph: Graph) -> None:
+    """The C++ loader still runs a fed node that another waits for, and then demands the inputs before the cut."""
+    for tensor in dict.fromkeys(signature_tensors(graph, "inputs")):
+        node = tensor.node
+        if (
+            node.inputs
+            and node.find_signature()
+            and len(node.outputs) == 1
+            and any(node in each.control_inputs for each in graph.readers(node))
+        ):
+            value = graph.add_node(
+                graph.unique_name(f"{node.name}/fed"), "Identity", [tensor], {"T": tensor.dtype.base}
+            )
+            graph.redirect({}, {node: [value]})
 
 
 def _complete_init_op(result: Loadable, plan: CheckpointPlan) -> None:

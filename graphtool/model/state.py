@@ -5,10 +5,10 @@ from collections.abc import Collection, Mapping
 from graphtool.checkpoint.entries import Entry
 from graphtool.checkpoint.objects import OBJECT_GRAPH_KEY
 from graphtool.checkpoint.reader import Checkpoint
+from graphtool.checkpoint.slices import Slice, index_within
 from graphtool.diagnostics import FileError, GraphError, listing
 from graphtool.graph.graph import Graph
 from graphtool.graph.node import Node
-from graphtool.graph.routing import VARIABLES
 from graphtool.graph.traversal import ancestors
 from graphtool.model.bindings import Bindings
 from graphtool.model.faults import unset_state
@@ -17,9 +17,8 @@ from graphtool.model.resources import Resource, resource_of, top_level_resources
 from graphtool.model.saved_state import Saved, SavedTensor, listed_variables, saver_state
 from graphtool.model.saver import remove_savers
 from graphtool.model.signatures import served_nodes, signature_keys
-from graphtool.model.weights import CheckpointLike, Weights, declared_shape, may_have_checkpoint, opened, own_weights
+from graphtool.model.weights import CheckpointLike, Weights, may_have_checkpoint, opened, own_weights
 from graphtool.tensors.arrays import Array
-from graphtool.tensors.shapes import compatible, format_shape
 
 
 def present_weights(graph: Graph) -> Weights | None:
@@ -68,14 +67,9 @@ def free_key(wanted: str, taken: Collection[str]) -> str:
 
 
 def set_variable(graph: Graph, variable: Node, value: Array) -> None:
-    """Give a top-level variable another value, of its dtype. Raises GraphError if that does not fit."""
+    """Give a top-level variable another value, of its dtype and shape. Raises GraphError if that would not last."""
     resource = resource_of(variable)
-    if variable.op not in VARIABLES or variable.graph is not graph or resource is None:
-        hint = "`graphtool edit --fix` gives a constant or a placeholder a value"
-        raise GraphError("bad-argument", "it is no variable of the model", variable.location, hint)
-    if not compatible(shape := declared_shape(variable), value.shape):
-        message = f"the value has shape {format_shape(value.shape)}, but the variable has {format_shape(shape)}"
-        raise GraphError("bad-value", message, variable.location)
+    assert resource is not None
     if _is_assigned_on_load(graph, resource):
         raise GraphError("bad-argument", "the init op assigns it, so a saved value would not last", variable.location)
     weights = present_weights(graph)
@@ -84,7 +78,7 @@ def set_variable(graph: Graph, variable: Node, value: Array) -> None:
     tensor = old.tensors[0] if old.tensors else SavedTensor(free_key(variable.name, entries))
     if tensor.part is not None and weights is not None:
         whole = weights.checkpoint.read(tensor.key).copy()
-        whole[tuple(slice(axis.start, axis.stop) for axis in tensor.part.box)] = value
+        whole[index_within(tensor.part.box, Slice.whole(whole.shape).box)] = value
         value = whole
     elif any(tensor.key == other.key for each in saved.values() for other in each.tensors):
         tensor = SavedTensor(free_key(tensor.key, entries))

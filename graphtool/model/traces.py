@@ -10,8 +10,9 @@ from contextlib import contextmanager
 from graphtool.diagnostics import Diagnostic, Severity, listing
 from graphtool.graph.calls import functions_above, functions_under
 from graphtool.graph.graph import Graph
-from graphtool.model.fingerprints import Computation, Fingerprints, as_written
+from graphtool.model.fingerprints import Computation, Fingerprints, as_written, fingerprint
 from graphtool.model.initializers import init_ops
+from graphtool.model.objects import bound_inputs, children, saved_objects, signature_objects, traces_of
 from graphtool.model.signatures import SignatureTensors, find_output, served_nodes, signature_keys
 
 EVERY_TRACE = "*"
@@ -50,6 +51,7 @@ def review(graph: Graph) -> None:
     else:  # A trace that calls every edited function shares the edit.
         for name in edited.intersection(functions_under(served_nodes(graph), graph)):
             stale |= set(new) - functions_above(graph, [name])
+        stale -= _edited_alike(traced, graph) if stale else set()
     contents = graph.contents
     graph.contents = contents._replace(
         stale=contents.stale | stale, is_recomputed=contents.is_recomputed or bool(stale or edited)
@@ -75,6 +77,28 @@ def lost_functions(names: Iterable[str]) -> Diagnostic:
     return Diagnostic(
         "lost-mention", message, hint="in Python, call `model.signatures[KEY]`", severity=Severity.WARNING
     )
+
+
+def _edited_alike(before: Graph, after: Graph) -> set[str]:
+    """Return the traces of the root's functions that computed what a signature's did, and still do."""
+    objects = saved_objects(after)
+    sides = [(side.library, Fingerprints(side)) for side in (before, after)]
+
+    def computations(numbers: Iterable[int]) -> dict[str, tuple[Computation, ...]]:
+        found = {}
+        for trace in (trace for number in numbers for trace in traces_of(objects.nodes[number])):
+            if all(trace in library for library, _ in sides):
+                bound = bound_inputs(objects, trace)
+                count = len(after.library.definition(trace).signature.input_arg) - len(bound)
+                arguments = (
+                    *(fingerprint("input", n) for n in range(count)),
+                    *(fingerprint("object", n) for n in bound),
+                )
+                found[trace] = tuple(fingerprints.of_call(trace, arguments) for _, fingerprints in sides)
+        return found
+
+    served = set(computations(signature_objects(objects).values()).values())
+    return {trace for trace, pair in computations(children(objects, 0).values()).items() if pair in served}
 
 
 def _served(graph: Graph, fingerprints: Fingerprints) -> _Served:

@@ -10,7 +10,7 @@ from graphtool.diagnostics import GraphError, did_you_mean
 from graphtool.graph.graph import Graph
 from graphtool.graph.library import all_graphs
 from graphtool.graph.node import Node, Output
-from graphtool.graph.routing import PLACEHOLDERS, VARIABLES
+from graphtool.graph.routing import PLACEHOLDERS
 from graphtool.model.assets import set_asset
 from graphtool.model.names import label
 from graphtool.model.state import set_variable
@@ -32,7 +32,6 @@ from graphtool.rewrite.targets import Targets
 from graphtool.rewrite.xla_marks import remove_xla_marks
 from graphtool.runtime.feeds import StaticShapes, checked_feed
 from graphtool.system.collector import collector_paused
-from graphtool.tensors.arrays import as_array
 from graphtool.tensors.dtypes import as_dtype
 from graphtool.tensors.shapes import Shape, compatible, format_shape
 
@@ -142,14 +141,15 @@ def edit_with_report(original: Graph, edits: Edits) -> Rewritten:
     signatures = SignatureEdits(draft, targets, edits.rename_signatures, edits.drop_signatures)
     signatures.plan_keys(edits.add_outputs, edits.drop_outputs, edits.rename_keys)
     swaps = Swaps(draft, targets, edits.swap)
-    variables = [(targets.one(name).node, value) for name, value in edits.variables.items()]
+    variables = [part for name, value in edits.variables.items() for part in targets.variable(name).split(value)]
     retyped = [(targets.one(name, "inputs").node, as_dtype(dtype)) for name, dtype in edits.dtypes.items()]
     images = [(targets.one(name, "inputs").node, scale) for name, scale in edits.decode_images.items()]
     _require_once([*variables, *retyped, *images])
     names = new_names(targets, edits.rename)
 
     for variable, value in variables:
-        _set_variable(draft, variable, value)
+        set_variable(graph, variable, value)
+        draft.note("set variables", variable.name)
     _edit_nodes(draft, targets, edits, swaps, signatures)
     signatures.change_keys()
     for placeholder, dtype in retyped:
@@ -204,17 +204,6 @@ def _fit_runtime(draft: Draft, edits: Edits) -> None:
             remove_xla_marks(draft)
         if consumer is not None:
             fit_consumer(draft, consumer)
-
-
-def _set_variable(draft: Draft, node: Node, value: Any) -> None:
-    dtype = node.attrs.of_kind("dtype", "type") if node.op in VARIABLES else None
-    try:
-        array = as_array(value, dtype and dtype.base)
-    except GraphError as error:
-        message = f"the variable holds {dtype}, which the value does not fit: {error.diagnostics[0].message}"
-        raise GraphError("bad-value", message, node.location) from None
-    set_variable(draft.graph, node, array.copy())
-    draft.note("set variables", node.name)
 
 
 def remove_devices(graph: Graph) -> list[Node]:

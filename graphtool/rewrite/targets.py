@@ -8,6 +8,7 @@ from graphtool.graph.library import all_graphs
 from graphtool.graph.names import split_name
 from graphtool.graph.node import Node, Output
 from graphtool.model.inlining import inline_call
+from graphtool.model.named_variables import NamedVariable, variable_named
 from graphtool.model.names import Names, Place, Side
 
 _MOST_OPENED = 500
@@ -44,6 +45,9 @@ class Targets(Names):
 
     def one(self, text: str, side: Side = "outputs") -> Place:
         return self.place(self.before_renames(text), side)
+
+    def variable(self, text: str) -> NamedVariable:
+        return variable_named(self, self.before_renames(text))
 
     def tensor(self, place: Place) -> Output:
         """Return a place as a top-level tensor, for which the calls that lead to it are inlined."""

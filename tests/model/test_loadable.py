@@ -10,10 +10,12 @@ import pytest
 import graphtool
 from graphtool import Graph, GraphError, Output, load, proto, repair, save
 from graphtool.checkpoint.objects import OBJECT_GRAPH_KEY
+from graphtool.graph.library import all_graphs
 from graphtool.model.names import Names
 from graphtool.model.objects import signature_objects
 from graphtool.model.state import set_variable
 from graphtool.validate import validate
+from tests.builders import add, placeholder
 from tests.stored_models import ANSWERS, METAS, MODELS, assert_answers, copied, load_model
 from tests.whole_models import X, dense_answer, dense_model, functions_of, served, word_model, written
 
@@ -248,3 +250,32 @@ def test_signatures_are_written_so_that_both_loaders_can_call_them():
     result = written(graph)
     assert result.meta.signature_def["serving_default"].outputs["same"].name == "x/value:0"
     assert list(signature_objects(result.meta.object_graph_def)) == ["serving_default"]
+
+
+def test_an_edit_of_every_traced_copy_keeps_the_functions_but_not_the_keras_layers(model):
+    for relu in [node for body in all_graphs(model) for node in body if node.op == "Relu"]:
+        relu.graph.update_node(relu, op="Abs")
+    assert (functions_of(written(model)), extras()) == (["other", "serve"], [False, False])
+
+
+def test_nothing_waits_for_a_node_that_a_signature_feeds():
+    graph = Graph()
+    placeholder(graph, "x")
+    add(graph, "middle", "Neg", "x", T="float32")
+    add(graph, "y", "Neg", "middle", "^middle", T="float32")
+    graphtool.add_signature(graph, {"middle": "middle"}, {"y": "y"})
+    assert [node.name for node in written(graph)["y"].control_inputs] == ["middle/fed"]
+
+
+@pytest.mark.parametrize("name", ["ref", "resource"])
+def test_a_partitioned_variable_is_set_as_a_whole(cli, name):
+    whole, graph = np.arange(12, dtype=np.float32).reshape(6, 2), Graph()
+    np.save("whole.npy", whole)
+    graphtool.import_graph_def(load_model(name), name="net", graph=graph)
+    graphtool.add_signature(graph, {}, {"part": "net/embedding/part_1"})
+    save(graph, "model")
+    cli("checkpoint", "set", "model", "net/embedding=whole.npy", "-o", "values")
+    cli("convert", "model", "--checkpoint", "values", "-o", "by_checkpoint")
+    cli("edit", "model", "--set-variable", "net/embedding=whole.npy", "-o", "by_edit")
+    for folder in ("by_checkpoint", "by_edit"):
+        np.testing.assert_array_equal(served(load(folder))["part"], whole[3:])

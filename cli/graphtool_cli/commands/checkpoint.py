@@ -1,11 +1,11 @@
 """`graphtool checkpoint`: list, export, rename, average, set and diff."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from graphtool.diagnostics import Diagnostic, Location, Severity, plural
+from graphtool.diagnostics import Diagnostic, GraphError, Location, Severity, plural
 from graphtool_cli.options import OutFile, Pair, json_option, tensor_limit_option
 from graphtool_cli.terminal import print_columns, print_diagnostics, print_json, print_line, print_note
 
@@ -192,8 +192,8 @@ def average(prefixes: tuple[str, ...], out: str) -> None:
 def set_(prefix: str, pairs: tuple[tuple[str, str], ...], out: str) -> None:
     """Write a checkpoint with other values for some keys.
 
-    KEY may also be a variable's name in an object-based checkpoint. VALUE is JSON or a .npy file, as for `run --feed`,
-    and has the shape of the value that it replaces.
+    KEY may also be a variable's name in an object-based checkpoint or a SavedModel. VALUE is JSON or a .npy file, as
+    for `run --feed`, and has the shape of the value that it replaces.
 
     \b
     Example:
@@ -208,12 +208,35 @@ def set_(prefix: str, pairs: tuple[tuple[str, str], ...], out: str) -> None:
         if texts.setdefault(name, text) != text:
             raise click.UsageError(f"{name!r} is given twice, as {texts[name]!r} and {text!r}")
     checkpoint = _open(prefix)
-    values = {}
+    values = _values_by_model(prefix, checkpoint, texts)
     for name, key in keys_named(checkpoint, texts).items():
         entry = checkpoint.entries[key]
         values[key] = feed_value(name, texts[name], entry.dtype, entry.shape)
     written = set_checkpoint_values(checkpoint, values, out)
     print_note(f"{len(values):,} set, {len(checkpoint) - len(values):,} same; wrote {written}")
+
+
+def _values_by_model(prefix: str, checkpoint: "Checkpoint", texts: dict[str, str]) -> dict[str, Any]:
+    """Take out of `texts` the names that only a SavedModel's graph knows, and return their keys' new values."""
+    from graphtool.checkpoint.setting import is_named
+    from graphtool.formats.source import saved_model_file
+
+    unknown = [name for name in texts if not is_named(checkpoint, name)]
+    if not unknown or saved_model_file(Path(prefix)) is None:
+        return {}
+    from graphtool import load
+    from graphtool.model.named_variables import changed_keys, variable_named
+    from graphtool.model.names import Names
+    from graphtool_cli.feed_values import feed_value
+
+    names, parts = Names(load(prefix)), []
+    for name in unknown:
+        try:
+            variable = variable_named(names, name)
+        except GraphError:
+            continue  # The checkpoint's own message lists its keys.
+        parts += variable.split(feed_value(name, texts.pop(name), variable.dtype, variable.shape))
+    return changed_keys(names.graph, parts)
 
 
 @command.command()
