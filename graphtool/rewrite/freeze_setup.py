@@ -94,8 +94,9 @@ class Initializers:
             keys, values = session.run(export.outputs)
         draft.remove_nodes([export])
         inputs = [handle, *table_contents(node, {"keys": (keys, key_type), "values": (values, value_type)})]
-        types = NO_ATTRS.updated({"Tkey": key_type, "Tval": value_type})
-        draft.update_node(node, op=f"InitializeTable{version}", inputs=inputs, attrs=types)
+        types = NO_ATTRS.updated({"Tin": key_type, "Tout": value_type})
+        # Not InitializeTable, which does the same but which TensorFlow Lite cannot convert.
+        draft.update_node(node, op=f"LookupTableImport{version}", inputs=inputs, attrs=types)
 
 
 def _assigned_variable(node: Node) -> Resource | None:

@@ -49,6 +49,11 @@ def test_a_frozen_model_gives_tensorflows_answers(name, name_by_keys):
     assert model.as_graph_def() == before
 
 
+def test_a_vocabulary_is_filled_by_the_op_that_tensorflow_lite_knows():
+    ops = {node.op for node in freeze(load_model("lookup"))}
+    assert "LookupTableImportV2" in ops and not any(op.startswith("InitializeTable") for op in ops)
+
+
 def test_a_bare_graph_keeps_its_table_initializer():
     graph = Graph()
     add(graph, "table", "HashTableV2", key_dtype="int32", value_dtype="int32")
