@@ -50,7 +50,11 @@ class ArrivingState:
         nodes = _resource_nodes(self.source)
         existing = into.attachment(_Resources).current() if nodes else {}
         if share:
-            self._shared = {resource for resource in nodes if resource in existing and _is_named(nodes[resource][0])}
+            met = {resource for resource in nodes if resource in existing and _is_named(nodes[resource][0])}
+            # A variable that keeps an asset's path is no state, and TensorFlow gives it the same name in every model.
+            paths = {resource_of(node.inputs[0].node) for node in assets.path_keepers(self.source)}
+            self._rename({resource: nodes[resource] for resource in nodes if resource in met & paths}, existing)
+            self._shared = {resource for resource in met if resource not in paths}
             for resource in self._shared:
                 _require_alike(nodes[resource][0], existing[resource])
         elif source.meta is not None:

@@ -8,8 +8,10 @@ import pytest
 import graphtool
 from graphtool import Graph, GraphError, Session, import_graph_def, load, save
 from graphtool.edit.importing import ImportOptions, import_graph
+from graphtool.model.assets import path_keepers
+from graphtool.model.resources import resource_of
 from tests.builders import add, placeholder
-from tests.stored_models import ANSWERS, load_model
+from tests.stored_models import ANSWERS, copied, load_model
 from tests.whole_models import X, dense_answer, dense_model, functions_of, served, word_model, written
 
 
@@ -50,6 +52,16 @@ def test_a_shared_table_is_filled_once():
     base = word_model("a", ["x", "y"])
     import_graph_def(word_model("b", ["y", "x"]), graph=base, share_state=True)
     assert served(written(base), "serving_default_1", word=["x"])["index"].tolist() == [0]
+
+
+def test_sharing_state_leaves_each_asset_its_own_path(tmp_path):
+    other = load(folder := copied("lookup", tmp_path))
+    (folder / "assets/greeting.txt").write_text("goodbye")
+    import_graph_def(other, graph=(base := load_model("lookup")), share_state=True)
+    model = written(base)
+    assert (served(model, "greet"), served(model, "greet_1")) == ({"text": b"hello"}, {"text": b"goodbye"})
+    keepers = [resource_of(node.inputs[0].node) for node in path_keepers(model)]
+    assert len(set(keepers)) == len(keepers) > 1
 
 
 def test_a_model_with_saved_tables_and_assets_can_stand_beside_itself():
