@@ -4,10 +4,12 @@ from collections.abc import Collection, Iterable, Mapping
 from itertools import count
 
 from graphtool import proto
+from graphtool.graph.effects import leads_to_effect
 from graphtool.graph.graph import ElementLike, Graph
 from graphtool.graph.mentions import tensor_names
 from graphtool.graph.node import Output
-from graphtool.graph.routing import PLACEHOLDERS
+from graphtool.graph.routing import PLACEHOLDERS, V1_CONTROL_FLOW
+from graphtool.graph.traversal import descendants
 from graphtool.inference.engine import Inference
 from graphtool.model.assets import asset_tensors
 from graphtool.model.names import Names
@@ -20,6 +22,7 @@ from graphtool.model.signatures import (
     put_signature,
     signature_keys,
     tensor_info,
+    unfed_placeholders,
 )
 
 
@@ -45,7 +48,27 @@ def add_signature(
         names = Names(each, in_use)
         places = names.all_places(fed, "inputs"), names.all_places(fetched, "outputs")
         taken, given = names.top_level_names(places[0]), names.top_level_names(places[1], values=True)
+        if not is_plain:
+            given = _freed_from_other_results(each, list(map(each.output, taken)), list(map(each.output, given)))
         put_signature(each, dict(zip(inputs, taken)), dict(zip(outputs, given)), key)
+
+
+def _freed_from_other_results(graph: Graph, fed: list[Output], fetched: list[Output]) -> list[str]:
+    """Return the outputs' names. If they would need further inputs, each result of an opened call first gets a node.
+
+    The IdentityN that stands for such a call waits for all its results, also for those that start before the cut.
+    """
+    moves: dict[Output, Output] = {}
+    if unfed_placeholders(fetched, [*fed, *asset_tensors(graph)]):
+        needed, inputs = needed_for(fetched, fed), {*fed, *input_keys(graph)}
+        waited_for = descendants(node for node in needed if node.op in V1_CONTROL_FLOW or leads_to_effect(node))
+        for node in needed:
+            if node.op == "IdentityN" and node not in waited_for and inputs.isdisjoint(node.outputs):
+                for old, value in zip(node.outputs, node.inputs):
+                    name, attrs = graph.unique_name(f"{node.name}/output_{old.port}"), {"T": old.dtype}
+                    moves[old] = Output(graph.add_node(name, "Identity", [value], attrs, node.control_inputs))
+        graph.redirect(moves)
+    return [moves.get(tensor, tensor).name for tensor in fetched]
 
 
 def input_keys(graph: Graph) -> dict[Output, str]:

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import graphtool
-from graphtool import Graph, GraphError, Output, load, proto, repair, save
+from graphtool import Graph, GraphError, Output, load, proto, raw_ops, repair, save
 from graphtool.checkpoint.objects import OBJECT_GRAPH_KEY
 from graphtool.graph.library import all_graphs
 from graphtool.model.names import Names
@@ -53,6 +53,24 @@ def test_a_new_signature_joins_the_objects_and_leaves_their_functions(model):
     assert set(signature_objects(result.meta.object_graph_def)) == {"inner", "serving_default"}
     assert (functions_of(result), extras()) == (["other", "serve"], [True, True])
     np.testing.assert_array_equal(served(result, "inner", x=X)["h"], 3 * X)
+
+
+def test_a_signature_may_start_behind_what_another_result_of_the_call_needs():
+    def layers(x):
+        hidden = raw_ops.Neg(x=x, name="hidden")
+        return {"early": hidden * 5, "late": raw_ops.Abs(x=hidden, name="cut") * 2}
+
+    module = graphtool.Module()
+    module.serve = graphtool.function(layers, input_signature=[graphtool.TensorSpec((None, 2), "float32", "x")])
+    graphtool.saved_model.save(module, "model", signatures=module.serve)
+    model = load("model")
+    with pytest.raises(GraphError, match="not among the inputs"):
+        graphtool.add_signature(model, {"h": "cut"}, {"early": "early"}, "tail")
+    graphtool.add_signature(model, {"h": "cut"}, {"late": "late"}, "tail")
+    result = written(model)
+    np.testing.assert_array_equal(served(result, "tail", h=X)["late"], 2 * X)
+    np.testing.assert_equal(served(result, x=X), {"early": -5 * X, "late": 2 * abs(X)})
+    assert functions_of(result) == ["serve"]
 
 
 def test_a_renamed_signature_takes_the_warm_up_requests_with_it(model):
