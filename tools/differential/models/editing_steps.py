@@ -276,6 +276,7 @@ def python_sets_slopes(session: Session) -> None:
         for body in [graph, *(graph.library[name].body for name in graph.library)]:
             for node in [node for node in body if node.op == "LeakyRelu"]:
                 body.update_node(node, attrs=node.attrs.updated({"alpha": 0.625}))
+                session.model.own_must_stay &= body is not graph  # An edit at the top level keeps no own function.
 
     _in_python(session, "set the alpha of every LeakyRelu, in all functions too", change)
     for layer in session.model.layers():
