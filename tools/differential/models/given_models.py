@@ -24,6 +24,7 @@ from tools.differential.models.loaders import (
     meta_graph,
     python_loader,
     signatures_in,
+    sparse_parts,
     succeed,
 )
 from tools.differential.models.report import Report
@@ -61,9 +62,13 @@ def _candidate_feeds(path: Path, key: str) -> Iterator[Arrays]:
         feeds = {}
         for name, info in sorted(infos.items()):
             shape = [2 if dim.size < 0 else dim.size for dim in info.tensor_shape.dim]
-            feeds[name] = (
-                np.full(shape, text, object) if is_text[name] else rng.uniform(0, 2, shape).astype(dtypes[name])
-            )
+            if is_sparse := info.HasField("coo_sparse"):
+                shape = [2, *(max(dim.size, 1) for dim in info.tensor_shape.dim[1:])]  # Most hold one value a row.
+            x = np.full(shape, text, object) if is_text[name] else rng.uniform(0, 2, shape).astype(dtypes[name])
+            if is_sparse:
+                feeds |= sparse_parts(name, np.argwhere(np.ones(shape)), x.ravel(), np.int64(shape))
+            else:
+                feeds[name] = x
         yield feeds
 
 

@@ -9,7 +9,7 @@ from contextlib import ExitStack, contextmanager
 from ctypes import c_char_p, c_int, c_int64, c_size_t, c_void_p
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import tensorflow as tf
@@ -21,6 +21,7 @@ from graphtool.tensors.npz import read_npz, write_npz
 from graphtool_cli.main import main as graphtool_main
 from tools.differential.sides import Difference
 
+T = TypeVar("T")
 Arrays = Mapping[str, np.ndarray]
 Serve = Callable[[str, Arrays], Arrays]  # From a signature's key and its feeds to its results.
 _STRING_SIZE = 24  # Of a TF_TString.
@@ -87,10 +88,26 @@ def signatures_in(meta: meta_graph_pb2.MetaGraphDef) -> dict[str, meta_graph_pb2
     return {key: each for key, each in sorted(meta.signature_def.items()) if not key.startswith("__saved_model_")}
 
 
+def sparse_parts(key: str, indices: T, values: T, dense_shape: T) -> dict[str, T]:
+    """A sparse tensor travels in three parts, under the keywords that `tf.saved_model.load` gives them."""
+    return {f"{key}_indices": indices, f"{key}_values": values, f"{key}_dense_shape": dense_shape}
+
+
+def _tensor_names(infos: Mapping[str, meta_graph_pb2.TensorInfo]) -> dict[str, str]:
+    names = {}
+    for key, info in infos.items():
+        coo = info.coo_sparse
+        parts = sparse_parts(key, coo.indices_tensor_name, coo.values_tensor_name, coo.dense_shape_tensor_name)
+        names |= parts if info.HasField("coo_sparse") else {key: info.name}
+    return names
+
+
 def as_arrays(tensors: Mapping[str, Any]) -> Arrays:
+    dense = {}
+    for key, x in tensors.items():
+        dense |= sparse_parts(key, x.indices, x.values, x.dense_shape) if isinstance(x, tf.SparseTensor) else {key: x}
     return {
-        key: np.asarray(tf.convert_to_tensor(x).numpy(), x.dtype.base_dtype.as_numpy_dtype)
-        for key, x in tensors.items()
+        key: np.asarray(tf.convert_to_tensor(x).numpy(), x.dtype.base_dtype.as_numpy_dtype) for key, x in dense.items()
     }
 
 
@@ -148,18 +165,18 @@ def cpp_loader(path: Path) -> Iterator[Serve]:
                 raise RuntimeError(_c("Message", status).decode(errors="replace"))
             return result
 
-        def ports(infos: list[meta_graph_pb2.TensorInfo]) -> Any:
-            array = (_Port * len(infos))()
-            for port, info in zip(array, infos):
-                name, _, index = info.name.partition(":")
+        def ports(tensors: list[str]) -> Any:
+            array = (_Port * len(tensors))()
+            for port, tensor in zip(array, tensors):
+                name, _, index = tensor.partition(":")
                 port.node, port.index = _c("GraphOperationByName", graph, name.encode()), int(index or 0)
                 if not port.node:
-                    raise LookupError(f"the graph has no tensor {info.name!r}")
+                    raise LookupError(f"the graph has no tensor {tensor!r}")
             return array
 
         def serve(key: str, feeds: Arrays) -> Arrays:
             signature = signatures_in(meta)[key]
-            inputs, outputs = dict(signature.inputs), dict(signature.outputs)
+            inputs, outputs = _tensor_names(signature.inputs), _tensor_names(signature.outputs)
             given = (c_void_p * len(inputs))(*(_c_tensor(feeds[name]) for name in inputs))
             taken = (c_void_p * len(outputs))()
             try:
