@@ -182,10 +182,12 @@ class _CallGraphCache:
         self._network: networkx.DiGraph[str] = networkx.DiGraph()
         self._view = self._network.copy(as_view=True)
         self._awaited: dict[str, set[str]] = {}  # Who names something that is not in the library, but may come.
+        self._unread = list(self._library)  # In a pickled copy, the original's cache has taken the changes so far.
 
     def current(self) -> networkx.DiGraph[str]:
         library, network = self._library, self._network
-        outdated = dict.fromkeys(library.take_changed())
+        outdated = dict.fromkeys([*self._unread, *library.take_changed()])
+        self._unread = []
         for name in list(outdated):
             if name in library and name not in network:
                 network.add_node(name)
