@@ -47,6 +47,14 @@ def _is_result(node: Node) -> bool:
         return True
     if not signature.output_dtypes or signature.output_dtypes[0].is_ref or node.op == "ShardedFilespec":
         return False
-    if node.op == "Identity" and node.inputs and signature.output_dtypes[0] is dtypes.string:
-        return node.inputs[0].node.op not in ("Const", "PlaceholderWithDefault")
-    return True
+    return signature.output_dtypes[0] is not dtypes.string or not _hands_back_path(node)
+
+
+def _hands_back_path(node: Node) -> bool:
+    """A GraphDef does not name its saver, so that is told by its form."""
+    if node.op != "Identity" or not node.inputs:
+        return False
+    source = node.inputs[0].node
+    if source.op == "Placeholder":
+        return any(each.op == "SaveV2" and each.inputs[:1] == node.inputs for each in node.control_inputs)
+    return source.op in ("Const", "PlaceholderWithDefault")

@@ -2,8 +2,9 @@ import re
 
 import pytest
 
-from graphtool import load
+from graphtool import load, proto
 from graphtool.graph.graph import Graph
+from graphtool.model.saver import add_saver, remove_savers
 from graphtool.opdefs.registry import bundled_ops
 from graphtool.validate.effects import EFFECTS
 from tests.builders import add, constant
@@ -60,6 +61,16 @@ def test_functions_are_searched_too():
 @pytest.mark.parametrize("model", ["lookup", "flow", "ref/model.meta", "resource/model.meta", "functional/model.meta"])
 def test_ordinary_savers_and_assets_pass(model):
     assert "file-op?" not in codes(load(RECORDED / model))
+
+
+def test_the_saver_that_we_write_passes_without_signatures():
+    graph = load(RECORDED / "resource/model.meta")
+    remove_savers(graph)
+    add_saver(graph, [], proto.TrackableObjectGraph())
+    graph.meta.ClearField("signature_def")
+    assert "file-op?" not in codes(graph)
+    graph.meta = None
+    assert "file-op?" not in codes(graph)
 
 
 @pytest.mark.parametrize("meta", [None, signature(outputs="z:0")])
