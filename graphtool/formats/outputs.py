@@ -8,6 +8,7 @@ from pathlib import Path
 from graphtool.checkpoint.locating import is_checkpoint_file
 from graphtool.diagnostics import FileError, Location
 from graphtool.formats import sniffing
+from graphtool.formats.source import SAVED_MODEL_FILES
 from graphtool.system.atomic import replacing_file, writing_to
 
 # A model that is damaged, or of a kind that is not read here, has only its name to tell it by.
@@ -15,7 +16,7 @@ _MODEL_SUFFIXES = (".pb", ".pbtxt", ".meta", ".onnx", ".tflite", ".h5", ".keras"
 
 
 def require_no_model(path: str | os.PathLike[str], what: str) -> None:
-    """Raise FileError if writing `what` here would destroy a graph or a checkpoint."""
+    """Raise FileError if writing `what` here would destroy a graph, a checkpoint or an asset."""
     with writing_to(path):
         is_model = _is_model(Path(path)) or _is_model(Path(os.path.realpath(path)))
     if is_model:
@@ -32,10 +33,20 @@ def replacing_output(path: str | os.PathLike[str], what: str) -> Iterator[Path]:
         yield draft
 
 
+def is_asset(path: Path) -> bool:
+    """Whether a file lies in `assets/` of a SavedModel that names it. A user's own files there do not count."""
+    for folder in (parent for parent in path.absolute().parents if parent.name == "assets"):
+        name = os.fsencode(path.name)
+        graphs = (folder.with_name(each) for each in SAVED_MODEL_FILES)
+        if any(graph.is_file() and name in graph.read_bytes() for graph in graphs):
+            return True
+    return False
+
+
 def _is_model(path: Path) -> bool:
     if not path.is_file() or not path.stat().st_size:
         return False
-    if path.suffix.lower() in _MODEL_SUFFIXES or is_checkpoint_file(path):
+    if path.suffix.lower() in _MODEL_SUFFIXES or is_checkpoint_file(path) or is_asset(path):
         return True
     with path.open("rb") as file:
         return sniffing.is_graph(file.read(sniffing.HEAD_BYTES))

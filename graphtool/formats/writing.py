@@ -12,6 +12,7 @@ from graphtool.diagnostics import Diagnostic, FileError, GraphToolError, Locatio
 from graphtool.formats import sniffing
 from graphtool.formats.encoding import encode
 from graphtool.formats.meta_graph import write_meta_graph
+from graphtool.formats.outputs import is_asset
 from graphtool.formats.saved_model import write_saved_model
 from graphtool.formats.source import SAVED_MODEL_FILES, model_stamps
 from graphtool.graph.graph import Graph, as_graph
@@ -130,6 +131,8 @@ def _require_replaceable(path: Path) -> None:
         return
     if is_checkpoint_file(path):
         raise FileError("cannot-write", "cannot write a graph here: it would replace a checkpoint's file")
+    if is_asset(path):
+        raise FileError("cannot-write", "cannot write a graph here: it would replace a SavedModel's asset")
     if path.name in SAVED_MODEL_FILES:
         with path.open("rb") as file:
             if sniffing.is_saved_model(file.read(sniffing.HEAD_BYTES)):

@@ -132,3 +132,15 @@ def test_a_saved_model_is_written_into_the_working_folder(cli, tmp_path, monkeyp
         cli("convert", MODELS / name, "-o", ".")
     assert os.path.samefile(".", tmp_path / "mounted")  # noqa: PTH121
     assert tree(Path()).keys() == {"lost+found", *tree(MODELS / "lookup")}
+
+
+@pytest.mark.parametrize("command", [["validate"], ["convert", "--to", "pbtxt"]])
+def test_a_models_asset_is_not_replaced_but_a_file_beside_it_is(cli, tmp_path, command):
+    shutil.copytree(MODELS / "lookup", tmp_path / "lookup")
+    asset = next((tmp_path / "lookup/assets").iterdir())
+    words, mine = asset.read_bytes(), asset.with_name("my_report.txt")
+    mine.write_text("old")
+    assert "would replace" in cli(*command, "lookup", "-o", str(asset), status=2).stderr
+    cli(*command, "lookup", "-o", str(mine))
+    assert asset.read_bytes() == words
+    assert mine.read_text() != "old"
