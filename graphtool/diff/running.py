@@ -15,7 +15,7 @@ from graphtool.runtime.budget import small_model_budget
 from graphtool.runtime.comparison import DEFAULT_ATOL, DEFAULT_RTOL, Mismatch, compare_arrays
 from graphtool.tensors.arrays import Array
 from graphtool.validate.fresh_run import STEP_SECONDS, fresh_run
-from graphtool.validate.workloads import Workload, always_computed, seeded_feeds, workloads
+from graphtool.validate.workloads import Workload, always_computed, seeded_feeds, with_plain_names, workloads
 
 # The search fetches tensors in at most this many steps, of no fewer than so many each, which bounds time and memory.
 _SEARCH_STEPS = 16
@@ -39,6 +39,7 @@ def diff_results(
     """
     changes: list[Change] = []
     theirs = {workload.signature: workload for workload in workloads(second)}
+    feeds = with_plain_names(first, feeds)
     compared, unused = 0, set(feeds)
     pairs = []
     for workload in workloads(first):

@@ -17,7 +17,7 @@ from graphtool.runtime.feeds import StaticShapes
 from graphtool.tensors.arrays import Array
 from graphtool.tensors.shapes import compatible, merge
 from graphtool.validate.fresh_run import STEP_SECONDS, fresh_run
-from graphtool.validate.workloads import Workload, seeded_feeds, workloads
+from graphtool.validate.workloads import Workload, seeded_feeds, with_plain_names, workloads
 
 
 class Checked(NamedTuple):
@@ -46,7 +46,7 @@ class Check(NamedTuple):
         """
         is_usual = self.timeout == STEP_SECONDS and self.checkpoint is None
         with small_model_budget([outcome.original], self.feeds.values(), applies=is_usual):
-            return self._compare(outcome)
+            return self._replace(feeds=with_plain_names(outcome.original, self.feeds))._compare(outcome)
 
     def _compare(self, outcome: Rewritten) -> Checked:
         agreed = run = 0

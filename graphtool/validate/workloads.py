@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
+from graphtool.diagnostics import GraphError
 from graphtool.graph.frames import Frames
 from graphtool.graph.graph import Graph
 from graphtool.graph.meta_collections import asset_files
@@ -10,7 +11,8 @@ from graphtool.graph.node import Node, Output
 from graphtool.graph.routing import SWITCHES
 from graphtool.graph.traversal import ancestors
 from graphtool.model.endpoints import Endpoints
-from graphtool.model.signatures import SignatureTensors, signature_keys
+from graphtool.model.names import Names
+from graphtool.model.signatures import SignatureTensors, find_output, signature_keys
 from graphtool.runtime.feeds import StaticShapes
 from graphtool.runtime.random_feeds import random_feeds, random_value
 from graphtool.tensors.arrays import Array
@@ -56,3 +58,25 @@ def seeded_feeds(graph: Graph, workload: Workload, *, seed: int = 0, fed: Iterab
     shapes = StaticShapes(graph)
     feeds = {tensor.name: random_value(tensor.name, tensor.dtype.base, shapes.of(tensor), seed) for tensor in inner}
     return feeds | random_feeds(graph, workload.outputs.values(), [*given, *inner], seed=seed, shapes=workload.shapes)
+
+
+def with_plain_names(graph: Graph, feeds: Mapping[str, Array]) -> dict[str, Array]:
+    """Respell feeds as input keys or top-level tensors. A name that means nothing stays, for the caller to report.
+
+    Raises GraphError for a tensor inside a function, which need not have a counterpart in the graph to compare with.
+    """
+    keys = {key for each in signature_keys(graph) for key in SignatureTensors(graph, each).inputs}
+    plain = {text: value for text, value in feeds.items() if text in keys or find_output(graph, text)}
+    for text in (text for text in feeds if text not in plain):  # They come last, so KEY@SIGNATURE wins over KEY.
+        try:
+            place = Names(graph).place(text, "inputs")
+        except GraphError as error:
+            if error.diagnostics[0].code != "unknown-name":
+                raise
+            plain[text] = feeds[text]
+            continue
+        if place.calls != ():
+            hint = "feed the model's inputs; or inline first, with `graphtool optimize --pass inline-calls`"
+            raise GraphError("bad-feed", f"{text!r} lies inside a function, so a comparison cannot feed it", hint=hint)
+        plain[f"{place.node.name}:{place.port or 0}"] = feeds[text]
+    return plain

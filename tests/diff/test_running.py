@@ -5,6 +5,7 @@ from graphtool import GraphError, load
 from graphtool.diff import diff_results
 from graphtool.graph.graph import Graph
 from tests.builders import add, constant, counting_loop, placeholder
+from tests.edited_models import checked, exported
 from tests.validate.models import FLOAT, RECORDED, X, call, dense, function, joined, signature, with_meta
 
 
@@ -68,3 +69,24 @@ def test_models_without_a_shared_output_are_not_called_the_same():
     second.rename({second["y"]: "scores"})
     with pytest.raises(GraphError, match="no output in common"):
         diff_results(dense(), second)
+
+
+def test_a_feed_may_name_its_signature():
+    first, second = (with_meta(dense(weights=w), signature()) for w in ([[1.0, 2], [3, 4]], [[5.0, 6], [7, 8]]))
+    (key,) = first.meta.signature_def["serve"].inputs
+    zeros, ones = np.zeros((1, 2), "float32"), np.ones((1, 2), "float32")
+    assert summary(first, second, feeds={f"{key}@serve": zeros, key: ones}) == []
+    assert summary(first, second, feeds={f"{key}@serve": ones}) != []
+
+
+def test_a_feed_inside_a_function_is_refused(tmp_path):
+    model = exported(tmp_path)
+    with pytest.raises(GraphError, match="'hidden' lies inside a function"):
+        diff_results(model, model, feeds={"hidden": np.zeros((1, 2), "float32")})
+
+
+def test_a_check_takes_the_same_names(tmp_path):
+    model = exported(tmp_path)
+    assert checked(model, {"x@other": np.zeros((1, 2), "float32")}, clear_devices=True).agreed == 2
+    with pytest.raises(GraphError, match=r"shape \[1,3\] for tensor 'other_x:0'"):
+        checked(model, {"x@other": np.zeros((1, 3), "float32")}, clear_devices=True)
