@@ -258,6 +258,12 @@ def test_the_next_command_recovers(cli, half_written, command, name):
     assert tree(half_written.folder) == half_written.old
 
 
+def test_a_search_of_the_parent_finds_the_model_and_recovers_it(cli, half_written):
+    assert not (half_written.folder / "flow/saved_model.pb").exists()
+    assert "flow" in cli("validate", "out").stdout
+    assert tree(half_written.folder) == half_written.old
+
+
 def test_a_reader_that_may_not_write_says_how_to_recover(half_written):
     def read_only(name, arguments, perform):
         if name == "open" and Path(arguments[0]).name != "lock":
