@@ -7,6 +7,7 @@ from pathlib import Path
 from graphtool.diagnostics import Diagnostic, GraphToolError, Location, Severity, listing, plural
 from graphtool.formats.source import SAVED_MODEL_FILES
 from graphtool.graph.graph import Graph
+from graphtool.graph.origin import FORMAT_NAMES
 from graphtool.model.assets import asset_faults, asset_path
 from graphtool.model.companions import asset_names, has_siblings, saved_model_folder
 from graphtool.model.faults import loading_faults, object_faults
@@ -19,8 +20,9 @@ from graphtool.model.weights import may_have_checkpoint
 def stored_faults(graph: Graph, *, read_all: bool = False) -> Iterator[Diagnostic]:
     """The checkpoint's index and its files' sizes are checked; `read_all` verifies each tensor's checksum too."""
     origin = graph.origin
-    if origin is not None and origin.path and origin.format == "graphdef" and origin.path.name in SAVED_MODEL_FILES:
-        message = "it is a GraphDef under a SavedModel's name, so `tf.saved_model.load` and the C++ loader refuse it"
+    if origin is not None and origin.path and origin.format != "savedmodel" and origin.path.name in SAVED_MODEL_FILES:
+        kind = FORMAT_NAMES[origin.format]
+        message = f"it is a {kind} under a SavedModel's name, so `tf.saved_model.load` and the C++ loader refuse it"
         yield Diagnostic("not-a-saved-model", message, hint="make one with `graphtool convert --input --output`")
     try:
         found = list(_variable_faults(graph, read_all=read_all))
@@ -42,7 +44,8 @@ def _variable_faults(graph: Graph, *, read_all: bool) -> Iterator[Diagnostic]:
         names = listing((state.node.name for state in saved.values()), 3)
         message = f"variables/variables.index is missing, so there are no values for {plural(len(saved), 'variable')}"
         hint = hint if weights is None else "the C++ loader reads no V1 checkpoint; `graphtool repair` converts it"
-        yield Diagnostic("missing-variables", f"{message}: {names}", hint=hint)
+        loaders = "; neither `tf.saved_model.load` nor the C++ loader can serve it" if weights is None else ""
+        yield Diagnostic("missing-variables", f"{message}: {names}{loaders}", hint=hint)
     elif is_served and weights is None and has_objects(graph) and not has_siblings(graph):
         message = "variables/variables.index is missing, without which `tf.saved_model.load` refuses an object graph"
         yield Diagnostic("missing-variables", message, hint=hint)

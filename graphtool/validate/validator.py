@@ -38,8 +38,9 @@ def validate(
     deny_ops: Iterable[str] = (),
     allow_ops: Iterable[str] = (),
 ) -> list[Diagnostic]:
-    """Return every fault of a model, errors first. Nothing that TensorFlow imports and runs has an error.
+    """Return every fault of a model, errors first.
 
+    What TensorFlow imports and runs has no error, except in the few cases that docs/differences.md lists.
     `consumer_ops`, a release such as "tf1.15" or an OpList, is a runtime that must load the model. `run` also executes
     a model without errors on seeded feeds. `ignore` holds codes to leave out. Ops in `deny_ops` are errors; those in
     `allow_ops` earn no warning and may be unknown. Both take patterns such as "Debug*". Raises UsageError for a code or

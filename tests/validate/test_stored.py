@@ -4,7 +4,7 @@ import pytest
 from graphtool import load
 from graphtool.checkpoint.reader import Checkpoint
 from graphtool.checkpoint.writer import write_checkpoint
-from tests.validate.models import codes, copy_of
+from tests.validate.models import RECORDED, codes, copy_of
 
 DATA = "variables/variables.data-00000-of-00001"
 
@@ -59,3 +59,8 @@ def test_an_asset_that_climbs_out_is_an_error_and_a_link_a_warning(tmp_path):
     (model / "assets/words.txt").rename(tmp_path / "words.txt")
     (model / "assets/words.txt").symlink_to(tmp_path / "words.txt")
     assert "unsafe-path?" in codes(load(model))
+
+
+def test_a_meta_graph_under_a_saved_models_name(tmp_path):
+    (tmp_path / "saved_model.pb").write_bytes((RECORDED / "resource/model.meta").read_bytes())
+    assert "not-a-saved-model" in codes(load(tmp_path))
