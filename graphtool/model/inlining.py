@@ -75,8 +75,7 @@ def inline_call(call: Node) -> dict[Node, Node]:
     clones = _Inliner(library, library, lambda _call: False).inline_one(call)
     if clones is None:
         raise GraphError("bad-call", "this call cannot be opened: it or its function is malformed", call.location)
-    if not any(node.op in V1_CONTROL_FLOW for node in call.graph):  # There, an edge may keep a node in its branch.
-        _stop_waiting_for_reads(call, set(clones.values()))
+    _stop_waiting_for_reads(call, set(clones.values()))
     return clones
 
 
@@ -85,9 +84,10 @@ def _stop_waiting_for_reads(call: Node, body: set[Node]) -> None:
     graph = call.graph
     ends = {call, *(tensor.node for tensor in call.inputs if tensor.node in body and tensor.node.op == "Identity")}
     last = [node for node in body if node.op == "NoOp" and ends.issuperset(graph.readers(node))]
-    updating = descendants(filter(leads_to_effect, body), body)
+    routed = descendants(node for node in graph if node.op in V1_CONTROL_FLOW)  # Their edges keep a node in its branch.
+    needed = {*routed, *descendants(filter(leads_to_effect, body), body)}
     for node in (call, *last):
-        waits = [each for each in node.control_inputs if each not in body or each in updating or each.op == "NoOp"]
+        waits = [each for each in node.control_inputs if each not in body or each in needed or each.op == "NoOp"]
         graph.update_node(node, control_inputs=waits)
 
 

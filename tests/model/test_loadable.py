@@ -73,6 +73,23 @@ def test_a_signature_may_start_behind_what_another_result_of_the_call_needs():
     assert functions_of(result) == ["serve"]
 
 
+def test_a_branch_elsewhere_does_not_tie_a_cut_to_the_reads_before_it():
+    module = graphtool.Module()
+    module.rows = graphtool.Variable(X)
+
+    def layers(ids):
+        rows = raw_ops.ResourceGather(resource=module.rows.handle, indices=ids, dtype="float32")
+        return {"y": raw_ops.Abs(x=rows, name="cut") * 2}
+
+    module.serve = graphtool.function(layers, input_signature=[graphtool.TensorSpec((None,), "int32", "ids")])
+    graphtool.saved_model.save(module, "model", signatures=module.serve)
+    model = load("model")
+    placeholder(model, "flag", (), "bool")
+    add(model, "switch", "Switch", "flag", "flag", T="bool")
+    graphtool.add_signature(model, {"h": "cut"}, {"y": "y"}, "tail")
+    np.testing.assert_array_equal(served(model, "tail", h=X)["y"], 2 * X)
+
+
 def test_a_renamed_signature_takes_the_warm_up_requests_with_it(model):
     model.meta.signature_def["predict"].CopyFrom(model.meta.signature_def["serving_default"])
     del model.meta.signature_def["serving_default"]
