@@ -26,6 +26,11 @@ def _renamed(mapping: dict[str, T], old: str, new: str) -> dict[str, T]:
     return {new if key == old else key: value for key, value in mapping.items()}
 
 
+def _drop_inputs_cut_off(signature: Signature, needed_before: list[Layer]) -> None:
+    cut_off = set(needed_before).difference(signature.layers())
+    signature.inputs = {key: layer for key, layer in signature.inputs.items() if layer not in cut_off}
+
+
 def copy_with_swap(session: Session) -> None:
     require(not session.model.is_stateful)
     key, signature, options = session.signature()
@@ -47,6 +52,7 @@ def copy_with_swap(session: Session) -> None:
         inputs = tuple(copies[new if source is old else source] for source in layer.inputs)
         copies[layer] = replace(layer, inputs=inputs, variables=variables, name=None, part=parts[layer.part])
     session.model.signatures[name] = Signature(dict(signature.inputs), {target: copies[signature.outputs[target]]})
+    _drop_inputs_cut_off(session.model.signatures[name], behind)
 
 
 def convert_inner_output(session: Session) -> None:
@@ -92,13 +98,25 @@ def swap(session: Session) -> None:
     old, new = session.swap(signature)
     between = [layer for layer in ancestors([old], [new]) if layer is not new and layer.op != "input"]
     require(_editable(session, between) == between)
+    signatures = {each: each.layers() for each in session.model.signatures.values()}
+    if any(layer.op == "input" for layer in set(ancestors([old])).difference(ancestors([new]))):
+        # Or the inputs of another trace would depend on whether the swap reaches it.
+        require(all(x is old for layers in signatures.values() for x in layers if x.origin is old.origin))
     session.apply("edit", "--swap", f"{old.name}={new.name}", *options)
+    if options:  # Then what only other signatures execute goes on reading OLD.
+        kept = replace(old, name=None, origin=object())
+        for each in signatures.keys() - [signature]:
+            each.outputs = {key: kept if layer is old else layer for key, layer in each.outputs.items()}
+            for layer in set(signatures[each]).difference(signatures[signature]):
+                layer.inputs = tuple(kept if source is old else source for source in layer.inputs)
 
     def change(layer: Layer) -> None:
         # The own function may have lost NEW to an earlier edit, and is then gone.
         layer.become("identity", next((x for x in ancestors([layer]) if x.origin is new.origin), new))
 
     session.change_in_place(old, change)
+    for each, before in signatures.items():
+        _drop_inputs_cut_off(each, before)
 
 
 def bypass(session: Session) -> None:

@@ -12,7 +12,7 @@ from tools.differential.models.description import (
     variables_of,
     with_suffix,
 )
-from tools.differential.models.session import Session, pairs, require
+from tools.differential.models.session import KEYWORD, Session, may_lack_objects, pairs, require
 
 
 def _move_under(model: Model, prefix: str) -> None:
@@ -39,12 +39,18 @@ def _absorb(model: Model, other: Model) -> None:
     model.own_must_stay &= not model.has_refs  # An object graph cannot hold a ref variable.
 
 
+def _require_loadable_together(*models: Model) -> None:
+    has_keyword = any(KEYWORD in signature.inputs for model in models for signature in model.signatures.values())
+    require(not (has_keyword and any(map(may_lack_objects, models))))
+
+
 def _prefix(session: Session) -> tuple[str, list[str]]:
     wanted = session.choices.among("import", "import", "net", "a/b")
     return with_suffix(wanted, session.model.scopes), [] if wanted == "import" else ["--name", wanted]
 
 
 def _import(session: Session, other: Model, into: Model, *options: str, share: bool = False) -> None:
+    _require_loadable_together(other, into)
     prefix, naming = _prefix(session)
     if into is not session.model:
         prefix, naming = "outer", ["--name", "outer"]
@@ -150,6 +156,7 @@ def chain(session: Session) -> None:
     models = [session.model, deepcopy(session.model) if choices.chance(0.1) else session.base()]
     models += [session.base()] if choices.chance(0.2) else []
     choices.shuffle(models)
+    _require_loadable_together(*models)
     require(all(model.default and not model.signatures[model.default].is_loose for model in models))
     signatures, mapping = [model.signatures[model.default] for model in models], {}
     for before, after in pairwise(signatures):

@@ -8,17 +8,24 @@ import numpy as np
 
 from tools.differential.choices import Choices, Unsuitable
 from tools.differential.models.description import Layer, Model, Signature, Variable, ancestors, variables_of
-from tools.differential.models.designs import ODD_KEYS
+from tools.differential.models.designs import ODD_KEYS, is_version_1
 from tools.differential.models.loaders import as_typed, succeed
 from tools.differential.models.pool import exported, is_meta, node_names
 
 T = TypeVar("T")
-_NEW_KEYS = [*ODD_KEYS, "class", "inside", "extra", "values", "logits", "probe", "other"]
+KEYWORD = "class"
+_NEW_KEYS = [*ODD_KEYS, KEYWORD, "inside", "extra", "values", "logits", "probe", "other"]
 
 
 def require(condition: object) -> None:
     if not condition:
         raise Unsuitable
+
+
+def may_lack_objects(model: Model) -> bool:
+    """Without an object graph, `tf.saved_model.load` refuses an input whose key is a keyword, and so graphtool does."""
+    has_routing = any(layer.op in ("cond", "loop", "norm") for layer in model.layers())
+    return model.has_refs or (has_routing and any(map(is_version_1, model.kinds)))
 
 
 def pairs(option: str, mapping: Mapping[str, object]) -> list[str]:
@@ -65,6 +72,7 @@ class Session:
         if model.path.parent != self._pool or not is_meta(model):
             return model.path
         inputs, outputs = node_names(model)
+        may_be_meta &= not model.files  # A vocabulary would stay behind, outside the new file's folder.
         words = "convert", model.path / "model.meta", *pairs("--input", inputs), *pairs("--output", outputs)
         self.run(*words, "-o", path := self.folder / f"{model.path.name}{'.meta' if may_be_meta else ''}")
         return path
@@ -77,7 +85,7 @@ class Session:
         return key, model.signatures[key], [] if key == model.default else ["--signature", key]
 
     def new_key(self, *taken: Iterable[str]) -> str:
-        used = {key for keys in taken for key in keys}
+        used = {key for keys in taken for key in keys} | ({KEYWORD} if may_lack_objects(self.model) else set())
         return self.pick(key for key in _NEW_KEYS if key not in used)
 
     def spelt(self, key: str, signature: str, model: Model | None = None) -> str:
