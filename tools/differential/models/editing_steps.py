@@ -102,10 +102,13 @@ def swap(session: Session) -> None:
     if any(layer.op == "input" for layer in set(ancestors([old])).difference(ancestors([new]))):
         # Or the inputs of another trace would depend on whether the swap reaches it.
         require(all(x is old for layers in signatures.values() for x in layers if x.origin is old.origin))
+    others = signatures.keys() - [signature]
+    require(not (options and old.wrapping and any(old in each.outputs.values() for each in others)))
     session.apply("edit", "--swap", f"{old.name}={new.name}", *options)
-    if options:  # Then what only other signatures execute goes on reading OLD.
+    # What only other signatures execute goes on reading OLD. But they read a function's result through its call.
+    if options and not old.wrapping:
         kept = replace(old, name=None, origin=object())
-        for each in signatures.keys() - [signature]:
+        for each in others:
             each.outputs = {key: kept if layer is old else layer for key, layer in each.outputs.items()}
             for layer in set(signatures[each]).difference(signatures[signature]):
                 layer.inputs = tuple(kept if source is old else source for source in layer.inputs)

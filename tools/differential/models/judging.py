@@ -1,6 +1,7 @@
 """Whether a SavedModel is what its description says. Each check raises Difference."""
 
 import keyword
+import re
 import tempfile
 from collections.abc import Callable, Collection, Iterable
 from contextlib import AbstractContextManager, nullcontext
@@ -73,8 +74,8 @@ class Judge:
 
     def check_saving_again(self) -> None:
         keys = [key for signature in self.model.signatures.values() for key in signature.inputs]
-        if any(map(keyword.iskeyword, keys)):  # TensorFlow makes each key the name of a parameter.
-            return
+        if any(keyword.iskeyword(key) or not re.fullmatch(r"[\w./-]+", key, re.ASCII) for key in keys):
+            return  # TensorFlow saves no model with such a key, since it names a parameter and a node after it.
         with tempfile.TemporaryDirectory() as folder:
             with blamed_on("saving again"):
                 loaded = tf.saved_model.load(str(self.path))
