@@ -81,8 +81,9 @@ class Judge:
                 loaded = tf.saved_model.load(str(self.path))
                 tf.saved_model.save(loaded, folder, loaded.signatures)
             require_keys("saved again", self.model.signatures, signatures_in(meta_graph(Path(folder))))
-            if all(key.isidentifier() for key in keys):
-                self._check_loader("saved again", lambda: cpp_loader(Path(folder)))  # Saving respells other keys.
+            # Saving respells other keys, and loses the values of ref variables.
+            if all(key.isidentifier() for key in keys) and not self.model.has_refs:
+                self._check_loader("saved again", lambda: cpp_loader(Path(folder)))
         self.checks.append("saving again")
 
     def check_converting(self) -> None:
@@ -137,7 +138,8 @@ class Judge:
         self.checks.append(who)
 
     def _check_variables(self, variables: Collection[Variable], loaded: Any) -> None:
-        values = [each.numpy() for each in getattr(loaded, "variables", ())]
+        with blamed_on("reading `.variables`"):
+            values = [each.numpy() for each in getattr(loaded, "variables", ())]
         for variable in (each for each in variables if not each.is_partitioned):
             if not any(x.shape == variable.value.shape and np.allclose(x, variable.value, atol=1e-6) for x in values):
                 raise Difference("`.variables` lacks a variable", f"{variable.name} is not among its {len(values)}")
