@@ -16,7 +16,7 @@ from graphtool.graph.names import CONTROL, in_scope
 from graphtool.graph.node import Node, Output
 from graphtool.graph.traversal import ancestors, descendants
 from graphtool.inference.engine import Inference
-from graphtool.model.inlining import inline_calls
+from graphtool.model.inlining import inline_calls, would_guess_ports
 from graphtool.model.names import Names, Place, Side, is_model
 from graphtool.model.serving import free_name, input_keys, refit_inputs
 from graphtool.model.signatures import PREDICT, require_legal_key, signature_keys, tensor_info
@@ -113,7 +113,10 @@ def _copy_inside(graph: Graph, request: _Request, options: CopyOptions) -> Copie
     targets, swaps = request.at_top_level()
     scopes = tuple(f"{call.name}/" for call in _misled_calls(opened, swaps))
     if scopes:
-        inline_calls(opened, lambda call: call.graph is not opened or not f"{call.name}/".startswith(scopes))
+        inline_calls(
+            opened,
+            lambda call: call.graph is not opened or would_guess_ports(call) or not f"{call.name}/".startswith(scopes),
+        )
     copied = copy_nodes(opened, targets, replace(options, swaps=swaps, minimal=True))
     needed = ancestors(map(opened.node, copied.results))
     new = descendants((node for node in needed if node.name not in graph or graph[node.name].op != node.op), needed)

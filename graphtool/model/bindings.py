@@ -7,9 +7,10 @@ from keyword import iskeyword
 from graphtool import proto
 from graphtool.graph.graph import Graph
 from graphtool.graph.node import Node, Output
+from graphtool.graph.traversal import ancestors
 from graphtool.model.assets import asset_reads
 from graphtool.model.fingerprints import Fingerprints, fingerprint
-from graphtool.model.initializers import Setup
+from graphtool.model.initializers import Setup, main_ops
 from graphtool.model.objects import (
     bound_inputs,
     bound_tensors,
@@ -21,7 +22,7 @@ from graphtool.model.objects import (
     signature_objects,
     traces_of,
 )
-from graphtool.model.resources import Resource, resource_of, top_level_resources
+from graphtool.model.resources import STATIC_TABLES, Resource, resource_of, resources_used, top_level_resources
 from graphtool.model.signatures import SignatureTensors, find_output
 from graphtool.model.weights import Weights
 from graphtool.tensors import dtypes
@@ -76,9 +77,15 @@ class Bindings:
 
     def initializes(self, setup: Setup, gone: Container[int] = ()) -> bool:
         """Whether loading the objects, less those that are `gone`, sets up these resources already."""
-        return any(
-            number not in gone for resource in setup.resources for number in self._initializers.get(resource, ())
-        )
+        is_set_up = {each: any(n not in gone for n in self._initializers.get(each, ())) for each in setup.resources}
+        tables = [done for resource, done in is_set_up.items() if not resource.is_variable]
+        return all(tables) if tables else any(is_set_up.values())
+
+    def unfilled_tables(self) -> list[Node]:
+        """Return the static tables that have an object, and that the init op fills but no object does."""
+        filled, handles = resources_used(self.graph, ancestors(main_ops(self.graph))), top_level_resources(self.graph)
+        tables = (each for each in dict.fromkeys(self.resources.values()) if handles[each].op in STATIC_TABLES)
+        return [handles[table] for table in tables if table in filled and table not in self._initializers]
 
     @cached_property
     def _initializers(self) -> dict[Resource, list[int]]:

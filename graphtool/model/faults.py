@@ -16,7 +16,15 @@ from graphtool.model.bindings import Bindings
 from graphtool.model.companions import has_siblings
 from graphtool.model.initializers import TABLE_INITIALIZERS, init_ops, main_op_names, main_ops
 from graphtool.model.objects import signature_objects
-from graphtool.model.resources import ASSIGNMENTS, Resource, resource_of, resources_used, with_callees
+from graphtool.model.resources import (
+    ASSIGNMENTS,
+    STATIC_TABLES,
+    Resource,
+    resource_of,
+    resources_used,
+    used_aliases,
+    with_callees,
+)
 from graphtool.model.saved_state import listed_variables, saver_state
 from graphtool.model.signatures import (
     SignatureTensors,
@@ -30,7 +38,6 @@ from graphtool.model.signatures import (
 from graphtool.model.traces import has_objects
 from graphtool.model.weights import Weights
 
-_STATIC_TABLES = ("HashTable", "HashTableV2")
 _REPAIR = "`graphtool repair` mends it"
 _REASONS_SHOWN = 10
 # Each costs a pass over the graph, and a small file can have very many.
@@ -146,7 +153,7 @@ def unset_state(graph: Graph, served: dict[Node, None], loading: dict[Node, None
     return {
         resource: nodes[0]
         for resource, nodes in used.items()
-        if resource not in given and (resource.is_variable or nodes[0].op in _STATIC_TABLES)
+        if resource not in given and (resource.is_variable or nodes[0].op in STATIC_TABLES)
     }
 
 
@@ -155,6 +162,11 @@ def object_faults(graph: Graph, weights: Weights | None) -> Iterator[Diagnostic]
     if graph.meta is None or has_siblings(graph):
         return
     if not has_objects(graph):
+        served = served_nodes(graph)
+        for node, first in used_aliases(graph).items():
+            if node in served:
+                message = f"it is an alias of {first.name!r}, but `tf.saved_model.load` may keep the two apart"
+                yield Diagnostic("stale-objects", message, node.location, _REPAIR, Severity.WARNING)
         listed = listed_variables(graph, "variables")
         saved = (state.node for resource, state in saver_state(graph).items() if resource not in listed)
         if signature_keys(graph) and (unlisted := [node.name for node in saved if node.op == "VarHandleOp"]):
@@ -171,6 +183,9 @@ def object_faults(graph: Graph, weights: Weights | None) -> Iterator[Diagnostic]
     unloadable = dict.fromkeys(reason for _, reason in bindings.unloadable())
     for reason in islice(unloadable, _REASONS_SHOWN):
         yield Diagnostic("stale-objects", f"`tf.saved_model.load` refuses an object: {reason}", hint=_REPAIR)
+    for table in bindings.unfilled_tables():
+        message = "the init op fills this table, but no object does, so it is empty in `tf.saved_model.load`"
+        yield Diagnostic("stale-objects", message, table.location, _REPAIR)
     keys, offered = signature_keys(graph), signature_objects(bindings.objects)
     if set(keys) != offered.keys():
         sides = (listing(sorted(side), 10) or "none" for side in (offered, keys))

@@ -88,12 +88,21 @@ class Fingerprints:
 
     def _of_node(self, node: Node, inputs: tuple[bytes, ...]) -> bytes:
         if (node.op, node.attrs) not in self._attrs:
-            attrs = node.attrs.without(*_IGNORED_ATTRS)
+            naming = (site.attr for site in call_sites(node) if site.attr and not site.function.attrs)
+            attrs = node.attrs.without(*_IGNORED_ATTRS, *naming)
             digest = blake2b(b"".join((node.spec.without_defaults(attrs) if node.spec else attrs).encoded()))
             self._attrs[node.op, node.attrs] = digest.digest()
         identity = node.name if node.op in PLACEHOLDERS and not node.inputs else resource_of(node)
-        functions = [self._with_callees(site.function.name) for site in call_sites(node)]
+        functions = [self._of_function(site.function.name) for site in call_sites(node)]
         return fingerprint(node.op, self._attrs[node.op, node.attrs], inputs, identity, functions)
+
+    def _of_function(self, name: str) -> bytes:
+        """Return the fingerprint of a branch or a loop's body, for whatever arguments."""
+        if name not in self._transparent:
+            return self._with_callees(name)
+        count = len(self._graph.library[name].arguments)
+        results, effects = self.of_call(name, tuple(fingerprint("argument", index) for index in range(count)))
+        return fingerprint(results, sorted(effects))
 
     def _with_callees(self, name: str) -> bytes:
         if name not in self._definitions:
@@ -133,7 +142,8 @@ class _Inlinable:
         for name in networkx.dfs_postorder_nodes(call_graph(self._graph), root):
             if name not in self._extents:
                 body = self._graph.library[name].body
-                inner = [self._extents.get(called.name, endless) for called in map(callee, callers_in(body)) if called]
+                sites = (site for node in callers_in(body) for site in call_sites(node))
+                inner = [self._extents.get(site.function.name, endless) for site in sites]
                 size, depth = sum(size for size, _ in inner), max((depth for _, depth in inner), default=0)
                 self._extents[name] = min(len(body) + size, self._limit + 1), depth + 1
 

@@ -71,6 +71,11 @@ def inline_call(call: Node) -> dict[Node, Node]:
     TensorFlow has a function's results wait for all its reads. Those edges go, or no cut could free the results from
     what lies before it. Raises GraphError for a call that cannot be inlined.
     """
+    if would_guess_ports(call):
+        hint = "give the signatures of the custom ops with --ops"
+        raise GraphError(
+            "unknown-op", "this call cannot be opened: its function has an unknown op", call.location, hint
+        )
     library = call.graph.library
     clones = _Inliner(library, library, lambda _call: False).inline_one(call)
     if clones is None:

@@ -17,19 +17,15 @@ from graphtool.model import assets, faults, initializers
 from graphtool.model.checkpoint_plan import CheckpointPlan
 from graphtool.model.companions import has_siblings
 from graphtool.model.object_updates import update_objects
-from graphtool.model.resources import resource_of, resources_used, top_level_resources
+from graphtool.model.resources import resources_used, used_aliases
 from graphtool.model.saved_state import listed_variables
 from graphtool.model.saver import saver_ops
+from graphtool.model.signature_ends import make_inputs_feedable, make_outputs_fetchable
 from graphtool.model.signatures import (
-    callable_signatures,
-    repoint,
     served_nodes,
     signature_keys,
-    signature_tensors,
-    unfetchable_outputs,
 )
 from graphtool.model.traces import has_objects, lost_functions, remember, review
-from graphtool.tensors import dtypes
 
 
 class Loadable(NamedTuple):
@@ -53,8 +49,8 @@ def loadable(original: Graph, *, as_saved_model: bool = True) -> Loadable:
     plan = CheckpointPlan(graph, is_required=as_saved_model and (bool(signature_keys(graph)) or has_objects(graph)))
     if as_saved_model:
         _refuse([*faults.dangling_names(graph, set()), *faults.unfed_inputs(graph)])
-        _make_outputs_fetchable(result)
-        _wait_for_fed_values(graph)
+        result.note("put an Identity behind the outputs", make_outputs_fetchable(graph))
+        make_inputs_feedable(graph)
         _complete_init_op(result, plan)
         _require_values(graph, plan)
         _bundle_files(result)
@@ -79,39 +75,6 @@ def loadable(original: Graph, *, as_saved_model: bool = True) -> Loadable:
 def _refuse(found: list[Diagnostic]) -> None:
     if found:
         raise GraphError.of(found)
-
-
-def _make_outputs_fetchable(result: Loadable) -> None:
-    graph = result.graph
-    for key, signature in callable_signatures(graph).items():
-        moves = {
-            old: Output(
-                graph.add_node(graph.unique_name(f"{old.node.name}/value"), "Identity", [old], {"T": old.dtype.base})
-            )
-            for old in dict.fromkeys(unfetchable_outputs(graph, key))
-        }
-        result.note(
-            "put an Identity behind the outputs",
-            (old.name for old in repoint(graph, signature.outputs.values(), moves)),
-        )
-        for info in signature.outputs.values() if moves else ():
-            info.dtype = dtypes.from_enum(info.dtype).base.enum
-
-
-def _wait_for_fed_values(graph: Graph) -> None:
-    """The C++ loader still runs a fed node that another waits for, and then demands the inputs before the cut."""
-    for tensor in dict.fromkeys(signature_tensors(graph, "inputs")):
-        node = tensor.node
-        if (
-            node.inputs
-            and node.find_signature()
-            and len(node.outputs) == 1
-            and any(node in each.control_inputs for each in graph.readers(node))
-        ):
-            value = graph.add_node(
-                graph.unique_name(f"{node.name}/fed"), "Identity", [tensor], {"T": tensor.dtype.base}
-            )
-            graph.redirect({}, {node: [value]})
 
 
 def _complete_init_op(result: Loadable, plan: CheckpointPlan) -> None:
@@ -173,9 +136,7 @@ def _suit_version_1(result: Loadable, plan: CheckpointPlan) -> None:
         initializers.run_on_load(graph, initializers.main_ops(graph))
         result.note("rewrote", ["the init op"])
     # It makes a resource of each node, whatever their shared names say.
-    first = top_level_resources(graph)
-    aliases = {node: first[resource] for node in (graph if first else ()) if (resource := resource_of(node))}
-    moved = {old: new for old, new in aliases.items() if old is not new and old.op == new.op and graph.readers(old)}
+    moved = used_aliases(graph)
     graph.redirect({Output(old): Output(new) for old, new in moved.items()})
     result.note("merged aliases of variables and tables", (node.name for node in moved))
     listed = listed_variables(graph, "variables")

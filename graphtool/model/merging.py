@@ -50,13 +50,7 @@ class ArrivingState:
         nodes = _resource_nodes(self.source)
         existing = into.attachment(_Resources).current() if nodes else {}
         if share:
-            met = {resource for resource in nodes if resource in existing and _is_named(nodes[resource][0])}
-            # A variable that keeps an asset's path is no state, and TensorFlow gives it the same name in every model.
-            paths = {resource_of(node.inputs[0].node) for node in assets.path_keepers(self.source)}
-            self._rename({resource: nodes[resource] for resource in nodes if resource in met & paths}, existing)
-            self._shared = {resource for resource in met if resource not in paths}
-            for resource in self._shared:
-                _require_alike(nodes[resource][0], existing[resource])
+            self._share(nodes, existing)
         elif source.meta is not None:
             self._rename(nodes, existing)
         else:
@@ -78,6 +72,18 @@ class ArrivingState:
                 assets.bundle_table_files(source, ancestors(initializers.init_ops(source)))
         handles = top_level_resources(source)
         self._saved = {handles[resource]: each for resource, each in saved.items() if resource in handles}
+
+    def _share(self, nodes: Mapping[Resource, list[Node]], existing: Mapping[Resource, Node]) -> None:
+        """TensorFlow calls any variable that keeps an asset's path "Variable", so that name says nothing."""
+        keepers = {
+            resource_of(node.inputs[0].node) for each in (self.source, self._into) for node in assets.path_keepers(each)
+        }
+        met = [resource for resource in nodes if resource in existing and _is_named(nodes[resource][0])]
+        self._shared = {resource for resource in met if resource not in keepers}
+        for resource in self._shared:
+            _require_alike(nodes[resource][0], existing[resource])
+        if self.source.meta is not None:
+            self._rename({resource: nodes[resource] for resource in met if resource in keepers}, existing)
 
     def _rename(self, nodes: Mapping[Resource, list[Node]], existing: Mapping[Resource, Node]) -> None:
         """One without a shared name goes by its node's name, which follows the prefix by itself."""
@@ -122,6 +128,7 @@ class ArrivingState:
         ops = initializers.ungrouped(initializers.init_ops(source))
         setups = initializers.independent_setups(source, ops) if self._shared else []
         spare = {op for setup in setups if not setup.resources.isdisjoint(self._shared) for op in setup.ops}
+        spare -= assets.path_keepers(source).keys() if spare else set()  # A signature may read the path too.
         arriving = [clones[op] for op in ops if op in clones and op not in spare]
         is_whole = all(op in clones for op in initializers.init_ops(source))
         if not self._own_init_ops and not spare and is_whole:

@@ -34,7 +34,9 @@ def update_objects(graph: Graph, plan: CheckpointPlan, *, may_add: bool) -> Obje
         keys = signature_keys(graph)
         missing = [key for key in keys if offered.get(key) in gone or not bindings.serves_the_same(key)]
         replaced = {number for key, number in offered.items() if key in missing or key not in keys}
-        if not (gone or missing or replaced) and (plan.objects is not None or not may_add):
+        if not (gone or missing or replaced or bindings.unfilled_tables()) and (
+            plan.objects is not None or not may_add
+        ):
             if graph.contents.is_recomputed:
                 forget_keras(bindings.objects)
             return ObjectUpdate()

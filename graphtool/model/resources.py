@@ -7,6 +7,7 @@ from graphtool.graph.graph import Graph
 from graphtool.graph.node import Node
 from graphtool.graph.routing import VARIABLES
 
+STATIC_TABLES = frozenset({"HashTable", "HashTableV2"})
 ASSIGNMENTS = frozenset({"Assign", "AssignVariableOp"})
 
 
@@ -56,3 +57,10 @@ def top_level_resources(graph: Graph) -> dict[Resource, Node]:
 def _may_be_shared(graph: Graph, op: str) -> bool:
     spec = graph.library.find_spec(op)
     return spec is None or "shared_name" in spec.attr_kinds
+
+
+def used_aliases(graph: Graph) -> dict[Node, Node]:
+    """Return each top-level node that is read and is not the first of its resource, with that first one."""
+    first = top_level_resources(graph)
+    aliases = {node: first[resource] for node in (graph if first else ()) if (resource := resource_of(node))}
+    return {old: new for old, new in aliases.items() if old is not new and old.op == new.op and graph.readers(old)}

@@ -93,7 +93,8 @@ class Weights:
             keys += [] if known and resource not in known else [self._keys_by_name.get(name, name) for name in keys]
             key = next((key for key in keys if key in self.checkpoint), None)
             if key is not None or not (known or resource in by_name):
-                by_name[resource] = SavedState(node, (tensor._replace(key=key or tensor.key),))
+                is_own = key not in (None, *keys[::2])  # A partition under its own name is a whole tensor.
+                by_name[resource] = SavedState(node, (SavedTensor(key or tensor.key, None if is_own else tensor.part),))
         return known | by_name
 
     @cached_property

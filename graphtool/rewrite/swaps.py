@@ -9,6 +9,7 @@ from graphtool.graph.graph import Graph
 from graphtool.graph.node import Node, Output
 from graphtool.graph.traversal import ancestors, forward_sources, illegal_cycles
 from graphtool.inference.engine import Inference
+from graphtool.model.objects import own_functions, saved_objects
 from graphtool.model.serving import input_keys
 from graphtool.model.signatures import (
     SignatureTensors,
@@ -52,6 +53,7 @@ class Swaps:
         targets, graph = self._targets, self._graph
         for names, site in self._sites:
             if not site.in_body:
+                _require_served(graph, site, names[0])
                 self._add(_Swap(targets.tensor(site.old), targets.tensor(site.new), names, site))
         for swap in self._swaps:
             if is_variable(swap.old):
@@ -135,6 +137,13 @@ class Swaps:
         moves = {old: as_result(self._draft, swap.new) for old, swap in swaps.items()}
         repoint(self._graph, signature.definition.outputs.values(), moves)
         return [(moves[old].node, swap) for old, swap in swaps.items()]
+
+
+def _require_served(graph: Graph, site: Site, name: str) -> None:
+    """The object's own functions are given their variables by the loader, where no edge leads."""
+    if site.old.calls == () and own_functions(saved_objects(graph)) and site.old.node not in served_nodes(graph):
+        message = f"no signature reads {name!r}, and a swap outside functions does not reach the object's own"
+        raise GraphError("idle-mapping", message, hint="swap inside a function, or give it a value with --set-variable")
 
 
 def _set_inputs(node: Node, tensors: Mapping[int, Output]) -> None:

@@ -314,3 +314,36 @@ def test_a_partitioned_variable_is_set_as_a_whole(cli, name):
     cli("edit", "model", "--set-variable", "net/embedding=whole.npy", "-o", "by_edit")
     for folder in ("by_checkpoint", "by_edit"):
         np.testing.assert_array_equal(served(load(folder))["part"], whole[3:])
+
+
+def test_a_table_that_no_object_fills_is_found_and_mended(tmp_path):
+    def drop_initializers(meta):
+        for child in (child for item in meta.object_graph_def.nodes for child in item.children):
+            child.local_name = child.local_name.replace("_initialize", "_idle")
+
+    broken = damaged(copied("lookup", tmp_path), drop_initializers)
+    assert [finding.location.node for finding in validate(broken)] == ["hash_table"]
+    written(repair(broken))
+
+
+def test_a_swap_that_no_way_of_calling_the_model_would_see_is_refused(model):
+    del model.meta.signature_def["serving_default"]
+    with pytest.raises(GraphError, match="no signature reads 'hidden/kernel'"):
+        graphtool.edited(model, swap={"hidden/kernel": "spare"})
+
+
+def test_a_signature_that_begins_before_a_call_gets_placeholders_of_its_own(model):
+    chained = graphtool.chain([model, model])
+    graphtool.add_signature(chained, {"middle": "model/StatefulPartitionedCall"}, {"y": "y"}, "late")
+    result = written(chained)
+    assert result.node(result.meta.signature_def["late"].inputs["middle"].name).op == "Placeholder"
+    np.testing.assert_array_equal(served(result, "late", middle=X)["y"], dense_answer(X, 3))
+
+
+def test_a_partitioned_model_takes_its_values_back_from_its_saved_model():
+    graph = load_model("resource")
+    graphtool.add_signature(graph, {}, {"part": "embedding/part_1"})
+    expected = served(graph)["part"]
+    save(graph, "model")
+    graphtool.use_checkpoint(graph, "model")
+    np.testing.assert_array_equal(served(graph)["part"], expected)

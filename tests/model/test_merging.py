@@ -8,6 +8,7 @@ import pytest
 import graphtool
 from graphtool import Graph, GraphError, Session, import_graph_def, load, save
 from graphtool.edit.importing import ImportOptions, import_graph
+from graphtool.graph.library import all_graphs
 from graphtool.model.assets import path_keepers
 from graphtool.model.resources import resource_of
 from tests.builders import add, placeholder
@@ -143,3 +144,14 @@ def test_a_bare_table_gets_its_own_name_if_it_is_filled_otherwise(words, name):
     )
     import_graph_def(other, graph=base)
     assert base["import/table"].attrs["shared_name"] == name
+
+
+def test_the_variables_that_keep_assets_paths_are_never_shared():
+    base, other, (answer, *_) = load_model("lookup"), load_model("lookup"), ANSWERS["lookup"]
+    for table in (node for body in all_graphs(other) for node in body if node.op == "HashTableV2"):
+        table.graph.update_node(table, attrs=table.attrs.updated({"shared_name": "other_words"}))
+    import_graph_def(other, graph=base, share_state=True)
+    model = written(base)
+    assert model["import/Variable"].attrs["shared_name"] == "import/Variable"
+    assert served(model, "serving_default_1", **answer["feeds"])["ids"].tolist() == answer["results"]["ids"]
+    assert served(model, "greet_1") == {"text": b"hello"}

@@ -63,7 +63,8 @@ def test_recorded_ops(cases, backend, replays):
 
 
 @pytest.mark.parametrize("scenario", SCENARIOS[::3])
-def test_recorded_sessions(scenario, backend):
-    session = Session(decode_graph(base64.b64decode(scenario["graph"])))
+def test_recorded_sessions(scenario, backend, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    session = Session(decode_graph(base64.b64decode(scenario["graph"])), allow_io=True)
     for step in scenario["steps"]:
         replay(session, step)
