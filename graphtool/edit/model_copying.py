@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from graphtool import proto
-from graphtool.diagnostics import GraphError
+from graphtool.diagnostics import GraphError, UsageError
 from graphtool.edit.copying import Copied, CopyOptions, copy_nodes
 from graphtool.edit.naming import choose_prefix
 from graphtool.edit.variable_reads import needs_variable
@@ -17,7 +17,7 @@ from graphtool.graph.node import Node, Output
 from graphtool.graph.traversal import ancestors, descendants
 from graphtool.inference.engine import Inference
 from graphtool.model.inlining import inline_calls, would_guess_ports
-from graphtool.model.names import Names, Place, Side, is_model
+from graphtool.model.names import Names, Place, Side, is_model, read_of
 from graphtool.model.serving import free_name, input_keys, refit_inputs
 from graphtool.model.signatures import PREDICT, require_legal_key, signature_keys, tensor_info
 
@@ -39,6 +39,8 @@ def copy_in_model(
     """
     if as_signature is not None:
         require_legal_key(as_signature)
+        if not targets:
+            raise UsageError("bad-signature", "a signature needs at least one output")
         if as_signature in signature_keys(graph):
             hint = "choose another key, or change that signature in place with `graphtool edit --swap`"
             raise GraphError("duplicate-name", f"the model has a signature {as_signature!r} already", hint=hint)
@@ -56,7 +58,8 @@ def copy_in_model(
         top_level, swaps = request.at_top_level()
         copied = copy_nodes(graph, top_level, replace(options, swaps=swaps))
     if as_signature is not None:
-        _serve(names, as_signature, dict(zip(keys, map(graph.output, copied.results))), request)
+        tensors = (read_of(x.node) if x.node.op == "VarHandleOp" else x for x in map(graph.output, copied.results))
+        _serve(names, as_signature, dict(zip(keys, tensors)), request)
     return copied
 
 

@@ -158,5 +158,6 @@ def _beyond(graph: Graph, format: Format) -> Iterator[str]:
             if meta.HasField(field)
         )
         prefix = companions.checkpoint_prefix(graph)
-        if prefix is not None and companions.variable_names(graph) and companions.files_at(prefix):
+        has_values = graph.contents.checkpoint is not None or (prefix is not None and companions.files_at(prefix))
+        if has_values and companions.variable_names(graph):
             yield "variable values"

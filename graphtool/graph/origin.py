@@ -47,6 +47,7 @@ class Contents(NamedTuple):
     checkpoint: Checkpoint | None = None  # In place of the one beside the file.
     saved: Mapping[Any, Any] = {}  # By resource, its place in that checkpoint, where the saver does not say.
     assets: Mapping[str, Path] = {}  # By asset name, in place of the files in assets/.
+    stamps: Mapping[Path, Stamp] = {}  # Of those files, when they were taken.
     loaded: Graph | None = None  # A model with an object graph, as its file has it.
     traced: Graph | None = None  # The model as it was when its object graph's functions were last known to be true.
     stale: frozenset[str] = frozenset()  # Those functions that edits before then did not reach.

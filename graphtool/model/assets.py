@@ -1,7 +1,7 @@
 """A model's assets: files that travel with it, whose paths a loader feeds to the init op."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path, PureWindowsPath
 
 from graphtool import proto
@@ -15,6 +15,7 @@ from graphtool.model.companions import saved_model_entries, saved_model_folder
 from graphtool.model.initializers import FILE_INITIALIZERS, init_ops, run_on_load
 from graphtool.model.names import Names
 from graphtool.model.signatures import find_output, served_nodes
+from graphtool.system.stamps import stamp_of
 from graphtool.tensors import dtypes
 
 ASSETS_FOLDER = "assets"
@@ -32,6 +33,7 @@ def asset_paths(graph: Graph) -> dict[Output, Path]:
 
     Raises GraphError with every asset whose path, or a link on it, leaves the model's folder.
     """
+    _require_unchanged(graph)
     if faults := list(asset_faults(graph)):
         raise GraphError.of(faults)
     paths = {tensor: asset_path(graph, name) for tensor, name in asset_tensors(graph).items()}
@@ -68,6 +70,7 @@ def _is_inside(path: Path, folder: Path) -> bool:
 
 def asset_sources(graph: Graph) -> dict[str, Path]:
     """Return every file and folder that belongs in assets/, by its name there: some ops read an asset's neighbours."""
+    _require_unchanged(graph)
     folder = saved_model_folder(graph)
     entries = saved_model_entries(folder, [ASSETS_FOLDER]) if folder else ()
     own = {path.relative_to(ASSETS_FOLDER).as_posix(): real for path, real in entries if path.parent != Path()}
@@ -187,7 +190,7 @@ def set_asset(graph: Graph, file: str | os.PathLike[str]) -> str:
         raise GraphError("ambiguous-name", f"{path.name!r} is the base name of the assets {listing(assets)}")
     if assets:
         name = path.name if path.name in assets else assets[0]
-        graph.contents = graph.contents._replace(assets={**graph.contents.assets, name: path})
+        take_files(graph, {name: path})
         return name
     names = Names(graph)
     texts = {
@@ -212,8 +215,21 @@ def _add_asset(graph: Graph, constants: list[Node], file: Path) -> str:
     list_assets_once(meta)
     for node in constants:
         meta.asset_file_def.add(filename=name, tensor_info={"name": Output(node).name})
-    graph.contents = graph.contents._replace(assets={**graph.contents.assets, name: file.resolve()})
+    take_files(graph, {name: file.resolve()})
     return name
+
+
+def take_files(graph: Graph, files: Mapping[str, Path]) -> None:
+    """Make these files the assets of these names."""
+    contents, stamps = graph.contents, {path: stamp_of(path) for path in files.values() if path.is_file()}
+    graph.contents = contents._replace(assets={**contents.assets, **files}, stamps={**contents.stamps, **stamps})
+
+
+def _require_unchanged(graph: Graph) -> None:
+    for path in graph.contents.assets.values():
+        if graph.contents.stamps.get(path) not in (None, stamp_of(path)):
+            message = "this asset has been changed or replaced since it became part of the model"
+            raise FileError("changed-file", message, Location(file=str(path)), "load or import the model again")
 
 
 def free_asset_name(name: str, taken: set[str]) -> str:

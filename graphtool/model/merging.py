@@ -1,6 +1,5 @@
 """Bringing one model's state into another, apart from the destination's: values, assets, tables and the init op."""
 
-import filecmp
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -23,6 +22,7 @@ from graphtool.model.serving import free_name
 from graphtool.model.state import free_key, present_weights, record_state, saved_resources
 from graphtool.model.traces import review
 from graphtool.model.weights import Weights, declared_shape
+from graphtool.system.stamps import are_equal_files
 from graphtool.tensors.shapes import compatible, format_shape
 
 # TensorFlow makes a new resource each time that it runs a handle op with this shared name.
@@ -183,7 +183,10 @@ class ArrivingState:
         lowered = {name.lower() for name in taken}
         arriving = list(dict.fromkeys([*listed, *files]))
         clashing = [
-            name for name in arriving if name.lower() in lowered and not _are_equal(own.get(name), files.get(name))
+            name
+            for name in arriving
+            if name.lower() in lowered
+            and not (name in own and name in files and are_equal_files(own[name], files[name]))
         ]
         names = dict(zip(arriving, arriving))
         if clashing and len(arriving) > len(
@@ -196,10 +199,7 @@ class ArrivingState:
                 names[name] = assets.free_asset_name(name, {*taken, *names.values()})
         for asset in meta.asset_file_def:
             asset.filename = names[asset.filename]
-        contents = self._into.contents
-        self._into.contents = contents._replace(
-            assets={**contents.assets, **{names[x]: path for x, path in files.items()}}
-        )
+        assets.take_files(self._into, {names[name]: path for name, path in files.items()})
 
 
 class _Resources:
@@ -263,7 +263,3 @@ def _fillings(graph: Graph) -> dict[Resource, frozenset[bytes]]:
         for setup in initializers.independent_setups(graph, initializers.all_initializers(graph))
         for resource in setup.resources
     }
-
-
-def _are_equal(first: Path | None, second: Path | None) -> bool:
-    return first is not None and second is not None and first.is_file() and filecmp.cmp(first, second, shallow=False)

@@ -184,7 +184,7 @@ class Names:
         for place in places:
             element = self.opened(place)
             if values and place.node.op == "VarHandleOp" and place.port != CONTROL:
-                element = _read_of(self.graph.node(element))
+                element = read_of(self.graph.node(element))
             names.append(f"^{element.name}" if place.port == CONTROL else element.name)
         return names
 
@@ -392,7 +392,7 @@ def _debug_name(variable: Node) -> str:
     return debug_name.removesuffix("/")
 
 
-def _read_of(variable: Node) -> Output:
+def read_of(variable: Node) -> Output:
     graph, attrs = variable.graph, {"dtype": variable.signature.attrs["dtype"]}
     return Output(
         graph.add_node(graph.unique_name(f"{variable.name}/value"), "ReadVariableOp", [Output(variable)], attrs)

@@ -78,7 +78,8 @@ def _was_loaded_stale(graph: Graph) -> bool:
     loaded = graph.contents.loaded
     if loaded is None:
         return False
-    bindings = Bindings(loaded, present_weights(loaded))
+    is_current = loaded.origin is not None and graph.origin is not None and loaded.origin.stamps == graph.origin.stamps
+    bindings = Bindings(loaded, present_weights(loaded) if is_current else None)  # It may have been saved in place.
     offered = signature_objects(bindings.objects)
     return any(key in offered and bindings.serves_the_same(key) is False for key in signature_keys(loaded))
 

@@ -1,6 +1,9 @@
 """Changing which values a model has. Nothing is read or written until the model is run or saved."""
 
-from collections.abc import Collection, Mapping
+import re
+from collections.abc import Callable, Collection, Iterable, Mapping
+
+import numpy as np
 
 from graphtool.checkpoint.entries import Entry
 from graphtool.checkpoint.objects import OBJECT_GRAPH_KEY
@@ -13,12 +16,14 @@ from graphtool.graph.traversal import ancestors
 from graphtool.model.bindings import Bindings
 from graphtool.model.faults import unset_state
 from graphtool.model.initializers import init_ops
-from graphtool.model.resources import Resource, resource_of, top_level_resources
+from graphtool.model.resources import Resource, resource_of, resources_used, top_level_resources
 from graphtool.model.saved_state import Saved, SavedTensor, listed_variables, saver_state
 from graphtool.model.saver import remove_savers
 from graphtool.model.signatures import served_nodes, signature_keys
 from graphtool.model.weights import CheckpointLike, Weights, may_have_checkpoint, opened, own_weights
 from graphtool.tensors.arrays import Array
+
+_STATISTIC = re.compile(r"(.*/)?(mean|variance)(_\d+)?")
 
 
 def present_weights(graph: Graph) -> Weights | None:
@@ -73,6 +78,7 @@ def set_variable(graph: Graph, variable: Node, value: Array) -> None:
     if _is_assigned_on_load(graph, resource):
         raise GraphError("bad-argument", "the init op assigns it, so a saved value would not last", variable.location)
     weights = present_weights(graph)
+    _refuse_baked(graph, weights, [resource], lambda _resource: value)
     entries, saved = dict(weights.checkpoint.entries if weights else {}), saved_resources(graph, weights)
     old = saved.pop(resource, Saved(()))
     tensor = old.tensors[0] if old.tensors else SavedTensor(free_key(variable.name, entries))
@@ -84,6 +90,25 @@ def set_variable(graph: Graph, variable: Node, value: Array) -> None:
         tensor = SavedTensor(free_key(tensor.key, entries))
     entries[tensor.key] = Entry.of(value, variable.signature.attrs["dtype"])
     record_state(graph, entries, saved | {resource: old._replace(tensors=(tensor,))})
+
+
+def _refuse_baked(
+    graph: Graph, weights: Weights | None, resources: Iterable[Resource], new_value: Callable[[Resource], Array]
+) -> None:
+    """Keras traces a Normalization layer's statistics as constants, which would not follow their variables."""
+    suspects = [each for each in resources if each.is_variable and _STATISTIC.fullmatch(each.name)]
+    if not suspects or weights is None or not signature_keys(graph):
+        return
+    read = resources_used(graph, served_nodes(graph))
+    for resource in suspects:
+        if resource not in read and weights.fits(resource):
+            _, (old,) = next(weights.read([resource]))
+            if not np.array_equal(old, new_value(resource), equal_nan=old.dtype.kind == "f"):
+                message = (
+                    "no signature reads it: a Keras Normalization layer is traced with its statistics as constants"
+                )
+                hint = "export the model again with the new statistics"
+                raise GraphError("needs-variable", message, weights.state[resource].node.location, hint)
 
 
 def _is_assigned_on_load(graph: Graph, resource: Resource) -> bool:
@@ -113,6 +138,7 @@ def use_checkpoint(graph: Graph, checkpoint: CheckpointLike) -> list[str]:
         raise GraphError(
             "missing-key", "the checkpoint has no value for any variable of the model", given.checkpoint.location
         )
+    _refuse_baked(graph, own, taken, lambda resource: next(given.read([resource]))[1][0])
     entries, saved = dict((own or given).checkpoint.entries), saved_resources(graph, own or given)
     for resource in taken if own is not None else ():
         tensors = given.state[resource].tensors

@@ -73,3 +73,8 @@ def test_a_refused_copy_changes_nothing(model, swaps, key, message):
     with pytest.raises(GraphError, match=message):
         copy("y", swaps, graph=model, as_signature=key)
     assert (model.as_graph_def(), model.meta.SerializeToString()) == before
+
+
+def test_a_variable_among_the_targets_is_served_by_value(model):
+    copy(["y", "spare"], {}, graph=model, as_signature="other")
+    assert model.output(SignatureTensors(model, "other").outputs["spare"]).dtype is graphtool.float32

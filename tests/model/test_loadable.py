@@ -347,3 +347,16 @@ def test_a_partitioned_model_takes_its_values_back_from_its_saved_model():
     save(graph, "model")
     graphtool.use_checkpoint(graph, "model")
     np.testing.assert_array_equal(served(graph)["part"], expected)
+
+
+def test_statistics_that_were_traced_as_constants_cannot_be_set():
+    root = graphtool.Module()
+    root.mean = graphtool.Variable(np.float32([1, 2]), name="mean")
+    spec = graphtool.TensorSpec((None, 2), "float32")
+    root.serve = graphtool.function(lambda x: x - np.float32([1, 2]), input_signature=[spec])
+    graphtool.saved_model.save(root, "model")
+    assert graphtool.use_checkpoint(load("model"), "model") == []
+    with pytest.raises(GraphError, match="statistics as constants"):
+        graphtool.edited(load("model"), variables={"mean": [0, 0]})
+    with pytest.raises(GraphError, match="statistics as constants"):
+        graphtool.use_checkpoint(load("model"), graphtool.write_checkpoint("other", {"mean": np.float32([0, 0])}))

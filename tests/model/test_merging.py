@@ -155,3 +155,19 @@ def test_the_variables_that_keep_assets_paths_are_never_shared():
     assert model["import/Variable"].attrs["shared_name"] == "import/Variable"
     assert served(model, "serving_default_1", **answer["feeds"])["ids"].tolist() == answer["results"]["ids"]
     assert served(model, "greet_1") == {"text": b"hello"}
+
+
+def test_an_imported_asset_that_was_replaced_is_not_passed_off_as_the_old_one():
+    base = word_model("a", ["x", "y"])
+    import_graph_def(word_model("b", ["y", "x"]), graph=base)
+    save(base, "b")
+    with pytest.raises(graphtool.FileError, match="changed or replaced"):
+        save(base, "again")
+
+
+def test_a_model_can_be_saved_again_after_it_replaced_its_own_files():
+    base = dense_model("a", 3)
+    import_graph_def(dense_model("b", -5), graph=base)
+    save(base, "a")
+    np.testing.assert_array_equal(served(written(base), "serving_default_1", x=X)["y"], dense_answer(X, -5))
+    assert "variable values" in save(graphtool.chain([load("b"), load("b")]), "bare.pb")[0].message
