@@ -19,6 +19,7 @@ from graphtool.model.saved_state import SavedState
 from graphtool.model.weights import declared_shape
 
 _TABLE = "table"
+_VARIABLE_LISTS = ("variables", "trainable_variables", "non_trainable_variables")
 _STATE = "_state"  # The root's list of what was added here.
 
 
@@ -64,6 +65,7 @@ class ObjectWriter:
                 for index in reversed(range(len(references))):
                     if any(getattr(references[index], field) in numbers for field in fields):
                         del references[index]
+        self._close_gaps()
         reached = reachable_objects(objects)
         self._free = [number for number in reversed(range(len(objects.nodes))) if number not in reached]
         for number in self._free:
@@ -77,6 +79,15 @@ class ObjectWriter:
         drop_functions(self._graph, self._graph.library if idle else ())
         for name in set(self._meta.meta_info_def.function_aliases).difference(self._graph.library):
             del self._meta.meta_info_def.function_aliases[name]
+
+    def _close_gaps(self) -> None:
+        """The loader puts None for a missing index. That keeps the places in a user's list, but breaks `.variables`."""
+        nodes = self._objects.nodes
+        lists = {child.node_id for item in nodes for child in item.children if child.local_name in _VARIABLE_LISTS}
+        for item in (nodes[number] for number in lists if 0 <= number < len(nodes)):
+            if item.user_object.identifier == messages.LIST:
+                for index, child in enumerate(item.children):
+                    child.local_name = str(index)
 
     def add_state(self, setups: Iterable[Setup]) -> None:
         """Add each saved variable and table that has no object, and an object that runs each setup."""

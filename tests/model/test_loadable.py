@@ -10,9 +10,10 @@ import pytest
 import graphtool
 from graphtool import Graph, GraphError, Output, load, proto, raw_ops, repair, save
 from graphtool.checkpoint.objects import OBJECT_GRAPH_KEY
+from graphtool.checkpoint.writer import write_checkpoint
 from graphtool.graph.library import all_graphs
 from graphtool.model.names import Names
-from graphtool.model.objects import signature_objects
+from graphtool.model.objects import children, signature_objects
 from graphtool.model.state import set_variable
 from graphtool.validate import validate
 from tests.builders import add, placeholder
@@ -88,6 +89,22 @@ def test_a_branch_elsewhere_does_not_tie_a_cut_to_the_reads_before_it():
     add(model, "switch", "Switch", "flag", "flag", T="bool")
     graphtool.add_signature(model, {"h": "cut"}, {"y": "y"}, "tail")
     np.testing.assert_array_equal(served(model, "tail", h=X)["y"], 2 * X)
+
+
+def test_the_list_of_variables_has_no_gap_where_one_was_dropped(cli):
+    graph = Graph()
+    placeholder(graph, "x", (None, 2))
+    for name in "ab":
+        add(graph, name, "VarHandleOp", dtype="float32", shape=(), shared_name=name)
+    add(graph, "read", "ReadVariableOp", "b", dtype="float32")
+    add(graph, "y", "Mul", "x", "read")
+    save(graph, "bare.pb")
+    values = write_checkpoint("values", {"a": np.float32(1), "b": np.float32(2)})
+    cli("convert", "bare.pb", "--checkpoint", values, "--input", "x=x", "--output", "y=y", "-o", "both")
+    cli("optimize", "both", "--pass", "drop-unused-variables", "-o", "one")
+    for folder, indices in (("both", ["0", "1"]), ("one", ["0"])):
+        objects = load(folder).meta.object_graph_def
+        assert list(children(objects, children(objects, 0)["variables"])) == indices
 
 
 def test_a_renamed_signature_takes_the_warm_up_requests_with_it(model):
