@@ -19,6 +19,8 @@ def remove_xla_marks(draft: Draft) -> None:
         elif function_name is not None:
             function = graph.library[function_name]
             del function.header.attr[attr]
+            # `jit_compile` sets this too, and TensorFlow Lite cannot convert a call that stays a call.
+            function.header.attr.pop("_noinline", None)
             body.update_node(function.effects)  # A function is encoded anew only after its body has changed.
             draft.note("cleared XLA marks", function_name)
     for item in graph.meta.object_graph_def.nodes if graph.meta is not None else ():

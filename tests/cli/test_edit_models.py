@@ -45,7 +45,8 @@ def test_xla_marks_go_from_nodes_functions_and_objects(cli, tmp_path):
     model = exported(tmp_path)
     functions = [model.library[name] for name in model.library]
     for function in functions:
-        function.header.attr["_XlaMustCompile"].CopyFrom(encode_value(True))
+        for attr in ("_XlaMustCompile", "_noinline"):
+            function.header.attr[attr].CopyFrom(encode_value(True))
     for body in (model, *(function.body for function in functions)):
         for node in (node for node in body if node.op.endswith("Call") or node.op == "Identity"):
             body.update_node(node, attrs=node.attrs.updated({"_XlaMustCompile": True}))
@@ -58,6 +59,7 @@ def test_xla_marks_go_from_nodes_functions_and_objects(cli, tmp_path):
     cleared = load("m")
     assert has_own_function(cleared)
     assert not list(xla_marks(cleared))
+    assert not any("_noinline" in cleared.library.definition(name).attr for name in cleared.library)
     assert not any(item.function.function_spec.jit_compile for item in cleared.meta.object_graph_def.nodes)
 
 
