@@ -1,5 +1,6 @@
 """The faults for which a loader refuses a SavedModel, or serves something other than the other loaders do."""
 
+from collections import Counter
 from collections.abc import Iterator
 from itertools import islice
 
@@ -12,7 +13,7 @@ from graphtool.graph.node import Node
 from graphtool.graph.origin import SERVING_TAG
 from graphtool.graph.traversal import ancestors
 from graphtool.model.assets import asset_tensors, may_exist, written_paths
-from graphtool.model.bindings import Bindings
+from graphtool.model.bindings import Bindings, keywords_of, python_name
 from graphtool.model.companions import has_siblings
 from graphtool.model.initializers import TABLE_INITIALIZERS, init_ops, main_op_names, main_ops
 from graphtool.model.objects import signature_objects
@@ -20,6 +21,7 @@ from graphtool.model.resources import (
     ASSIGNMENTS,
     STATIC_TABLES,
     Resource,
+    anonymous_tables,
     resource_of,
     resources_used,
     used_aliases,
@@ -93,11 +95,12 @@ def unfed_inputs(graph: Graph) -> Iterator[Diagnostic]:
 def loading_faults(graph: Graph) -> Iterator[Diagnostic]:
     """Yield what is wrong with the init op and the signatures' ends, and the state that loading leaves unset."""
     place, names = main_op_names(graph)
+    refusal = "the C++ loader refuses" if has_objects(graph) else "both loaders refuse"
     if place == INIT_SIGNATURE and not names:
-        message = f"the signature {place!r} has no output of that name, so both loaders refuse the model"
+        message = f"the signature {place!r} has no output of that name, so {refusal} the model"
         yield Diagnostic("bad-init-op", message, hint=_REPAIR)
     elif place is not None and len(names) != 1:
-        message = f"{place!r} lists {plural(len(names), 'op')}, and both loaders refuse the model unless it is one"
+        message = f"{place!r} lists {plural(len(names), 'op')}, and {refusal} the model unless it is one"
         yield Diagnostic("bad-init-op", message, hint=_REPAIR)
     served, loading = served_nodes(graph), ancestors(main_ops(graph))
     assets = asset_tensors(graph)
@@ -118,7 +121,14 @@ def loading_faults(graph: Graph) -> Iterator[Diagnostic]:
     for key in () if has_objects(graph) else keyword_inputs(graph):
         message = f"the input key {key!r} is a keyword of Python, so `tf.saved_model.load` refuses the model"
         yield Diagnostic("bad-signature", message, hint="change it with `graphtool edit --rename-key`")
+    yield from fleeting_tables(graph)
     for key in islice(signature_keys(graph), _SIGNATURES_TRACED):
+        keywords = keywords_of(SignatureTensors(graph, key))
+        for name, count in Counter(map(python_name, keywords)).items():
+            if count > 1:
+                keys = listing(each for each in keywords if python_name(each) == name)
+                message = f"the input keys {keys} of signature {key!r} are both {name!r} to `tf.saved_model.load`"
+                yield Diagnostic("bad-signature", message, hint="change one with `graphtool edit --rename-key`")
         for tensor in unfetchable_outputs(graph, key):
             loader = "a ref, which `tf.saved_model.load`" if tensor.dtype.is_ref else "an input, which the C++ loader"
             message = f"signature {key!r} returns {loader} refuses"
@@ -137,6 +147,13 @@ def loading_faults(graph: Graph) -> Iterator[Diagnostic]:
             what = "variable, but the saver does not restore" if resource.is_variable else "table, but no init op fills"
             message = f"a signature reads this {what} it, so the C++ loader (TensorFlow Serving) cannot serve it"
             yield Diagnostic("uninitialized", message, node.location, f"{_REPAIR} if the model's files hold its value")
+
+
+def fleeting_tables(graph: Graph) -> Iterator[Diagnostic]:
+    for node in anonymous_tables(served_nodes(graph)):
+        message = "a signature reads this anonymous table, which is empty at every call outside its original objects"
+        hint = "export the model again without `experimental_is_anonymous`"
+        yield Diagnostic("uninitialized", message, node.location, hint, Severity.WARNING)
 
 
 def unset_state(graph: Graph, served: dict[Node, None], loading: dict[Node, None]) -> dict[Resource, Node]:
@@ -176,6 +193,8 @@ def object_faults(graph: Graph, weights: Weights | None) -> Iterator[Diagnostic]
             yield Diagnostic("stale-objects", message, hint=_REPAIR, severity=Severity.WARNING)
         return
     if weights is not None and weights.objects is None:
+        if not any(item.HasField("variable") for item in graph.meta.object_graph_def.nodes):
+            return
         message = "the checkpoint has no object graph, so `tf.saved_model.load` refuses the model"
         yield Diagnostic("stale-objects", message, hint=_REPAIR)
         return

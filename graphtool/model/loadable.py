@@ -10,6 +10,7 @@ from typing import NamedTuple
 from graphtool import proto
 from graphtool.diagnostics import Diagnostic, GraphError, Severity, listing, loss, plural
 from graphtool.graph.graph import Graph
+from graphtool.graph.mentions import RESERVED_SIGNATURES
 from graphtool.graph.meta_collections import INIT_SIGNATURE
 from graphtool.graph.node import Node, Output
 from graphtool.graph.traversal import ancestors
@@ -20,8 +21,9 @@ from graphtool.model.object_updates import update_objects
 from graphtool.model.resources import resources_used, used_aliases
 from graphtool.model.saved_state import listed_variables
 from graphtool.model.saver import saver_ops
-from graphtool.model.signature_ends import make_inputs_feedable, make_outputs_fetchable
+from graphtool.model.signature_ends import make_inputs_feedable, make_outputs_fetchable, order_variable_outputs
 from graphtool.model.signatures import (
+    callable_signatures,
     served_nodes,
     signature_keys,
 )
@@ -50,11 +52,13 @@ def loadable(original: Graph, *, as_saved_model: bool = True) -> Loadable:
     if as_saved_model:
         _refuse([*faults.dangling_names(graph, set()), *faults.unfed_inputs(graph)])
         result.note("put an Identity behind the outputs", make_outputs_fetchable(graph))
+        order_variable_outputs(graph)
         make_inputs_feedable(graph)
         _complete_init_op(result, plan)
         _require_values(graph, plan)
         _bundle_files(result)
-    if not has_siblings(graph):  # With several meta graphs, TensorFlow ignores any object graph.
+    # With several meta graphs, TensorFlow ignores any object graph.
+    if not has_siblings(graph) and not _needs_its_original_objects(graph):
         update = update_objects(graph, plan, may_add=as_saved_model)
         result.note("rewrote", ["the object graph"] if update.is_changed else [])
         result.warnings.extend([lost_functions(update.lost_functions)] if update.lost_functions else [])
@@ -75,6 +79,16 @@ def loadable(original: Graph, *, as_saved_model: bool = True) -> Loadable:
 def _refuse(found: list[Diagnostic]) -> None:
     if found:
         raise GraphError.of(found)
+
+
+def _needs_its_original_objects(graph: Graph) -> bool:
+    """No others keep an anonymous table between calls. Raises GraphError if they no longer serve the signatures."""
+    found = list(faults.fleeting_tables(graph)) if has_objects(graph) else []
+    as_loaded = graph.origin.signatures if graph.origin else {}
+    as_loaded = {key: each for key, each in as_loaded.items() if not key.startswith(RESERVED_SIGNATURES)}
+    if graph.contents.stale or callable_signatures(graph) != as_loaded:
+        _refuse([fault._replace(severity=Severity.ERROR) for fault in found])
+    return bool(found)
 
 
 def _complete_init_op(result: Loadable, plan: CheckpointPlan) -> None:

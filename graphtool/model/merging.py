@@ -49,6 +49,8 @@ class ArrivingState:
             self._read_values()
         nodes = _resource_nodes(self.source)
         existing = into.attachment(_Resources).current() if nodes else {}
+        if source.meta is not None and not self.is_adopted:
+            self._separate_batches()
         if share:
             self._share(nodes, existing)
         elif source.meta is not None:
@@ -98,6 +100,15 @@ class ArrivingState:
                 continue
             for node in aliases if name != resource.name else ():
                 node.graph.update_node(node, attrs=node.attrs.updated({"shared_name": name}))
+
+    def _separate_batches(self) -> None:
+        """A batch runs one request's function on all its requests, so two models never share that queue."""
+        arriving = _batching_nodes(self.source)
+        taken = {name for _, name in _batching_nodes(self._into)} if arriving else set()
+        for node, name in arriving:
+            if name in taken:
+                attrs = {"shared_name": free_name(in_scope(self._prefix, name), taken | {own for _, own in arriving})}
+                node.graph.update_node(node, attrs=node.attrs.updated(attrs))
 
     def _separate_tables(self, nodes: Mapping[Resource, list[Node]], existing: Mapping[Resource, Node]) -> None:
         """A bare graph shares state by name, as in TensorFlow. But one table cannot hold two vocabularies."""
@@ -236,6 +247,15 @@ def _resource_nodes(graph: Graph) -> dict[Resource, list[Node]]:
         if resource is not None and resource.name != _ANONYMOUS and not is_private:
             nodes.setdefault(resource, []).append(node)
     return nodes
+
+
+def _batching_nodes(graph: Graph) -> list[tuple[Node, str]]:
+    """Return the nodes that batch requests, each with the name of its queue."""
+    library = graph.library
+    marked = (name for name in library if b"BatchFunction" in library.definition(name).SerializeToString())
+    nodes = (node for body in (graph, *(library[name].body for name in marked)) for node in body)
+    batching = (node for node in nodes if node.op.endswith("BatchFunction"))
+    return [(node, node.attrs.of_kind("shared_name", "string", "") or node.name) for node in batching]
 
 
 def _is_named(node: Node) -> bool:

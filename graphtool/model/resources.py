@@ -1,6 +1,6 @@
 """The variables, tables and queues that nodes use, told apart as a session tells them apart."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from typing import NamedTuple
 
 from graphtool.graph.graph import Graph
@@ -26,6 +26,11 @@ def resource_of(node: Node) -> Resource | None:
         return None
     container, name = (node.attrs.of_kind(attr, "string", "") for attr in ("container", "shared_name"))
     return Resource(node.op in VARIABLES, container, name or node.name)
+
+
+def anonymous_tables(nodes: Iterable[Node]) -> list[Node]:
+    """Return the nodes that make a new, empty table each time they run."""
+    return [node for node in nodes if node.op.startswith("Anonymous") and "HashTable" in node.op]
 
 
 def with_callees(graph: Graph, nodes: Collection[Node]) -> Iterator[Node]:

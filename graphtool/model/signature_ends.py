@@ -6,7 +6,7 @@ from graphtool.graph.graph import Graph
 from graphtool.graph.names import is_legal
 from graphtool.graph.node import Node, Output
 from graphtool.graph.routing import PLACEHOLDERS, V1_CONTROL_FLOW
-from graphtool.graph.traversal import descendants
+from graphtool.graph.traversal import ancestors, descendants
 from graphtool.inference.engine import Inference
 from graphtool.model.signatures import (
     SignatureTensors,
@@ -28,6 +28,26 @@ def make_outputs_fetchable(graph: Graph) -> list[str]:
         for info in signature.outputs.values() if moves else ():
             info.dtype = dtypes.from_enum(info.dtype).base.enum
     return names
+
+
+def order_variable_outputs(graph: Graph) -> None:
+    """Have a changed signature read a variable that it returns last, or each loader would race it with any update."""
+    as_loaded = graph.origin.signatures if graph.origin else {}
+    for key, signature in callable_signatures(graph).items():
+        if as_loaded.get(key) == signature:
+            continue
+        outputs = dict.fromkeys(map(graph.output, SignatureTensors(graph, key).outputs.values()))
+        reads = [x for x in outputs if x.node.op == "ReadVariableOp" and not graph.readers(x.node)]
+        others = [tensor.node for tensor in outputs if tensor not in reads]
+        users = [node for node in ancestors(others) if node.op != "ReadVariableOp"] if reads else []
+        moves = {}
+        for old in reads:
+            read = old.node
+            if not read.control_inputs and any(read.inputs[0] in node.inputs for node in users):
+                last = graph.add_node(graph.unique_name(f"{read.name}/last"), read.op, read.inputs, read.attrs)
+                graph.update_node(last, control_inputs=dict.fromkeys(others))
+                moves[old] = Output(last)
+        repoint(graph, signature.outputs.values(), moves)
 
 
 def make_inputs_feedable(graph: Graph) -> None:

@@ -93,7 +93,7 @@ class SignatureTensors:
     def __init__(self, graph: Graph, key: str) -> None:
         if graph.meta is None or key not in graph.meta.signature_def:
             known = signature_keys(graph)
-            hint = f"it has {listing(known, 20)}" if known else "it has none; name tensors with --feed and --fetch"
+            hint = f"it has {listing(known, 20)}" if known else "it has none, so name its tensors instead"
             raise GraphError("unknown-signature", f"the model has no signature {key!r}", hint=hint)
         self.key = key
         self.graph = graph

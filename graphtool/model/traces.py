@@ -13,7 +13,7 @@ from graphtool.graph.graph import Graph
 from graphtool.model.fingerprints import Computation, Fingerprints, as_written, fingerprint
 from graphtool.model.initializers import init_ops
 from graphtool.model.objects import bound_inputs, children, saved_objects, signature_objects, traces_of
-from graphtool.model.signatures import SignatureTensors, find_output, served_nodes, signature_keys
+from graphtool.model.signatures import DEFAULT_SIGNATURE, SignatureTensors, find_output, served_nodes, signature_keys
 
 EVERY_TRACE = "*"
 
@@ -67,6 +67,17 @@ def traces_kept_true(graph: Graph, *, changes_results: bool = False) -> Iterator
     remember(graph)
     if changes_results:
         graph.contents = graph.contents._replace(is_recomputed=True)
+
+
+def review_default_signature(graph: Graph, original: Graph) -> None:
+    """`model(x)` and Keras stand for the default signature, so they are stale once another has taken its key."""
+    fingerprints = Fingerprints(graph)
+    old, new = (
+        {key: each for key, each in _served(side, fingerprints).items() if key == DEFAULT_SIGNATURE}
+        for side in (original, graph)
+    )
+    if _serves_otherwise(old, new):
+        graph.contents = graph.contents._replace(stale=graph.contents.stale | {EVERY_TRACE}, is_recomputed=True)
 
 
 def lost_functions(names: Iterable[str]) -> Diagnostic:

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from graphtool.checks.structure import NodeChecker, structure_faults
-from graphtool.diagnostics import Diagnostic, GraphError, Severity, listing
+from graphtool.diagnostics import Diagnostic, GraphError, Severity, listing, loss
 from graphtool.graph.cloning import clone_nodes
 from graphtool.graph.colocation import colocated_names, with_colocation_renamed
 from graphtool.graph.frames import Frames
@@ -14,6 +14,7 @@ from graphtool.graph.node import Node, Output
 from graphtool.graph.routing import PLACEHOLDERS
 from graphtool.graph.traversal import ancestors
 from graphtool.inference.engine import Inference
+from graphtool.model.companions import has_siblings
 from graphtool.model.idle_functions import drop_functions
 from graphtool.model.inlining import inline_calls
 from graphtool.model.weights import CheckpointLike
@@ -127,6 +128,8 @@ def freeze_with_report(
     assets = initializers.describe(frozen, setup_name)
     _require_importable(frozen)
     warnings = [*switched.warnings, *_lost_updates(mended, inference=inference)]
+    if has_siblings(graph):
+        warnings.append(loss("the model's other meta graphs were left out", "freeze each one by its --tags"))
     outcome = Rewritten(graph, frozen, switched.changes, tuple(warnings), outputs=interface.fetches, renamed=renamed)
     carried = {Output(state.input).name: Output(state.next).name for state in states.values()}
     outcome = outcome._replace(fixed=switched.fixed, steps=2 if states or mended.updated else 1, state=carried)

@@ -12,6 +12,7 @@ from graphtool.inference.engine import Inference
 from graphtool.model.names import Place, Side
 from graphtool.model.serving import input_keys, refit_inputs
 from graphtool.model.signatures import (
+    DEFAULT_SIGNATURE,
     PREDICT,
     SignatureTensors,
     callable_signatures,
@@ -20,7 +21,7 @@ from graphtool.model.signatures import (
     signature_keys,
     tensor_info,
 )
-from graphtool.model.traces import traces_kept_true
+from graphtool.model.traces import review_default_signature, traces_kept_true
 from graphtool.rewrite.draft import Draft
 from graphtool.rewrite.outcome import Counterpart
 from graphtool.rewrite.targets import Targets
@@ -106,6 +107,8 @@ class SignatureEdits:
                     del meta.signature_def[key]
                 for key, new in moved.items():
                     meta.signature_def[new].CopyFrom(old[key])
+            if DEFAULT_SIGNATURE in moved.values():
+                review_default_signature(self._graph, self._draft.original)
             self._draft.note("renamed signatures", *(f"{key} to {new}" for key, new in moved.items()))
 
     def counterparts(self) -> dict[str, Counterpart]:

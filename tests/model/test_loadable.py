@@ -377,3 +377,47 @@ def test_statistics_that_were_traced_as_constants_cannot_be_set():
         graphtool.edited(load("model"), variables={"mean": [0, 0]})
     with pytest.raises(GraphError, match="statistics as constants"):
         graphtool.use_checkpoint(load("model"), graphtool.write_checkpoint("other", {"mean": np.float32([0, 0])}))
+
+
+def test_the_own_functions_go_when_a_copy_replaces_the_default_signature(model):
+    graphtool.copy("y", {"hidden/Relu": "hidden/Mul"}, graph=model, as_signature="linear")
+    both = written(model, "both")
+    assert functions_of(both) == ["other", "serve"]
+    moved = graphtool.edited(both, drop_signatures=["serving_default"], rename_signatures={"linear": "serving_default"})
+    assert functions_of(written(moved)) == []
+    assert extras() == [False, False]
+
+
+def test_input_keys_that_python_cannot_tell_apart_are_refused():
+    graph = Graph()
+    first, second = placeholder(graph, "first"), placeholder(graph, "second")
+    graphtool.add_signature(graph, {"a-b": first, "a_b": second}, {"y": add(graph, "sum", "AddV2", "first", "second")})
+    with pytest.raises(GraphError, match="are both 'a_b'"):
+        save(graph, "out")
+
+
+def test_a_returned_variable_is_read_after_all_that_may_update_it(model):
+    result = written(graphtool.edited(model, add_outputs={"kernel": "hidden/kernel"}))
+    outputs = result.meta.signature_def["serving_default"].outputs
+    assert list(result.node(outputs["kernel"].name).control_inputs) == [result.node(outputs["y"].name)]
+    np.testing.assert_array_equal(served(result, x=X)["kernel"], [3, 3])
+
+
+def test_an_anonymous_table_is_not_moved_into_new_objects(model):
+    table = model.add_node("table", "AnonymousHashTable", attrs={"key_dtype": "int64", "value_dtype": "int64"})
+    graphtool.add_signature(model, {}, {"n": model.add_node("n", "LookupTableSizeV2", [Output(table)])}, "size")
+    with pytest.raises(GraphError, match="anonymous table"):
+        save(model, "out")
+
+
+def test_imported_models_do_not_share_a_batching_queue(model):
+    attrs = {"shared_name": "batch/", "f": proto.AttrValue(func={"name": next(iter(model.library))})}
+    attrs |= {"Tin": ["float32"], "Tcaptured": [], "Tout": ["float32"], "num_batch_threads": 1}
+    model.add_node(
+        "batched",
+        "BatchFunction",
+        [Output(placeholder(model, "rows"))],
+        attrs | {"max_batch_size": 2, "batch_timeout_micros": 1},
+    )
+    graphtool.import_graph_def(model.clone(), graph=model, name="second")
+    assert [model[name].attrs["shared_name"] for name in ("batched", "second/batched")] == ["batch/", "second/batch/"]
