@@ -13,6 +13,7 @@ from graphtool.edit.copy_selection import select_nodes
 from graphtool.edit.naming import frame_names, require_legal_scope
 from graphtool.edit.replacements import Replacements, resolve_replacements
 from graphtool.edit.swapped_variables import read_swapped_variables
+from graphtool.edit.variable_reads import read_value
 from graphtool.graph.cloning import clone_nodes
 from graphtool.graph.frames import Frames
 from graphtool.graph.graph import Element, ElementLike, Graph
@@ -60,6 +61,9 @@ def copy_nodes(graph: Graph, targets: Sequence[ElementLike], options: CopyOption
     with graph.adding():
         originals = [graph.element(target) for target in targets]
         swaps = resolve_replacements(options.swaps, graph, graph, options.scope)
+        for old, new in swaps.tensors.items():
+            if old.dtype.is_ref and new.node.op == "VarHandleOp":  # What read a ref variable takes a value.
+                swaps.tensors[old] = read_value(new)
         _require_same_dtypes(swaps)
         starts = [_replacement(element, swaps) if options.replace_itself else None for element in originals]
         roots = [_node_of(new or old) for old, new in zip(originals, starts) if new is None or options.copy_swapped]

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from graphtool.graph.node import Node
+from graphtool.graph.node import Node, Output
 from graphtool.graph.routing import V1_CONTROL_FLOW
 from graphtool.opdefs.attrs import NO_ATTRS, Attrs
 from graphtool.tensors import dtypes
@@ -14,6 +14,17 @@ FORWARDERS = V1_CONTROL_FLOW | {"Identity", "RefIdentity", "Snapshot", "StopGrad
 
 def needs_variable(dtype: DType) -> bool:
     return dtype.is_ref or dtype is dtypes.resource
+
+
+def held_dtype(tensor: Output) -> DType:
+    """Return the dtype of a tensor's or a variable's value."""
+    dtype: DType = tensor.node.signature.attrs["dtype"] if tensor.node.op == "VarHandleOp" else tensor.dtype
+    return dtype.base
+
+
+def read_value(handle: Output) -> Output:
+    name = handle.graph.unique_name(f"{handle.node.name}/value")
+    return Output(handle.graph.add_node(name, "ReadVariableOp", [handle], {"dtype": held_dtype(handle)}))
 
 
 class DirectRead(NamedTuple):

@@ -5,6 +5,7 @@ from functools import cache
 from typing import NamedTuple
 
 from graphtool.diagnostics import GraphError
+from graphtool.edit.variable_reads import held_dtype, read_value
 from graphtool.graph.graph import Graph
 from graphtool.graph.node import Node, Output
 from graphtool.graph.traversal import ancestors, forward_sources, illegal_cycles
@@ -23,7 +24,7 @@ from graphtool.rewrite.recorded_shapes import have_one_shape
 from graphtool.rewrite.signature_edits import as_result, fit_inputs
 from graphtool.rewrite.swap_places import Site, SwapPlaces
 from graphtool.rewrite.targets import Targets
-from graphtool.rewrite.variable_swaps import VariableUses, fit_reader, held_dtype, is_variable, read_value
+from graphtool.rewrite.variable_swaps import VariableUses, fit_reader, is_variable
 from graphtool.tensors import dtypes
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from graphtool.diagnostics import GraphError
-from graphtool.edit.variable_reads import direct_read
+from graphtool.edit.variable_reads import direct_read, held_dtype
 from graphtool.graph import meta_collections as collections
 from graphtool.graph.calls import call_sites, callee
 from graphtool.graph.cloning import clone_nodes
@@ -19,7 +19,6 @@ from graphtool.model.signatures import callable_signatures, repoint
 from graphtool.model.weights import declared_shape
 from graphtool.rewrite.targets import Targets
 from graphtool.tensors import dtypes
-from graphtool.tensors.dtypes import DType
 from graphtool.tensors.shapes import format_shape
 
 _WRITES = ("Assign", "AssignVariableOp", "Save", "SaveSlices", "SaveV2")
@@ -27,17 +26,6 @@ _WRITES = ("Assign", "AssignVariableOp", "Save", "SaveSlices", "SaveV2")
 
 def is_variable(tensor: Output) -> bool:
     return tensor.node.op in VARIABLES and tensor.graph.function_name is None
-
-
-def held_dtype(tensor: Output) -> DType:
-    """Return the dtype of a tensor's or a variable's value."""
-    dtype: DType = tensor.node.signature.attrs["dtype"] if tensor.node.op == "VarHandleOp" else tensor.dtype
-    return dtype.base
-
-
-def read_value(handle: Output) -> Output:
-    name = handle.graph.unique_name(f"{handle.node.name}/value")
-    return Output(handle.graph.add_node(name, "ReadVariableOp", [handle], {"dtype": held_dtype(handle)}))
 
 
 class VariableUses:

@@ -91,6 +91,20 @@ def test_placeholders_are_shared_and_hints_dropped_and_colocation_moved():
     assert "_output_shapes" not in graph["copied/a"].attrs and graph["copied/a"].device == "/cpu:0"
 
 
+def test_a_ref_variable_can_be_swapped_for_a_resource_variable_if_it_is_only_read():
+    graph = with_constants(value=[5.0, 6.0])
+    add(graph, "old", "VariableV2", dtype="float32", shape=(2,))
+    add(graph, "new", "VarHandleOp", dtype="float32", shape=(2,), shared_name="new")
+    add(graph, "fill", "AssignVariableOp", "new", "value", dtype="float32")
+    add(graph, "y", "Neg", "old")
+    add(graph, "assign", "Assign", "old", "value")
+    session = Session(graph)
+    session.run("fill")
+    assert session.run(graphtool.copy("y:0", {"old": "new"}, graph=graph)).tolist() == [-5, -6]
+    with pytest.raises(GraphError, match=r"assign.*needs a variable"):
+        graphtool.copy("assign", {"old": "new"}, graph=graph)
+
+
 def test_a_variable_swapped_for_a_tensor_is_read_directly():
     graph = with_constants(table=[5.0, 6.0], index=1, yes=True)
     add(graph, "v", "VarHandleOp", dtype="float32", shape=(2,), shared_name="v")
