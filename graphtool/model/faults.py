@@ -27,7 +27,7 @@ from graphtool.model.resources import (
     used_aliases,
     with_callees,
 )
-from graphtool.model.saved_state import listed_variables, saver_state
+from graphtool.model.saved_state import listed_variables, restored_by_any_saver, saver_state
 from graphtool.model.signatures import (
     SignatureTensors,
     find_output,
@@ -147,6 +147,12 @@ def loading_faults(graph: Graph) -> Iterator[Diagnostic]:
             what = "variable, but the saver does not restore" if resource.is_variable else "table, but no init op fills"
             message = f"a signature reads this {what} it, so the C++ loader (TensorFlow Serving) cannot serve it"
             yield Diagnostic("uninitialized", message, node.location, f"{_REPAIR} if the model's files hold its value")
+    used = resources_used(graph, served)
+    if empty := [each for each in used if "Mutable" in used[each][0].op and each not in restored]:
+        stranded = restored_by_any_saver(graph) - resources_used(graph, loading).keys()
+        for table in filter(stranded.__contains__, empty):
+            message = "a signature reads this table, but only a saver that no loader runs restores it, so it is empty"
+            yield Diagnostic("uninitialized", message, used[table][0].location, "import the model that has it again")
 
 
 def fleeting_tables(graph: Graph) -> Iterator[Diagnostic]:

@@ -69,13 +69,21 @@ def tensors_by_name(graph: Graph) -> dict[Node, SavedTensor]:
 def restore_op_of(graph: Graph) -> Node | None:
     if graph.meta is not None and (node := graph.get(graph.meta.saver_def.restore_op_name.removesuffix(":0"))):
         return node
-    # A bare GraphDef has lost its SaverDef, but savers name their ops in a fixed way.
+    return next(_restore_ops(graph), None)  # A bare GraphDef has lost its SaverDef.
+
+
+def restored_by_any_saver(graph: Graph) -> set[Resource]:
+    """Return what some saver in the graph restores, even one that no loader runs."""
+    return {resource for resource, _ in _SaverWalk(graph).restored_by(*_restore_ops(graph))}
+
+
+def _restore_ops(graph: Graph) -> Iterator[Node]:
+    """Savers name their ops in a fixed way."""
     for node in graph:
-        if node.name.rpartition("/")[2] == "restore_all":
-            return node
-        if (called := callee(node)) is not None and "_traced_restore" in called.name:
-            return node
-    return None
+        if node.name.rpartition("/")[2] == "restore_all" or (
+            (called := callee(node)) is not None and "_traced_restore" in called.name
+        ):
+            yield node
 
 
 class _Traced(NamedTuple):
@@ -91,8 +99,8 @@ class _SaverWalk:
         self._library = graph.library
         self._strings: dict[Node, list[str]] = {}
 
-    def restored_by(self, restore_op: Node) -> Iterator[tuple[Resource, SavedState]]:
-        scopes: list[tuple[list[Node], list[_Traced]]] = [(list(ancestors([restore_op])), [])]
+    def restored_by(self, *restore_ops: Node) -> Iterator[tuple[Resource, SavedState]]:
+        scopes: list[tuple[list[Node], list[_Traced]]] = [(list(ancestors(restore_ops)), [])]
         for nodes, arguments in scopes:  # It grows while it is read.
             for node in nodes:
                 if node.op in ASSIGNMENTS or node.op in TABLE_IMPORTS:
@@ -102,7 +110,7 @@ class _SaverWalk:
                     scopes.append((list(self._library[called.name].body), passed))
             if len(scopes) > _MOST_CALLS:
                 raise GraphError(
-                    "bad-function", "the saver's functions call one another endlessly", restore_op.location
+                    "bad-function", "the saver's functions call one another endlessly", restore_ops[0].location
                 )
 
     def _restored(self, inputs: list[_Traced], sink: Node) -> Iterator[tuple[Resource, SavedState]]:

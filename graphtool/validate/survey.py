@@ -9,6 +9,7 @@ from graphtool.graph.graph import Graph
 from graphtool.graph.library import all_graphs
 from graphtool.graph.node import Node
 from graphtool.graph.traversal import ancestors
+from graphtool.model.saver import saver_ops
 from graphtool.tensors import dtypes
 from graphtool.validate.signatures import entry_points
 
@@ -36,7 +37,7 @@ class Survey:
 
 def results_of(graph: Graph) -> list[Node]:
     """Return the nodes that a graph without signatures is most likely for."""
-    read = {source for node in graph for source in node.sources()}
+    read = {source for node in graph for source in node.sources()} | set(saver_ops(graph))
     return [node for node in graph if node not in read and _is_result(node)]
 
 

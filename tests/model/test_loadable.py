@@ -421,3 +421,17 @@ def test_imported_models_do_not_share_a_batching_queue(model):
     )
     graphtool.import_graph_def(model.clone(), graph=model, name="second")
     assert [model[name].attrs["shared_name"] for name in ("batched", "second/batched")] == ["batch/", "second/batch/"]
+
+
+def test_a_table_that_only_a_stray_saver_restores_is_not_served_empty(model):
+    kinds = {"key_dtype": "int64", "value_dtype": "int64"}
+    table = Output(model.add_node("table", "MutableHashTableV2", attrs=kinds))
+    graphtool.add_signature(model, {}, {"n": model.add_node("n", "LookupTableSizeV2", [table])}, "size")
+    assert served(written(model, "never_saved"), "size") == {"n": 0}
+    with model.as_default():
+        keys, values = raw_ops.RestoreV2(
+            prefix="", tensor_names=["k", "v"], shape_and_slices=["", ""], dtypes=["int64"] * 2
+        )
+        raw_ops.LookupTableImportV2(table_handle=table, keys=keys, values=values, name="stray/restore_all")
+    with pytest.raises(GraphError, match="only a saver that no loader runs"):
+        save(model, "out")
