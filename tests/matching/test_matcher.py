@@ -57,7 +57,7 @@ def roots(graph, wanted, **guards):
         (op("Mul", op("Relu", exclusive=True), "*"), ""),
         (op("Relu", op("MatMul", exclusive=True)), "relu"),
     ],
-    ids=str,
+    ids=lambda value: value if isinstance(value, str) else "built",
 )
 def test_what_matches(graph, wanted, found):
     assert roots(graph, wanted) == found
