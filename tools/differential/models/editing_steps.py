@@ -26,6 +26,11 @@ def _renamed(mapping: dict[str, T], old: str, new: str) -> dict[str, T]:
     return {new if key == old else key: value for key, value in mapping.items()}
 
 
+def _drop_inputs_cut_off(signature: Signature, needed_before: list[Layer]) -> None:
+    cut_off = set(needed_before).difference(signature.layers())
+    signature.inputs = {key: layer for key, layer in signature.inputs.items() if layer not in cut_off}
+
+
 def copy_with_swap(session: Session) -> None:
     require(not session.model.is_stateful)
     key, signature, options = session.signature()
@@ -47,6 +52,7 @@ def copy_with_swap(session: Session) -> None:
         inputs = tuple(copies[new if source is old else source] for source in layer.inputs)
         copies[layer] = replace(layer, inputs=inputs, variables=variables, name=None, part=parts[layer.part])
     session.model.signatures[name] = Signature(dict(signature.inputs), {target: copies[signature.outputs[target]]})
+    _drop_inputs_cut_off(session.model.signatures[name], behind)
 
 
 def convert_inner_output(session: Session) -> None:
@@ -113,8 +119,7 @@ def swap(session: Session) -> None:
 
     session.change_in_place(old, change)
     for each, before in signatures.items():
-        cut_off = set(before).difference(each.layers())
-        each.inputs = {key: layer for key, layer in each.inputs.items() if layer not in cut_off}
+        _drop_inputs_cut_off(each, before)
 
 
 def bypass(session: Session) -> None:
