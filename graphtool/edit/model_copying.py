@@ -17,7 +17,7 @@ from graphtool.graph.node import Node, Output
 from graphtool.graph.traversal import ancestors, descendants
 from graphtool.inference.engine import Inference
 from graphtool.model.inlining import inline_calls, would_guess_ports
-from graphtool.model.names import Names, Place, Side, is_model, read_of
+from graphtool.model.names import Names, Place, Side, is_model, read_of, resolved
 from graphtool.model.serving import free_name, input_keys, refit_inputs
 from graphtool.model.signatures import PREDICT, require_legal_key, signature_keys, tensor_info
 
@@ -171,9 +171,9 @@ def _serve(names: Names, key: str, outputs: Mapping[str, Output], request: _Requ
     if names.signature is not None:
         original = names.signature.definition
         signature = proto.SignatureDef(method_name=PREDICT, inputs=original.inputs, defaults=original.defaults)
-        swapped = {place.node for place in request.olds() if place.calls == ()}
-        behind = ancestors(swapped)
-        cut = [name for name, info in original.inputs.items() if info.name and graph.node(info.name) in behind]
+        opened, swapped = resolved(graph, [place.path for place in request.olds()], signature=names.signature.key)
+        behind = ancestors(map(opened.node, swapped))
+        cut = [name for name, info in original.inputs.items() if info.name and opened.node(info.name) in behind]
     for name, tensor in outputs.items():
         signature.outputs[name].CopyFrom(tensor_info(tensor, inference))
     refit_inputs(graph, signature, cut, input_keys(graph))

@@ -107,7 +107,7 @@ class SignatureEdits:
                     del meta.signature_def[key]
                 for key, new in moved.items():
                     meta.signature_def[new].CopyFrom(old[key])
-            if DEFAULT_SIGNATURE in moved.values():
+            if DEFAULT_SIGNATURE in moved.values() and DEFAULT_SIGNATURE not in moved:
                 review_default_signature(self._graph, self._draft.original)
             self._draft.note("renamed signatures", *(f"{key} to {new}" for key, new in moved.items()))
 

@@ -71,11 +71,11 @@ def test_the_scope_of_an_import_can_be_removed_again(cli):
     assert "illegal-name" in cli("edit", "a.pb", "--rename", "y=", "-o", "d.pb", status=1).stderr
 
 
-@pytest.mark.parametrize(("command", "tensor"), [("freeze served --output scores", "y:0")])
-def test_a_signatures_key_leads_to_its_tensor(cli, command, tensor):
+def test_a_signatures_key_leads_to_its_tensor(cli):
     save(dense(), "a.pb")
     cli("convert", "a.pb", "--input", "rows=x", "--output", "scores=y", "-o", "served")
-    assert f"did you mean {tensor!r}" in cli(*command.split(), "-o", "b.pb", status=1).stderr
+    cli("freeze", "served", "--output", "scores", "-o", "b.pb")
+    assert result(cli, "b.pb", "--feed", "x=[[1, 1]]") == [[4, 6]]
 
 
 def test_one_json_file_feeds_every_command(cli):

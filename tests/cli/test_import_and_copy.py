@@ -13,12 +13,12 @@ PRODUCT, DIGITS, PREPROCESS = (SAMPLES / "models" / name for name in ("product.p
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="the demo is a shell script")
-def test_the_demo_reads_light_and_dark_scans_alike(tmp_path):
+def test_the_demo_reads_the_digit_by_both_signatures(tmp_path):
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
     demo = subprocess.run(
         [SAMPLES / "demo.sh", tmp_path], env={**os.environ, "PATH": path}, capture_output=True, text=True, check=True
     )
-    assert demo.stdout.replace(",", "").count("2 8 2 6 6 7 1 9") == 2
+    assert " ".join(demo.stdout.split()).count("digit int64 [1] [2]") == 2
 
 
 def test_import_sums_up(cli):

@@ -36,6 +36,11 @@ def test_a_copy_is_served_beside_the_original(model, swaps, answer):
     assert len(graphtool.list_variables("out")) == 3
 
 
+def test_an_input_that_a_swap_inside_a_function_cuts_off_is_dropped(model):
+    copy("y", {"hidden/Mul": np.float32([[1, -1]])}, graph=model, as_signature="fixed")
+    np.testing.assert_array_equal(served(written(model), "fixed")["y"], [[2, 0]])
+
+
 def test_a_second_copy_finds_a_scope_of_its_own(model):
     copy("y", {"hidden/Relu": "hidden/Mul"}, graph=model, as_signature="first")
     copy("y", {"hidden/Mul": "x"}, graph=model, as_signature="second")
