@@ -10,7 +10,6 @@ from typing import NamedTuple
 from graphtool import proto
 from graphtool.diagnostics import Diagnostic, GraphError, Severity, listing, loss, plural
 from graphtool.graph.graph import Graph
-from graphtool.graph.mentions import RESERVED_SIGNATURES
 from graphtool.graph.meta_collections import INIT_SIGNATURE
 from graphtool.graph.node import Node, Output
 from graphtool.graph.traversal import ancestors
@@ -23,7 +22,7 @@ from graphtool.model.saved_state import listed_variables
 from graphtool.model.saver import saver_ops
 from graphtool.model.signature_ends import make_inputs_feedable, make_outputs_fetchable, order_variable_outputs
 from graphtool.model.signatures import (
-    callable_signatures,
+    changed_keys,
     served_nodes,
     signature_keys,
 )
@@ -84,9 +83,7 @@ def _refuse(found: list[Diagnostic]) -> None:
 def _needs_its_original_objects(graph: Graph) -> bool:
     """No others keep an anonymous table between calls. Raises GraphError if they no longer serve the signatures."""
     found = list(faults.fleeting_tables(graph)) if has_objects(graph) else []
-    as_loaded = graph.origin.signatures if graph.origin else {}
-    as_loaded = {key: each for key, each in as_loaded.items() if not key.startswith(RESERVED_SIGNATURES)}
-    if graph.contents.stale or callable_signatures(graph) != as_loaded:
+    if graph.contents.stale or changed_keys(graph):
         _refuse([fault._replace(severity=Severity.ERROR) for fault in found])
     return bool(found)
 

@@ -11,6 +11,7 @@ from graphtool.inference.engine import Inference
 from graphtool.model.signatures import (
     SignatureTensors,
     callable_signatures,
+    changed_keys,
     repoint,
     served_nodes,
     signature_tensors,
@@ -32,9 +33,9 @@ def make_outputs_fetchable(graph: Graph) -> list[str]:
 
 def order_variable_outputs(graph: Graph) -> None:
     """Have a changed signature read a variable that it returns last, or each loader would race it with any update."""
-    as_loaded = graph.origin.signatures if graph.origin else {}
+    changed = changed_keys(graph)
     for key, signature in callable_signatures(graph).items():
-        if as_loaded.get(key) == signature:
+        if key not in changed:
             continue
         outputs = dict.fromkeys(map(graph.output, SignatureTensors(graph, key).outputs.values()))
         reads = [x for x in outputs if x.node.op == "ReadVariableOp" and not graph.readers(x.node)]
@@ -52,9 +53,9 @@ def order_variable_outputs(graph: Graph) -> None:
 
 def make_inputs_feedable(graph: Graph) -> None:
     """The C++ loader still runs a fed node that another waits for, and then demands the inputs before the cut."""
-    as_loaded = graph.origin.signatures if graph.origin else {}
-    for key, signature in callable_signatures(graph).items():
-        if as_loaded.get(key) != signature:
+    changed = changed_keys(graph)
+    for key in callable_signatures(graph):
+        if key in changed:
             _cut_before_calls(graph, key)
     for tensor in dict.fromkeys(signature_tensors(graph, "inputs")):
         node = tensor.node

@@ -28,6 +28,13 @@ def callable_signatures(graph: Graph) -> dict[str, proto.SignatureDef]:
     return {key: signature for key, signature in signatures if not key.startswith(RESERVED_SIGNATURES)}
 
 
+def changed_keys(graph: Graph) -> set[str]:
+    """Return the keys of the callable signatures that were added, changed or dropped since the model was loaded."""
+    now, loaded = callable_signatures(graph), graph.origin.signatures if graph.origin else {}
+    keys = (key for key in (*now, *loaded) if not key.startswith(RESERVED_SIGNATURES))
+    return {key for key in keys if now.get(key) != loaded.get(key)}
+
+
 def signature_tensors(graph: Graph, role: str) -> list[Output]:
     """Return the "inputs" or the "outputs" of all signatures."""
     infos = (info for each in callable_signatures(graph).values() for _, info in sorted(getattr(each, role).items()))
