@@ -4,10 +4,10 @@ import numpy as np
 
 import graphtool
 from graphtool import Module, Session, TensorSpec, Variable, edited, load, save
-from graphtool.model.objects import own_functions
+from graphtool.model.object_graph.reader import own_functions
 from graphtool.model.signatures import SignatureTensors, stated_shape
 from graphtool.rewrite.check import Check
-from graphtool.rewrite.edits import Edits, edit_with_report
+from graphtool.rewrite.editing.edits import Edits, edit_with_report
 from graphtool.tensors.shapes import compatible
 
 X = np.float32([[1.5, -2], [3, 4]])

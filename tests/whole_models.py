@@ -7,7 +7,7 @@ import numpy as np
 import graphtool
 from graphtool import Graph, Session, TensorSpec, load, raw_ops, save
 from graphtool.model.initializers import run_on_load
-from graphtool.model.objects import own_functions
+from graphtool.model.object_graph.reader import own_functions
 from graphtool.model.signatures import SignatureTensors
 from graphtool.validate import validate
 from tests.builders import add, constant, placeholder

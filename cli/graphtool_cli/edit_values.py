@@ -10,9 +10,9 @@ import click
 from graphtool.diagnostics import UsageError
 from graphtool.graph.graph import Graph
 from graphtool.graph.node import Node
-from graphtool.rewrite.edits import attr_kind
-from graphtool.rewrite.image_inputs import Range
-from graphtool.rewrite.targets import Targets
+from graphtool.rewrite.editing.edits import attr_kind
+from graphtool.rewrite.editing.image_inputs import Range
+from graphtool.rewrite.editing.targets import Targets
 from graphtool.tensors import dtypes
 from graphtool.tensors.arrays import as_array
 from graphtool.tensors.codec import encode_tensor

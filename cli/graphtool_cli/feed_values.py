@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from graphtool.diagnostics import FileError, GraphError, Location
-from graphtool.runtime.examples import serialized_example
+from graphtool.runtime.feeding.examples import serialized_example
 from graphtool.tensors import dtypes
 from graphtool.tensors.arrays import boxed
 from graphtool.tensors.dtypes import DType

@@ -7,7 +7,7 @@ from rich.table import Table
 
 from graphtool.diagnostics import listing, plural
 from graphtool.diagnostics.wording import byte_size
-from graphtool.graph.mentions import RESERVED_SIGNATURES
+from graphtool.graph.meta.mentions import RESERVED_SIGNATURES
 from graphtool.graph.origin import FORMAT_NAMES
 from graphtool_cli.inspect_details import Description, type_cells
 from graphtool_cli.terminal import console, print_columns, print_line, table

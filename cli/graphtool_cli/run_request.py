@@ -12,7 +12,7 @@ from graphtool.graph.names import CONTROL
 from graphtool.graph.node import Output
 from graphtool.model.names import Names, Place, Side, resolved
 from graphtool.model.signatures import default_signature_key, signature_keys
-from graphtool.runtime.feeds import StaticShapes
+from graphtool.runtime.feeding.feeds import StaticShapes
 from graphtool.runtime.naming import is_variable_value, with_port
 from graphtool.runtime.signatures import in_keys_of, misstated_inputs
 from graphtool.tensors.arrays import Array
@@ -73,7 +73,7 @@ class Request:
         self.feeds |= self._by_tensor((name, parsed(name, text)) for name, text in pairs)
 
     def feed_the_rest_at_random(self, seed: int) -> None:
-        from graphtool.runtime.random_feeds import random_feeds
+        from graphtool.runtime.feeding.random_feeds import random_feeds
 
         graph, names = resolved(self.graph, [*self.feeds, *self.elements])
         stated = self._signature.input_shapes() if self._signature and self._runs_signature else {}

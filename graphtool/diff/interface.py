@@ -8,7 +8,7 @@ from typing import NamedTuple
 from graphtool import proto
 from graphtool.diff.changes import Change, Verb
 from graphtool.graph.graph import Graph
-from graphtool.graph.mentions import tensor_names
+from graphtool.graph.meta.mentions import tensor_names
 from graphtool.graph.node import Output
 from graphtool.graph.traversal import ancestors
 from graphtool.inference.engine import Inference

@@ -13,7 +13,7 @@ from graphtool.formats.source import require_current
 from graphtool.graph.graph import Graph
 from graphtool.graph.origin import Encoding
 from graphtool.model import companions
-from graphtool.model.packaging import Package, meta_graph_package
+from graphtool.model.writing.packaging import Package, meta_graph_package
 from graphtool.system.atomic import Transaction, replacing_file, replacing_files
 from graphtool.system.stamps import are_equal_files, is_same_file
 

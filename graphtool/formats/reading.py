@@ -47,7 +47,7 @@ def load(path: str | os.PathLike[str], tags: str | Iterable[str] | None = None) 
         raise error.at(Location(file="standard input" if from_stdin else os.fspath(path))) from None
     graph.meta, graph.origin = parts.meta, parts.origin
     if parts.meta is not None:
-        from graphtool.model.traces import remember
+        from graphtool.model.object_graph.traces import remember
 
         graph.origin = parts.origin._replace(signatures=_signatures(parts.meta))
         remember(graph)

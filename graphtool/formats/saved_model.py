@@ -11,7 +11,7 @@ from graphtool.formats.encoding import encode
 from graphtool.formats.source import SAVED_MODEL_FILES, require_current, saved_model_file
 from graphtool.graph.graph import Graph
 from graphtool.graph.origin import Encoding
-from graphtool.model.packaging import Package, saved_model_package
+from graphtool.model.writing.packaging import Package, saved_model_package
 from graphtool.system.atomic import Transaction, replacing_files, writing_to
 from graphtool.system.stamps import are_equal_files, is_same_file
 from graphtool.system.workspace import is_workspace

@@ -9,7 +9,7 @@ from graphtool.diagnostics import FileError, did_you_mean, listing
 from graphtool.formats import limits
 from graphtool.graph.graph import Graph
 from graphtool.model.companions import meta_prefix
-from graphtool.model.packaging import Package
+from graphtool.model.writing.packaging import Package
 from graphtool.system.atomic import recover
 from graphtool.system.stamps import Stamp, stamp_of
 

@@ -18,7 +18,7 @@ from graphtool.formats.source import SAVED_MODEL_FILES, model_stamps
 from graphtool.graph.graph import Graph, as_graph
 from graphtool.graph.origin import FORMAT_NAMES, Encoding, Format
 from graphtool.model import companions
-from graphtool.model.packaging import saved_model_package
+from graphtool.model.writing.packaging import saved_model_package
 from graphtool.system.atomic import replacing_file, writing_to
 from graphtool.system.stamps import is_same_file
 

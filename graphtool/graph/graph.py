@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING, Any, Protocol, TypeVar, cast
 
 from graphtool import proto
 from graphtool.diagnostics import GraphError, did_you_mean, plural
+from graphtool.graph.builder_methods import FamiliarMethods
 from graphtool.graph.default import activated
-from graphtool.graph.familiar import FamiliarMethods
 from graphtool.graph.library import FunctionLibrary
-from graphtool.graph.meta_collections import signature_key_hint
+from graphtool.graph.meta.collections import signature_key_hint
 from graphtool.graph.names import CONTROL, LEGAL_NAMES, is_legal, split_name
 from graphtool.graph.node import MISSING_OP, Edge, Node, Output
 from graphtool.graph.origin import Contents, Origin

@@ -8,8 +8,8 @@ from graphtool import proto
 from graphtool.formats.foreign import opencv_companion
 from graphtool.graph.colocation import colocated_names
 from graphtool.graph.graph import Graph
-from graphtool.graph.mentions import tensor_names
-from graphtool.graph.meta_collections import asset_files, entries
+from graphtool.graph.meta.collections import asset_files, entries
+from graphtool.graph.meta.mentions import tensor_names
 from graphtool.graph.xla import xla_marks
 from graphtool.inference.engine import Inference
 from graphtool.inspection.parameters import count_parameters

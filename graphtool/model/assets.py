@@ -7,7 +7,7 @@ from pathlib import Path, PureWindowsPath
 from graphtool import proto
 from graphtool.diagnostics import Diagnostic, FileError, GraphError, Location, listing
 from graphtool.graph.graph import Graph
-from graphtool.graph.meta_collections import ASSETS_KEY, asset_files
+from graphtool.graph.meta.collections import ASSETS_KEY, asset_files
 from graphtool.graph.names import split_name
 from graphtool.graph.node import Node, Output
 from graphtool.graph.traversal import ancestors

@@ -9,7 +9,7 @@ from pathlib import Path
 from graphtool import proto
 from graphtool.diagnostics import FileError, GraphError, Location
 from graphtool.graph.graph import Graph
-from graphtool.graph.meta_collections import asset_files
+from graphtool.graph.meta.collections import asset_files
 from graphtool.graph.routing import VARIABLES
 
 SAVED_MODEL_PREFIX = Path("variables/variables")

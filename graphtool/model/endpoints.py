@@ -8,8 +8,8 @@ from graphtool.graph.node import Node, Output
 from graphtool.graph.routing import EXITS, MERGES, PLACEHOLDERS, SWITCHES, VARIABLES
 from graphtool.graph.traversal import ancestors, descendants
 from graphtool.model.assets import asset_tensors
-from graphtool.model.saver import saver_ops
 from graphtool.model.signatures import signature_tensors
+from graphtool.model.writing.saver import saver_ops
 
 _GRADIENT_SCOPE = re.compile(r"(?:^|/)(?:gradients|gradient_tape)(?:_\d+)?/")
 _UPKEEP_SCOPE = re.compile(

@@ -6,17 +6,18 @@ from itertools import islice
 
 from graphtool.diagnostics import Diagnostic, GuessLimit, Severity, listing, plural
 from graphtool.graph.graph import Graph
-from graphtool.graph.mentions import tensor_names
-from graphtool.graph.meta_collections import INIT_SIGNATURE, asset_files
+from graphtool.graph.meta.collections import INIT_SIGNATURE, asset_files
+from graphtool.graph.meta.mentions import tensor_names
 from graphtool.graph.names import split_name
 from graphtool.graph.node import Node
 from graphtool.graph.origin import SERVING_TAG
 from graphtool.graph.traversal import ancestors
 from graphtool.model.assets import asset_tensors, may_exist, written_paths
-from graphtool.model.bindings import Bindings, keywords_of, python_name
 from graphtool.model.companions import has_siblings
 from graphtool.model.initializers import TABLE_INITIALIZERS, init_ops, main_op_names, main_ops
-from graphtool.model.objects import signature_objects
+from graphtool.model.object_graph.bindings import Bindings, keywords_of, python_name
+from graphtool.model.object_graph.reader import signature_objects
+from graphtool.model.object_graph.traces import has_objects
 from graphtool.model.resources import (
     ASSIGNMENTS,
     STATIC_TABLES,
@@ -37,7 +38,6 @@ from graphtool.model.signatures import (
     unfed_placeholders,
     unfetchable_outputs,
 )
-from graphtool.model.traces import has_objects
 from graphtool.model.weights import Weights
 
 _REPAIR = "`graphtool repair` mends it"

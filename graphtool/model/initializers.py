@@ -6,7 +6,7 @@ from typing import NamedTuple
 from graphtool import proto
 from graphtool.graph.calls import callee
 from graphtool.graph.graph import Graph
-from graphtool.graph.meta_collections import INIT_SIGNATURE, MAIN_OP_KEY, asset_files, messages
+from graphtool.graph.meta.collections import INIT_SIGNATURE, MAIN_OP_KEY, asset_files, messages
 from graphtool.graph.names import split_name
 from graphtool.graph.node import Node
 from graphtool.graph.routing import PLACEHOLDERS

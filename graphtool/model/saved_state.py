@@ -10,7 +10,7 @@ from graphtool.diagnostics import GraphError
 from graphtool.graph.calls import callee
 from graphtool.graph.function import ARGUMENT
 from graphtool.graph.graph import Graph
-from graphtool.graph.meta_collections import messages
+from graphtool.graph.meta.collections import messages
 from graphtool.graph.names import split_name
 from graphtool.graph.node import Node, Output
 from graphtool.graph.routing import VARIABLES

@@ -6,7 +6,7 @@ from itertools import count
 from graphtool import proto
 from graphtool.graph.effects import leads_to_effect
 from graphtool.graph.graph import ElementLike, Graph
-from graphtool.graph.mentions import tensor_names
+from graphtool.graph.meta.mentions import tensor_names
 from graphtool.graph.node import Output
 from graphtool.graph.routing import PLACEHOLDERS, V1_CONTROL_FLOW
 from graphtool.graph.traversal import descendants

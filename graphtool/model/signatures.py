@@ -6,8 +6,8 @@ from keyword import iskeyword
 from graphtool import proto
 from graphtool.diagnostics import GraphError, UsageError, listing
 from graphtool.graph.graph import ElementLike, Graph
-from graphtool.graph.mentions import RESERVED_SIGNATURES, tensor_names
-from graphtool.graph.meta_collections import asset_files
+from graphtool.graph.meta.collections import asset_files
+from graphtool.graph.meta.mentions import RESERVED_SIGNATURES, tensor_names
 from graphtool.graph.names import split_name
 from graphtool.graph.node import Node, Output
 from graphtool.graph.routing import PLACEHOLDERS

@@ -13,14 +13,14 @@ from graphtool.diagnostics import FileError, GraphError, listing
 from graphtool.graph.graph import Graph
 from graphtool.graph.node import Node
 from graphtool.graph.traversal import ancestors
-from graphtool.model.bindings import Bindings
 from graphtool.model.faults import unset_state
 from graphtool.model.initializers import init_ops
+from graphtool.model.object_graph.bindings import Bindings
 from graphtool.model.resources import Resource, resource_of, resources_used, top_level_resources
 from graphtool.model.saved_state import Saved, SavedTensor, listed_variables, saver_state
-from graphtool.model.saver import remove_savers
 from graphtool.model.signatures import served_nodes, signature_keys
 from graphtool.model.weights import CheckpointLike, Weights, may_have_checkpoint, opened, own_weights
+from graphtool.model.writing.saver import remove_savers
 from graphtool.tensors.arrays import Array
 
 _STATISTIC = re.compile(r"(.*/)?(mean|variance)(_\d+)?")

@@ -16,7 +16,7 @@ from graphtool.graph.graph import Graph
 from graphtool.graph.node import Node
 from graphtool.graph.routing import VARIABLES
 from graphtool.model.companions import checkpoint_prefix
-from graphtool.model.objects import ATTRIBUTES, bound_tensors, checkpoint_twins, saved_objects
+from graphtool.model.object_graph.reader import ATTRIBUTES, bound_tensors, checkpoint_twins, saved_objects
 from graphtool.model.resources import Resource, resource_of, top_level_resources
 from graphtool.model.saved_state import SavedState, SavedTensor, saver_state, tensors_by_name
 from graphtool.system.progress import tracked

@@ -10,13 +10,13 @@ import networkx
 from graphtool import proto
 from graphtool.graph.colocation import colocated_names
 from graphtool.graph.graph import Graph
-from graphtool.graph.mentions import mentioned_nodes
+from graphtool.graph.meta.mentions import mentioned_nodes
 from graphtool.graph.names import CONTROL
 from graphtool.graph.node import Node, Output
 from graphtool.graph.routing import MERGES, NEXT_ITERATIONS, VARIABLES
 from graphtool.inference.engine import Inference
 from graphtool.model.inlining import inline_calls, would_guess_ports
-from graphtool.model.traces import traces_kept_true
+from graphtool.model.object_graph.traces import traces_kept_true
 from graphtool.network.files import describe_files
 from graphtool.network.model_data import describe_model
 from graphtool.network.plain import AttrCodec

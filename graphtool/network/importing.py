@@ -13,7 +13,7 @@ from graphtool import proto
 from graphtool.diagnostics import GraphToolError, Location, UsageError
 from graphtool.graph.colocation import with_colocation_renamed
 from graphtool.graph.graph import Graph
-from graphtool.graph.mentions import rename_mentions
+from graphtool.graph.meta.mentions import rename_mentions
 from graphtool.graph.names import CONTROL, split_name
 from graphtool.graph.node import Node, Output
 from graphtool.graph.routing import VARIABLES

@@ -7,7 +7,7 @@ from typing import Any
 from graphtool import proto
 from graphtool.graph.graph import Graph
 from graphtool.graph.wire import encode_graph
-from graphtool.model.traces import EVERY_TRACE, has_objects, remember, review
+from graphtool.model.object_graph.traces import EVERY_TRACE, has_objects, remember, review
 from graphtool.network.plain import FORMAT_VERSION, bad_network, packed, unpacked
 
 

@@ -13,7 +13,7 @@ from graphtool.rewrite.outcome import Rewritten, errors_in
 from graphtool.rewrite.paired_steps import PairedStep, followed
 from graphtool.runtime.budget import small_model_budget
 from graphtool.runtime.comparison import DEFAULT_ATOL, DEFAULT_RTOL, compare_arrays
-from graphtool.runtime.feeds import StaticShapes
+from graphtool.runtime.feeding.feeds import StaticShapes
 from graphtool.tensors.arrays import Array
 from graphtool.tensors.shapes import compatible, merge
 from graphtool.validate.fresh_run import STEP_SECONDS, fresh_run

@@ -2,7 +2,7 @@
 
 from collections.abc import Container, Iterable
 
-from graphtool.graph.mentions import tensor_names
+from graphtool.graph.meta.mentions import tensor_names
 from graphtool.graph.names import split_name
 from graphtool.graph.node import Node
 from graphtool.inference.engine import Inference

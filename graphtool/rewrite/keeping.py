@@ -4,20 +4,20 @@ from collections.abc import Collection, Iterable, Iterator
 
 from graphtool import proto
 from graphtool.diagnostics import UsageError
-from graphtool.graph import meta_collections as collections
 from graphtool.graph.graph import ElementLike, Graph
-from graphtool.graph.mentions import mentioned_nodes, tensor_names
+from graphtool.graph.meta import collections
+from graphtool.graph.meta.mentions import mentioned_nodes, tensor_names
 from graphtool.graph.names import split_name
 from graphtool.graph.node import Node, Output
 from graphtool.graph.routing import PLACEHOLDERS
 from graphtool.graph.traversal import ancestors
 from graphtool.model import initializers
 from graphtool.model.assets import asset_tensors
-from graphtool.model.objects import bound_constants
+from graphtool.model.object_graph.reader import bound_constants
+from graphtool.model.object_graph.traces import has_objects
 from graphtool.model.resources import resources_used
-from graphtool.model.saver import saver_ops
 from graphtool.model.signatures import callable_signatures, signature_tensors
-from graphtool.model.traces import has_objects
+from graphtool.model.writing.saver import saver_ops
 from graphtool.rewrite.draft import Draft
 
 Elements = ElementLike | Iterable[ElementLike]

@@ -9,8 +9,8 @@ from graphtool.graph.graph import Graph
 from graphtool.matching.constants import SMALL_BYTES
 from graphtool.model.idle_functions import drop_functions
 from graphtool.model.names import label, resolved
+from graphtool.model.object_graph.traces import traces_kept_true
 from graphtool.model.signatures import keep_only_signature, signature_tensors
-from graphtool.model.traces import traces_kept_true
 from graphtool.rewrite.draft import Draft
 from graphtool.rewrite.driver import apply_rules
 from graphtool.rewrite.interface import retire_input

@@ -5,13 +5,13 @@ from collections.abc import Callable, Collection, Mapping
 import numpy as np
 
 from graphtool.graph.graph import Graph
-from graphtool.graph.mention_walk import renamed
+from graphtool.graph.meta.mention_walk import renamed
 from graphtool.graph.node import Output
 from graphtool.model.signatures import SignatureTensors, find_output
-from graphtool.rewrite.converted_inputs import Builder, cast_array
+from graphtool.rewrite.editing.converted_inputs import Builder, cast_array
 from graphtool.rewrite.outcome import Rewritten
-from graphtool.runtime.feeds import StaticShapes, checked_feed
-from graphtool.runtime.random_feeds import random_value
+from graphtool.runtime.feeding.feeds import StaticShapes, checked_feed
+from graphtool.runtime.feeding.random_feeds import random_value
 from graphtool.runtime.session import Session
 from graphtool.tensors import dtypes
 from graphtool.tensors.arrays import Array

@@ -4,7 +4,7 @@ from graphtool.diagnostics import GraphError, listing
 from graphtool.graph.colocation import colocated_names, with_colocation_renamed
 from graphtool.graph.function import BOUNDARY_OPS
 from graphtool.graph.graph import Graph
-from graphtool.graph.mentions import mentioned_nodes, rename_mentions
+from graphtool.graph.meta.mentions import mentioned_nodes, rename_mentions
 from graphtool.graph.names import split_name
 from graphtool.graph.node import Node, Output
 from graphtool.graph.routing import ENTERS, EXITS, MERGES, SWITCHES
@@ -12,18 +12,18 @@ from graphtool.graph.traversal import ancestors, descendants
 from graphtool.inference.engine import Inference
 from graphtool.inference.hints import HINTS
 from graphtool.model.companions import saved_model_folder
-from graphtool.model.loadable import loadable
 from graphtool.model.names import label
 from graphtool.model.signatures import SignatureTensors, find_output, signature_keys, signature_tensors
-from graphtool.rewrite.constant_readers import constants_used_as_variables, mend_readers
+from graphtool.model.writing.loadable import loadable
 from graphtool.rewrite.draft import Draft
-from graphtool.rewrite.heirs import replace_removed_ops
+from graphtool.rewrite.freezing.constant_readers import constants_used_as_variables, mend_readers
 from graphtool.rewrite.keeping import keep_everything
 from graphtool.rewrite.outcome import Rewritten
 from graphtool.rewrite.recorded_shapes import refresh_shapes
+from graphtool.rewrite.replacement_ops import replace_removed_ops
 from graphtool.rewrite.walk import Walk
 from graphtool.system.collector import collector_paused
-from graphtool.validate.survey import results_of
+from graphtool.validate.node_index import results_of
 
 # What is left over when a script turns AssignSub into Sub, or ReadVariableOp into Identity, by changing only the op.
 _LEFTOVER_ATTRS = {"Add": ("use_locking",), "Sub": ("use_locking",), "Identity": ("use_locking", "validate_shape")}

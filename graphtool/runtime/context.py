@@ -12,7 +12,7 @@ from graphtool.graph.node import Node
 from graphtool.opdefs.values import FunctionRef
 from graphtool.runtime.files import FileAccess
 from graphtool.runtime.limits import running_step
-from graphtool.runtime.program import Program
+from graphtool.runtime.planning.program import Program
 from graphtool.tensors.arrays import Array
 from graphtool.tensors.dtypes import DType
 

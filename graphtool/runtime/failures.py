@@ -7,7 +7,7 @@ import numpy as np
 
 from graphtool.diagnostics import Diagnostic, GraphError, GraphToolError, Location, OpError
 from graphtool.ops.binding import KERNEL_FAILURES
-from graphtool.runtime.steps import Step
+from graphtool.runtime.planning.steps import Step
 from graphtool.tensors.shapes import format_shape
 
 _SHOWN_SHAPES = 8

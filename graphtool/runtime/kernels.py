@@ -13,7 +13,7 @@ from graphtool.ops.families.basic import identities, sources
 from graphtool.ops.registry import Implementation, find_kernel
 from graphtool.ops.work import announcing_work
 from graphtool.runtime import functional
-from graphtool.runtime.steps import Operation
+from graphtool.runtime.planning.steps import Operation
 
 Bound = tuple[Callable[..., Sequence[Any]], Operation]
 

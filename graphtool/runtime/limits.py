@@ -8,7 +8,7 @@ from time import monotonic
 from typing import TYPE_CHECKING, Any
 
 from graphtool.diagnostics import OpError
-from graphtool.runtime.steps import Step
+from graphtool.runtime.planning.steps import Step
 from graphtool.system.progress import current_listener
 
 if TYPE_CHECKING:

@@ -6,7 +6,7 @@ from time import perf_counter
 from typing import Any, NamedTuple
 
 from graphtool.diagnostics import Location
-from graphtool.runtime.steps import Step
+from graphtool.runtime.planning.steps import Step
 
 
 class Cost(NamedTuple):

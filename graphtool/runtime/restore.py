@@ -16,8 +16,8 @@ from graphtool.model.resources import ASSIGNMENTS, Resource, resources_used
 from graphtool.model.weights import CheckpointLike, Weights, may_have_checkpoint, opened, own_checkpoint
 from graphtool.ops.families.state.variables import variable_cell
 from graphtool.ops.registry import find_kernel
-from graphtool.runtime.compiler import Request
-from graphtool.runtime.pruning import Pruned
+from graphtool.runtime.planning.compiler import Request
+from graphtool.runtime.planning.pruning import Pruned
 from graphtool.system.forking import ForkSafeLock
 from graphtool.system.stamps import stamp_of
 from graphtool.tensors.arrays import Array

@@ -15,16 +15,16 @@ from graphtool.graph.node import Node, Output
 from graphtool.model.resources import resource_of
 from graphtool.model.weights import CheckpointLike, declared_shape
 from graphtool.ops.families.state.variables import Variable, store, variable_cell
-from graphtool.runtime.compiler import Compiler, Request
 from graphtool.runtime.context import Environment
 from graphtool.runtime.failures import NodeFailure
-from graphtool.runtime.feeds import StaticShapes, checked_feed
+from graphtool.runtime.feeding.feeds import StaticShapes, checked_feed
 from graphtool.runtime.fetches import map_fetches
 from graphtool.runtime.files import FileAccess
 from graphtool.runtime.limits import RunningStep, running_step
 from graphtool.runtime.naming import Hidden, Meanings, OpenedCopy
+from graphtool.runtime.planning.compiler import Compiler, Request
+from graphtool.runtime.planning.program import Program
 from graphtool.runtime.profile import Profile
-from graphtool.runtime.program import Program
 from graphtool.runtime.restore import Restorer
 from graphtool.system.forking import ForkSafeLock
 from graphtool.tensors.arrays import Array

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from graphtool.diagnostics import Diagnostic, Severity
 from graphtool.model.signatures import SignatureTensors
-from graphtool.runtime.feeds import StaticShapes
+from graphtool.runtime.feeding.feeds import StaticShapes
 from graphtool.tensors import dtypes
 from graphtool.tensors.shapes import compatible, format_shape
 

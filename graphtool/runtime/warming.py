@@ -4,8 +4,8 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from graphtool.runtime.limits import running_step
-from graphtool.runtime.program import Program
-from graphtool.runtime.steps import Step, Value
+from graphtool.runtime.planning.program import Program
+from graphtool.runtime.planning.steps import Step, Value
 from graphtool.system.collector import collector_paused
 from graphtool.tensors.arrays import Array
 

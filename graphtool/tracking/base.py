@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterator, Mapping
 from types import MappingProxyType
 from typing import Any
 
-from graphtool.build.concrete import ConcreteFunction
-from graphtool.build.functions import TracedFunction
-from graphtool.build.variables import Variable
+from graphtool.authoring.traced.concrete import ConcreteFunction
+from graphtool.authoring.traced.functions import TracedFunction
+from graphtool.authoring.variables import Variable
 
 FUNCTIONS = (TracedFunction, ConcreteFunction)
 Restore = Callable[[Any], None]

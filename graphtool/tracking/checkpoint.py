@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from graphtool.build.variables import Variable
+from graphtool.authoring.variables import Variable
 from graphtool.checkpoint.objects import read_object_graph
 from graphtool.checkpoint.reader import Checkpoint as Reader
 from graphtool.checkpoint.writer import write_checkpoint, write_state_file

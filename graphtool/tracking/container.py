@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from typing import Any, Self, SupportsIndex
 
-from graphtool.build.variables import Variable
+from graphtool.authoring.variables import Variable
 from graphtool.diagnostics import UsageError
 from graphtool.tracking.base import Trackable, is_trackable
 from graphtool.tracking.wrapping import wrap

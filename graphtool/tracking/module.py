@@ -9,8 +9,8 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
 from typing import Any, Generic, TypeVar
 
-from graphtool.build.scoping import name_scope
-from graphtool.build.variables import Variable
+from graphtool.authoring.scoping import name_scope
+from graphtool.authoring.variables import Variable
 from graphtool.diagnostics import UsageError
 from graphtool.tracking.base import NoDependency, Trackable
 from graphtool.tracking.dicts import Mapping, in_key_order

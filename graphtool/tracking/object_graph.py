@@ -4,12 +4,12 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 from graphtool import proto
-from graphtool.build.variables import Variable
+from graphtool.authoring.variables import Variable
 from graphtool.checkpoint.entries import Entry
 from graphtool.checkpoint.objects import OBJECT_GRAPH_KEY
 from graphtool.diagnostics import Diagnostic, GraphError
-from graphtool.model.object_messages import escaped, variable_attribute
-from graphtool.model.objects import ATTRIBUTES, VARIABLE_VALUE
+from graphtool.model.object_graph.messages import escaped, variable_attribute
+from graphtool.model.object_graph.reader import ATTRIBUTES, VARIABLE_VALUE
 from graphtool.tensors.arrays import boxed
 from graphtool.tracking.base import Trackable, children_of
 from graphtool.tracking.optimizer import Optimizer

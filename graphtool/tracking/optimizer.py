@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from graphtool.build.variables import Variable
+from graphtool.authoring.variables import Variable
 from graphtool.tracking.module import Module
 from graphtool.tracking.values import plain_name
 

@@ -8,10 +8,10 @@ from functools import partial
 from typing import Any
 
 from graphtool import proto
-from graphtool.build.variables import Variable
+from graphtool.authoring.variables import Variable
 from graphtool.checkpoint.reader import Checkpoint as Reader
 from graphtool.diagnostics import Diagnostic, FileError, GraphError
-from graphtool.model.objects import VARIABLE_VALUE
+from graphtool.model.object_graph.reader import VARIABLE_VALUE
 from graphtool.tensors.shapes import compatible, format_shape
 from graphtool.tracking.base import Trackable, children_of
 from graphtool.tracking.object_graph import ObjectGraph, Slot

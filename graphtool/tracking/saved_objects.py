@@ -4,14 +4,14 @@ import inspect
 from typing import Any
 
 from graphtool import proto
-from graphtool.build.concrete import ConcreteFunction
-from graphtool.build.functions import TracedFunction
-from graphtool.build.specs import TensorSpec
-from graphtool.build.structure import flatten
-from graphtool.build.tensors import EagerTensor, Tensor
-from graphtool.build.variables import Variable
+from graphtool.authoring.specs import TensorSpec
+from graphtool.authoring.structure import flatten
+from graphtool.authoring.tensors import EagerTensor, Tensor
+from graphtool.authoring.traced.concrete import ConcreteFunction
+from graphtool.authoring.traced.functions import TracedFunction
+from graphtool.authoring.variables import Variable
 from graphtool.diagnostics import Diagnostic, GraphError, loss
-from graphtool.model import object_messages as messages
+from graphtool.model.object_graph import messages
 from graphtool.tracking.dicts import DictWrapper, Mapping
 from graphtool.tracking.lists import List
 from graphtool.tracking.object_graph import ObjectGraph

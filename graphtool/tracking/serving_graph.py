@@ -5,13 +5,13 @@ from collections.abc import Sequence
 from typing import Any
 
 from graphtool import proto
-from graphtool.build.concrete import ConcreteFunction
-from graphtool.build.tensors import EagerTensor, Tensor
+from graphtool.authoring.tensors import EagerTensor, Tensor
+from graphtool.authoring.traced.concrete import ConcreteFunction
 from graphtool.graph.graph import Graph
 from graphtool.graph.node import Node, Output
 from graphtool.model.saved_state import SavedState, SavedTensor
-from graphtool.model.saver import add_saver
 from graphtool.model.signatures import put_signature
+from graphtool.model.writing.saver import add_saver
 from graphtool.tensors.arrays import Array
 from graphtool.tensors.codec import encode_tensor
 from graphtool.tensors.dtypes import DType

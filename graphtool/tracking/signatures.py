@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
-from graphtool.build.concrete import ConcreteFunction
-from graphtool.build.functions import TracedFunction
-from graphtool.build.specs import TensorSpec
+from graphtool.authoring.specs import TensorSpec
+from graphtool.authoring.traced.concrete import ConcreteFunction
+from graphtool.authoring.traced.functions import TracedFunction
 from graphtool.diagnostics import GraphError, UsageError
 from graphtool.model.signatures import DEFAULT_SIGNATURE
 from graphtool.tracking.base import Trackable

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from graphtool import proto
-from graphtool.build.specs import TensorShape, TensorSpec
-from graphtool.build.tensors import EagerTensor
-from graphtool.model import object_messages as messages
+from graphtool.authoring.specs import TensorShape, TensorSpec
+from graphtool.authoring.tensors import EagerTensor
+from graphtool.model.object_graph import messages
 from graphtool.tensors.arrays import as_array
 from graphtool.tensors.codec import encode_tensor
 from graphtool.tensors.dtypes import DType

@@ -2,9 +2,9 @@
 
 from typing import cast
 
-from graphtool.build.func_graph import FuncGraph
-from graphtool.build.tensors import EagerTensor
-from graphtool.build.variables import Variable
+from graphtool.authoring.tensors import EagerTensor
+from graphtool.authoring.traced.func_graph import FuncGraph
+from graphtool.authoring.variables import Variable
 from graphtool.diagnostics import UsageError
 from graphtool.graph.default import activated, active_graph
 from graphtool.tensors.arrays import Array, as_array

@@ -11,7 +11,7 @@ from graphtool.graph.traversal import ancestors
 from graphtool.model.companions import variable_names
 from graphtool.model.weights import own_checkpoint
 from graphtool.runtime.budget import small_model_budget
-from graphtool.runtime.feeds import StaticShapes
+from graphtool.runtime.feeding.feeds import StaticShapes
 from graphtool.tensors import dtypes
 from graphtool.tensors.arrays import Array
 from graphtool.validate.fresh_run import fresh_run

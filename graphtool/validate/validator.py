@@ -6,22 +6,22 @@ from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING
 
 from graphtool import proto
-from graphtool.checks.consumer import Consumer, consumer_faults
 from graphtool.diagnostics import Diagnostic, Severity
 from graphtool.formats.foreign import opencv_companion
 from graphtool.graph.graph import Graph, as_graph
 from graphtool.inference.engine import Inference
 from graphtool.opdefs.registry import as_op_list
 from graphtool.system.collector import collector_paused
-from graphtool.validate.bodies import graph_faults
-from graphtool.validate.devices import device_findings
-from graphtool.validate.functions import library_faults
+from graphtool.validate.checks.bodies import graph_faults
+from graphtool.validate.checks.devices import device_findings
+from graphtool.validate.checks.functions import library_faults
+from graphtool.validate.checks.safety import safety_findings
+from graphtool.validate.checks.signatures import meta_faults
+from graphtool.validate.checks.stored import stored_faults
+from graphtool.validate.checks.training import training_warnings
+from graphtool.validate.node_index import NodeIndex
 from graphtool.validate.policy import Policy, passes
-from graphtool.validate.safety import safety_findings
-from graphtool.validate.signatures import meta_faults
-from graphtool.validate.stored import stored_faults
-from graphtool.validate.survey import Survey
-from graphtool.validate.training import training_warnings
+from graphtool.wellformed.consumer import Consumer, consumer_faults
 
 if TYPE_CHECKING:
     import networkx
@@ -62,10 +62,10 @@ def validate(
 
 @collector_paused()
 def _findings(graph: Graph, consumer_ops: proto.OpList | None, policy: Policy, run: bool) -> list[Diagnostic]:
-    survey, inference = Survey(graph), Inference(graph, precise=False)
+    index, inference = NodeIndex(graph), Inference(graph, precise=False)
     if companion := opencv_companion(graph):
-        return [companion, *safety_findings(survey, policy)]
-    findings = list(_once_per_op([*graph_faults(graph, inference), *library_faults(survey)]))
+        return [companion, *safety_findings(index, policy)]
+    findings = list(_once_per_op([*graph_faults(graph, inference), *library_faults(index)]))
     findings = [f for f in findings if not (f.code == "unknown-op" and policy.allows(f.location.op or ""))]
     if consumer_ops is not None:
         findings = _judged_by_consumer(findings, graph, consumer_ops)
@@ -73,8 +73,8 @@ def _findings(graph: Graph, consumer_ops: proto.OpList | None, policy: Policy, r
         *findings,
         *meta_faults(graph, inference),
         *stored_faults(graph, read_all=run),
-        *safety_findings(survey, policy),
-        *training_warnings(survey),
+        *safety_findings(index, policy),
+        *training_warnings(index),
         *device_findings(graph),
     ]
 

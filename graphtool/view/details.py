@@ -8,7 +8,7 @@ from graphtool.inspection.nodes import attr_text, describe_attr
 from graphtool.inspection.tensors import outputs_of
 from graphtool.opdefs.attrs import Attr, Attrs
 from graphtool.system.progress import tracked
-from graphtool.view.atlas import Atlas
+from graphtool.view.page_sheets import Atlas
 from graphtool.view.scene import Item, Scene
 
 _MOST_OUTPUTS = 100

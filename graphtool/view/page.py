@@ -10,9 +10,9 @@ from string import Template
 
 from graphtool.diagnostics import printable
 from graphtool.system.collector import collector_paused
-from graphtool.view.atlas import Atlas
 from graphtool.view.details import describe_nodes
 from graphtool.view.grouping import Group
+from graphtool.view.page_sheets import Atlas
 from graphtool.view.scene import Scene
 from graphtool.view.sheet import Sheet
 

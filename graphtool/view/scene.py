@@ -15,7 +15,7 @@ from graphtool.inference.engine import Inference
 from graphtool.system.progress import tracked
 from graphtool.tensors import dtypes
 from graphtool.tensors.shapes import format_shape
-from graphtool.validate.bodies import declared_arguments
+from graphtool.validate.checks.bodies import declared_arguments
 from graphtool.view.marks import Marks
 
 _READS = frozenset({"Identity", "ReadVariableOp"})  # Freezing leaves one of these behind each weight.

@@ -13,8 +13,9 @@ from graphtool.graph.size import stored_bytes
 from graphtool.inference import engine
 from graphtool.model import inlining
 from graphtool.rewrite import budget as folding_budget
-from graphtool.rewrite import constant_readers
-from graphtool.runtime import budget, compiler
+from graphtool.rewrite.freezing import constant_readers
+from graphtool.runtime import budget
+from graphtool.runtime.planning import compiler
 from graphtool.system import watchdog
 from tests import costly_files as costly
 from tests.builders import add, constant, placeholder

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from graphtool import load, save
-from graphtool.model.objects import signature_objects
+from graphtool.model.object_graph.reader import signature_objects
 from graphtool.model.signatures import signature_keys
 from tests.stored_models import MODELS
 from tests.validate.models import dense

@@ -8,7 +8,7 @@ import pytest
 from graphtool import load, save
 from graphtool.graph.xla import xla_marks
 from graphtool.model.assets import asset_paths
-from graphtool.model.traces import remember
+from graphtool.model.object_graph.traces import remember
 from graphtool.opdefs.values import encode_value
 from tests.edited_models import X, call, exported, has_own_function
 from tests.stored_models import MODELS

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from graphtool import Graph, GraphError, Session, save
-from graphtool.runtime.examples import serialized_example
+from graphtool.runtime.feeding.examples import serialized_example
 from graphtool.tensors.dtypes import as_dtype
 from graphtool_cli.feed_values import feed_value
 from tests.builders import placeholder

@@ -5,7 +5,7 @@ import numpy as np
 from graphtool import Graph, Session, proto
 from graphtool.checkpoint.writer import write_checkpoint
 from graphtool.inference.engine import Inference
-from graphtool.rewrite.freeze import freeze
+from graphtool.rewrite.freezing.freeze import freeze
 from tests.builders import add, constant, placeholder
 
 TYPES = {"Tin": "int64", "Tout": "int64"}

@@ -5,7 +5,7 @@ import pytest
 
 from graphtool import Graph, GraphError, Session
 from graphtool.checkpoint.writer import write_checkpoint
-from graphtool.rewrite.freeze import freeze
+from graphtool.rewrite.freezing.freeze import freeze
 from tests.builders import add, constant, counting_loop
 
 

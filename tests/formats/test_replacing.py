@@ -13,7 +13,7 @@ from graphtool.checkpoint.comparison import are_identical
 from graphtool.checkpoint.entries import Entry
 from graphtool.checkpoint.reader import Checkpoint
 from graphtool.formats import meta_graph, saved_model
-from graphtool.model.packaging import Package
+from graphtool.model.writing.packaging import Package
 from tests.stored_models import MODELS, assert_answers, copied, load_model
 from tests.system.faults import tree
 

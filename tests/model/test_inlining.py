@@ -1,7 +1,6 @@
 import pytest
 
 from graphtool import proto
-from graphtool.checks.structure import structure_faults
 from graphtool.diagnostics import GraphError
 from graphtool.graph.function import Function
 from graphtool.graph.function_wire import encode_function
@@ -13,6 +12,7 @@ from graphtool.model.inlining import inline_calls
 from graphtool.model.resources import with_callees
 from graphtool.runtime.session import Session
 from graphtool.tensors import dtypes
+from graphtool.wellformed.structure import structure_faults
 from tests.builders import add, constant, counting_loop, placeholder
 from tests.stored_models import assert_answers, load_model
 

@@ -7,10 +7,10 @@ import pytest
 
 import graphtool
 from graphtool import Graph, GraphError, Session, import_graph_def, load, save
-from graphtool.edit.importing import ImportOptions, import_graph
 from graphtool.graph.library import all_graphs
 from graphtool.model.assets import path_keepers
 from graphtool.model.resources import resource_of
+from graphtool.splice.importing import ImportOptions, import_graph
 from tests.builders import add, placeholder
 from tests.stored_models import ANSWERS, copied, load_model
 from tests.whole_models import X, dense_answer, dense_model, functions_of, served, word_model, written

@@ -10,7 +10,7 @@ from graphtool.graph.routing import CALLS
 from graphtool.model.assets import set_asset
 from graphtool.model.serving import add_signature
 from graphtool.model.signatures import served_nodes, signature_keys
-from graphtool.rewrite.freeze import freeze
+from graphtool.rewrite.freezing.freeze import freeze
 from graphtool.rewrite.optimize import optimize
 from graphtool.runtime.session import Session
 from tests.builders import add, constant

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import graphtool as gt
-from graphtool.build.functions import TracedFunction
+from graphtool.authoring.traced.functions import TracedFunction
 from tests.test_docs import ROOT, check_doctest, examples
 
 pytestmark = pytest.mark.tensorflow

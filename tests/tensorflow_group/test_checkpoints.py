@@ -12,7 +12,7 @@ from graphtool.checkpoint.writer import write_checkpoint
 from graphtool.formats.reading import load
 from graphtool.formats.writing import save
 from graphtool.model.inlining import inline_calls
-from graphtool.rewrite.freeze import freeze, freeze_with_report
+from graphtool.rewrite.freezing.freeze import freeze, freeze_with_report
 from tests.stored_models import ANSWERS, GRID, METAS, MODELS, assert_answers, load_model
 
 pytestmark = pytest.mark.tensorflow

@@ -6,7 +6,7 @@ from PIL import Image
 
 from graphtool import edited, save
 from tests.edited_models import exported
-from tests.rewrite.test_converted_inputs import KINDS, image_file
+from tests.rewrite.editing.test_converted_inputs import KINDS, image_file
 
 pytestmark = pytest.mark.tensorflow
 tf = pytest.importorskip("tensorflow")

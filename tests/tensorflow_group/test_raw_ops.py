@@ -8,7 +8,7 @@ import pytest
 
 import graphtool
 from graphtool import proto
-from graphtool.build.arguments import PYTHON_NAMES
+from graphtool.authoring.arguments import PYTHON_NAMES
 from graphtool.opdefs.registry import find_op, op_names
 from graphtool.opdefs.values import decode_value
 

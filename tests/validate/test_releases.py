@@ -1,9 +1,9 @@
 import pytest
 
 from graphtool import Graph, GraphError, UsageError, edited
-from graphtool.checks.consumer import Consumer
 from graphtool.opdefs.registry import bundled_ops, find_op, release_ops, releases
 from graphtool.validate.validator import validate
+from graphtool.wellformed.consumer import Consumer
 from tests.builders import add, constant, placeholder
 
 

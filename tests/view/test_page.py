@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 from graphtool import Graph, GraphError, draw, proto
-from graphtool.view import atlas
+from graphtool.view import page_sheets as atlas
 from tests.builders import add, placeholder
 from tests.view.pictures import caller, chain, network
 

@@ -2,7 +2,7 @@
 
 import graphtool
 from graphtool.rewrite.extract import extract
-from graphtool.rewrite.freeze import freeze_with_report
+from graphtool.rewrite.freezing.freeze import freeze_with_report
 from graphtool.rewrite.optimize import PASSES, optimize
 from tools.differential.bench import Bench
 from tools.differential.choices import Choices, Unsuitable

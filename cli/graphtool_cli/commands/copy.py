@@ -52,8 +52,8 @@ def command(
       graphtool copy product.pbtxt z:0 --swap x=qx -o both.pb
       graphtool copy model/ scores --swap hidden/Relu=hidden/BiasAdd --as-signature linear -o both/
     """
-    from graphtool.edit.copying import CopyOptions
-    from graphtool.edit.model_copying import copy_in_model
+    from graphtool.splice.copying import CopyOptions
+    from graphtool.splice.model_copying import copy_in_model
 
     if swap_file is not None:
         swaps = _read_swaps(swap_file) | swaps

@@ -10,7 +10,7 @@ from graphtool_cli.rewriting import Delivery, delivery_options
 from graphtool_cli.terminal import print_line
 
 if TYPE_CHECKING:
-    from graphtool.rewrite.freeze import Frozen
+    from graphtool.rewrite.freezing.freeze import Frozen
 
 
 @click.command("freeze")
@@ -40,7 +40,7 @@ def command(
       graphtool freeze train/model.ckpt-20.meta --output probs -o frozen.pb
       graphtool freeze saved_model/ --name-by-keys -o frozen.pb
     """
-    from graphtool.rewrite.freeze import freeze_with_report
+    from graphtool.rewrite.freezing.freeze import freeze_with_report
 
     model = source.load()
     is_bare = delivery.is_bare(model)

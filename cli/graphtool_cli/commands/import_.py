@@ -19,7 +19,7 @@ from graphtool_cli.terminal import print_diagnostics, print_json, print_line
 
 if TYPE_CHECKING:
     from graphtool import proto
-    from graphtool.edit.importing import Imported
+    from graphtool.splice.importing import Imported
 
 _RENAMINGS_SHOWN = 5
 _COUNTS = {
@@ -71,10 +71,10 @@ def command(
     Example:
       graphtool import model.pb --into preprocess.pb --map x=scaled --return probs:0 -o served.pb
     """
-    from graphtool.edit.default_attrs import require_consumer_loads, strip_for_consumer
-    from graphtool.edit.importing import ImportOptions, import_graph
     from graphtool.formats.op_lists import read_op_list
     from graphtool.graph.graph import Graph
+    from graphtool.splice.default_attrs import require_consumer_loads, strip_for_consumer
+    from graphtool.splice.importing import ImportOptions, import_graph
 
     if options["input_map"] and into is None:
         raise click.UsageError("--map needs --into: its right side names a tensor of that graph")

@@ -15,8 +15,8 @@ from graphtool.model.names import label
 from graphtool.opdefs.attrs import NO_ATTRS, Attrs
 from graphtool.rewrite.constants import constant_attrs
 from graphtool.rewrite.draft import Draft
+from graphtool.rewrite.freezing.retyping import retype_arg
 from graphtool.rewrite.passes.storage import MIN_WEIGHTS
-from graphtool.rewrite.retyping import retype_arg
 from graphtool.tensors import dtypes
 from graphtool.tensors.dtypes import DType
 

@@ -10,7 +10,7 @@ from graphtool.opdefs.registry import find_op
 from graphtool.ops.binding import bind_kernel
 from graphtool.ops.families.linalg.einsum import Labels, resolve
 from graphtool.ops.registry import find_kernel
-from graphtool.runtime.steps import Operation, Step, Value
+from graphtool.runtime.planning.steps import Operation, Step, Value
 from graphtool.tensors.arrays import Array
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Container
 
 from graphtool.graph.routing import FUSED_BATCH_NORMS
-from graphtool.runtime.steps import Step, Value
+from graphtool.runtime.planning.steps import Step, Value
 
 MATRIX_PRODUCTS = frozenset({"MatMul", "BatchMatMul", "BatchMatMulV2", "BatchMatMulV3"})
 CONVOLUTIONS = frozenset({"Conv2D", "DepthwiseConv2dNative"})

@@ -7,7 +7,7 @@ from graphtool.runtime.fast.eligible import PRODUCTS, can_join, is_static, op_of
 from graphtool.runtime.fast.region import Region
 from graphtool.runtime.fast.shortcuts import shortcut
 from graphtool.runtime.fast.workspace import Blocks
-from graphtool.runtime.steps import Step, Value, free_values, read_ref
+from graphtool.runtime.planning.steps import Step, Value, free_values, read_ref
 
 _VARIABLE_READS = frozenset({"ReadVariableOp", "VarHandleOp", "Variable", "VariableV2"})
 

@@ -13,7 +13,7 @@ from graphtool.ops.affine import merged_affine
 from graphtool.ops.families.nn.windows import Window, sliding_of
 from graphtool.runtime.fast.eligible import CONVOLUTIONS, PRODUCTS, op_of
 from graphtool.runtime.fast.trace import Trace
-from graphtool.runtime.steps import Step, Value
+from graphtool.runtime.planning.steps import Step, Value
 from graphtool.tensors.arrays import Array
 
 UNBOUNDED = (-inf, inf)

@@ -11,7 +11,7 @@ from graphtool.ops.families.nn._operands import per_channel
 from graphtool.runtime.fast.eligible import VIEWS, op_of
 from graphtool.runtime.fast.layers import UNBOUNDED, Layer, attrs_of
 from graphtool.runtime.fast.workspace import Workspace
-from graphtool.runtime.steps import Step
+from graphtool.runtime.planning.steps import Step
 from graphtool.tensors.arrays import Array
 
 Action = Callable[[], Any]

@@ -12,8 +12,8 @@ from graphtool.runtime.fast.replay import Replay
 from graphtool.runtime.fast.trace import Trace
 from graphtool.runtime.fast.workspace import Blocks
 from graphtool.runtime.limits import running_step
-from graphtool.runtime.program import Program
-from graphtool.runtime.steps import Step, Value
+from graphtool.runtime.planning.program import Program
+from graphtool.runtime.planning.steps import Step, Value
 from graphtool.tensors.arrays import Array
 
 Shapes = tuple[tuple[int, ...], ...]

@@ -7,7 +7,7 @@ from graphtool.runtime.fast.layers import Layer, with_layers
 from graphtool.runtime.fast.numpy_actions import Action, layer_actions, step_actions
 from graphtool.runtime.fast.trace import Trace
 from graphtool.runtime.fast.workspace import Blocks, Workspace
-from graphtool.runtime.steps import Step, Value, last_uses
+from graphtool.runtime.planning.steps import Step, Value, last_uses
 from graphtool.system.collector import collector_paused
 from graphtool.tensors.arrays import Array
 

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from graphtool.ops.families.state.tensor_array import TensorArray
-from graphtool.runtime.steps import Step
+from graphtool.runtime.planning.steps import Step
 from graphtool.tensors.arrays import Array
 from graphtool.tensors.dtypes import DType
 

@@ -8,7 +8,7 @@ from types import TracebackType
 from typing import Any
 
 from graphtool.runtime.failures import NodeFailure, blame
-from graphtool.runtime.steps import Step, Value, last_uses
+from graphtool.runtime.planning.steps import Step, Value, last_uses
 
 MAX_STEPS = 2000  # Python compiles a step in about the time that it would save in a hundred runs.
 

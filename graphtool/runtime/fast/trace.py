@@ -9,8 +9,8 @@ import numpy as np
 
 from graphtool.runtime.fast.contractions import as_matrix_product
 from graphtool.runtime.fast.eligible import CONVOLUTIONS, MATRIX_PRODUCTS, VIEWS, is_static, op_of
-from graphtool.runtime.program import Program
-from graphtool.runtime.steps import Step, Value
+from graphtool.runtime.planning.program import Program
+from graphtool.runtime.planning.steps import Step, Value
 from graphtool.tensors.arrays import Array
 
 # Work is counted in elements of a plain pass over memory. Unlike a clock, that decides alike on every run.

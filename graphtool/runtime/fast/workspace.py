@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from graphtool.runtime.fast.trace import Trace
-from graphtool.runtime.steps import Value
+from graphtool.runtime.planning.steps import Value
 from graphtool.tensors.arrays import Array
 
 # Memory by size. A session's regions run one at a time and leave nothing in it, so they all share it.

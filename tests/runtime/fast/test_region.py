@@ -38,7 +38,7 @@ def warm(session, fetches, feeds):
 def test_a_single_run_imports_no_fast_path():
     script = (
         "import sys, graphtool, numpy\n"
-        "from graphtool.runtime.random_feeds import random_feeds\n"
+        "from graphtool.runtime.feeding.random_feeds import random_feeds\n"
         "graph = graphtool.load('samples/models/digits.pb')\n"
         "last = list(graph)[-1]\n"
         "session, feeds = graphtool.Session(graph), random_feeds(graph, [last])\n"

@@ -18,7 +18,7 @@ from graphtool.runtime.fast.native.team import Team
 from graphtool.runtime.fast.native.windows import fits_a_table
 from graphtool.runtime.fast.numpy_actions import Action, layer_actions, step_actions
 from graphtool.runtime.fast.workspace import Workspace
-from graphtool.runtime.steps import Step, last_uses
+from graphtool.runtime.planning.steps import Step, last_uses
 
 _MIN_CHANNELS = 4  # With fewer, most lanes would idle.
 _ROWS_TO_REPAY_PACKING = 16

@@ -13,7 +13,7 @@ from graphtool.runtime.fast.native.functions import FUNCTIONS
 from graphtool.runtime.fast.numpy_actions import Action, step_actions
 from graphtool.runtime.fast.trace import Trace
 from graphtool.runtime.fast.workspace import Workspace
-from graphtool.runtime.steps import Step, Value
+from graphtool.runtime.planning.steps import Step, Value
 
 _MAX_STEPS = 32
 _MAX_FORMULAS = 48  # In one region, since each needs compiling.

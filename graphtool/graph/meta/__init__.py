@@ -1,0 +1,1 @@
+"""What a MetaGraph says about its nodes."""

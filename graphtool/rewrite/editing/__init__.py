@@ -1,0 +1,1 @@
+"""The edits of the `edit` command, each of which a user names."""

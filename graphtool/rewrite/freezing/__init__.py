@@ -1,0 +1,1 @@
+"""Freezing: variables become constants, and training becomes inference."""

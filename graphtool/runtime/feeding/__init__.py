@@ -1,0 +1,1 @@
+"""Feeds: checking those that are given, and making up the others."""

@@ -1,0 +1,1 @@
+"""Compiling a request into a flat program of steps."""

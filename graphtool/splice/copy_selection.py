@@ -1,0 +1,86 @@
+"""Which nodes a copy duplicates, and which it shares with the original."""
+
+from collections.abc import Iterator, Sequence
+from functools import cache
+
+from graphtool.diagnostics import GraphError, listing
+from graphtool.graph.frames import Frame, Frames
+from graphtool.graph.node import Node, Output
+from graphtool.graph.routing import ENTERS, EXITS, MERGES, NEXT_ITERATIONS, PLACEHOLDERS, VARIABLES
+from graphtool.graph.traversal import ancestors, illegal_cycles
+from graphtool.splice.replacements import Replacements
+
+_STEP_RESOURCES = ("TensorArray", "TensorArrayV2", "TensorArrayV3", "Stack", "StackV2", "TemporaryVariable")
+
+
+@cache
+def is_shared(op: str) -> bool:
+    """Placeholders, variables, tables and queues have an identity that a copy must keep."""
+    return op in PLACEHOLDERS or op in VARIABLES or "HashTable" in op or "Queue" in op
+
+
+def select_nodes(roots: Sequence[Node], swaps: Replacements, *, copy_swapped: bool, minimal: bool) -> list[Node]:
+    """Return the nodes to copy, each after its sources. Raises GraphError if the copies would form a cycle."""
+
+    def copied_sources(node: Node) -> list[Node]:
+        sources = swaps.kept_sources(node) + swaps.new_sources(node) if copy_swapped else swaps.kept_sources(node)
+        return [source for source in sources if not is_shared(source.op)]
+
+    def waits_for(node: Node) -> list[Node]:
+        return [s for s in copied_sources(node) if not (node.op in MERGES and s.op in NEXT_ITERATIONS)]
+
+    nodes = list(ancestors([root for root in roots if not is_shared(root.op)], copied_sources))
+    for cycle in illegal_cycles(nodes, waits_for):
+        members = set(cycle)
+        if news := {new.name for node in cycle for new in swaps.new_sources(node) if new in members and copy_swapped}:
+            message = f"cannot copy the replacement {listing(sorted(news))}: it depends on the tensor that it replaces"
+            raise GraphError("cycle", message, hint="without --copy-swapped, the copies read the replacement itself")
+        raise GraphError("cycle", f"these nodes are in a cycle: {listing(n.name for n in cycle)}", cycle[0].location)
+    if not minimal:
+        return nodes
+    affected = _affected(nodes, swaps)
+    return [node for node in nodes if node in affected]
+
+
+def _affected(nodes: Sequence[Node], swaps: Replacements) -> set[Node]:
+    """Return what depends on a swap, and with it what cannot be half shared: a loop, or a TensorArray and its uses."""
+    candidates = set(nodes)
+    loops = _outermost_loops(nodes)
+    members: dict[Frame, list[Node]] = {}
+    for node, loop in loops.items():
+        members.setdefault(loop, []).append(node)
+    affected: set[Node] = set()
+    pending = [node for node in nodes if swaps.new_sources(node)]
+    while pending:
+        node = pending.pop()
+        if node in candidates and node not in affected:
+            affected.add(node)
+            pending += node.graph.readers(node)
+            pending += members.pop(loops[node], ()) if node in loops else ()
+            pending += _step_resources(node, swaps)
+    return affected
+
+
+def _outermost_loops(nodes: Sequence[Node]) -> dict[Node, Frame]:
+    if not any(node.op in ENTERS for node in nodes):
+        return {}
+    frames = Frames(ancestors(nodes)).of
+    loops = {}
+    for node in nodes:
+        frame = frames.get(node.inputs[0].node if node.op in EXITS and node.inputs else node)
+        while frame is not None and frame.parent is not None:
+            loops[node], frame = frame, frame.parent
+    return loops
+
+
+def _step_resources(node: Node, swaps: Replacements) -> Iterator[Node]:
+    """Yield the nodes that create the TensorArrays and stacks that a node uses."""
+    if not node.op.startswith(("TensorArray", "Stack")) or not node.inputs:
+        return
+    handle: Output = node.inputs[0]
+    for _ in range(len(node.graph)):  # Bounded, as a malformed graph may pass a handle round in a circle.
+        if handle in swaps.tensors or handle.node.op in _STEP_RESOURCES or not handle.node.inputs:
+            break
+        handle = handle.node.inputs[0]
+    if handle not in swaps.tensors and handle.node.op in _STEP_RESOURCES:
+        yield handle.node

@@ -1,0 +1,1 @@
+"""The built-in checks, by what they look at."""
