@@ -43,11 +43,11 @@ else is internal. `help(graphtool.copy)` shows a whole docstring, with its examp
 TOPICS = {
     "Files": ("formats", "checkpoint"),
     "The graph": ("graph",),
-    "Import, copy and rewrites": ("edit", "model", "rewrite"),
+    "Import, copy and rewrites": ("splice", "model", "rewrite"),
     "Running": ("runtime", "tensors"),
     "Checking, comparing and drawing": ("validate", "diff", "view", "inspection"),
     "Queries and patterns": ("query", "matching"),
-    "Building": ("build",),
+    "Building": ("authoring",),
     "Tracked objects": ("tracking", "saved_model"),
     "Custom ops": ("opdefs", "ops"),
     "Errors": ("diagnostics",),
