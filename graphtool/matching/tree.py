@@ -47,12 +47,19 @@ def may_fit(pattern: Pattern, node: Node, *, by_inputs: bool) -> bool:
     """A quick test of a node's op and, with `by_inputs`, its inputs' ops. Most attempts end here."""
     if pattern._heads is not None and node.op not in pattern._heads:
         return False
+    if isinstance(pattern, OneOf):
+        return any(may_fit(choice, node, by_inputs=by_inputs) for choice in pattern.choices)
     if by_inputs and isinstance(pattern, Op) and not pattern.optional:
         ops = [tensor.node.op for tensor in node.inputs]
         for operand in pattern.operands:
             if operand._heads is not None and operand._heads.isdisjoint(ops):
                 return False
     return True
+
+
+def root_ops(pattern: Pattern) -> frozenset[str] | None:
+    """Return the ops that the outermost node may have, or None for any."""
+    return pattern._heads
 
 
 def size_of(pattern: Pattern) -> int:

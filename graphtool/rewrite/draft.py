@@ -31,7 +31,7 @@ class Draft:
         self.kept: set[Node] = set()  # Their names and values survive.
         self.wanted: set[Output] = set()  # The tensors of kept nodes that callers fetch.
         self.fed: set[Node] = set()  # Callers may give these other values, so nothing is known of them.
-        self.spared: set[Node] = set()  # They save, restore or initialize, and stay as loaders know them.
+        self.setup: set[Node] = set()  # They save, restore or initialize, and stay as loaders know them.
         self.optional_inputs: set[Node] = set()  # Placeholders that go if nothing reads them in the end.
         self.changes: dict[str, list[str]] = {}
         self.warnings: list[Diagnostic] = []
@@ -52,7 +52,7 @@ class Draft:
     def bodies(self, *, in_use: bool = False) -> list[Graph]:
         """Return the top-level graph and the functions' bodies. One that declares attrs has no types to work with."""
         library = self.graph.library
-        names = library.used_by(node for node in self.graph if node not in self.spared) if in_use else list(library)
+        names = library.used_by(node for node in self.graph if node not in self.setup) if in_use else list(library)
         return [self.graph, *(library[name].body for name in names if not library.definition(name).signature.attr)]
 
     @cached_property

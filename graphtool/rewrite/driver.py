@@ -50,7 +50,7 @@ class _Driver:
                 is_open = fired and node.op != op and node not in self._controls
         for node in order if self._tensors or self._controls else ():  # For the edges that close a cycle.
             self._rewire(node)
-        self._draft.sweep(self._body, self._walk.suspects)
+        self._draft.sweep(self._body, self._walk.maybe_unused)
         return changed
 
     def _fire(self, node: Node, rules: list[Rule]) -> bool:
@@ -69,7 +69,7 @@ class _Driver:
         self._tensors.update(proposal.tensors)
         if proposal.awaited is not None:
             self._controls[node] = proposal.awaited
-        self._walk.suspects[node] = None
+        self._walk.maybe_unused[node] = None
         return True
 
     def _forward(self, node: Node, proposal: Forward) -> bool:
@@ -97,7 +97,9 @@ class _Driver:
         return not self._walk.is_effect(node)
 
     def _become(self, node: Node, proposal: Become) -> None:
-        self._walk.suspects.update(dict.fromkeys(tensor.node for tensor in node.inputs if not tensor.node.is_missing))
+        self._walk.maybe_unused.update(
+            dict.fromkeys(tensor.node for tensor in node.inputs if not tensor.node.is_missing)
+        )
         attrs = self._walk.attrs_for(proposal.op, proposal.attrs)
         if "_class" in node.attrs:
             attrs = attrs.updated({"_class": node.attrs.entries["_class"]})
@@ -113,7 +115,7 @@ class _Driver:
             self._body.update_node(node, inputs=inputs, control_inputs=waits)
 
     def _is_open(self, node: Node) -> bool:
-        if node.op in BOUNDARY_OPS or node in self._draft.spared:
+        if node.op in BOUNDARY_OPS or node in self._draft.setup:
             return False
         if node in self._draft.fed and node.op not in PLACEHOLDERS:
             return False

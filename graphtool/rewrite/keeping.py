@@ -78,16 +78,16 @@ def keep_setup(draft: Draft, needed: Collection[Node]) -> None:
             for variable in collections.messages(meta, key):
                 nodes = _nodes(graph, [variable.variable_name, variable.initializer_name, variable.snapshot_name])
                 roots += nodes if nodes and nodes[0] in present else ()
-    _spare(draft, roots, needed)
+    _keep_as_setup(draft, roots, needed)
 
 
 def keep_table_setup(draft: Draft, needed: Collection[Node]) -> None:
-    _spare(draft, initializers.table_setup(draft.graph, needed), needed)
+    _keep_as_setup(draft, initializers.table_setup(draft.graph, needed), needed)
 
 
-def _spare(draft: Draft, roots: list[Node], needed: Collection[Node]) -> None:
+def _keep_as_setup(draft: Draft, roots: list[Node], needed: Collection[Node]) -> None:
     draft.kept.update(roots)
-    draft.spared.update(ancestors(roots, done=needed))
+    draft.setup.update(ancestors(roots, done=needed))
 
 
 def _want(draft: Draft, tensors: list[Output]) -> None:

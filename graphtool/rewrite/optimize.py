@@ -172,7 +172,7 @@ def _protect(draft: Draft, outputs: list[str], inputs: list[str], *, prunes: boo
     keep_table_setup(draft, needed)
     if not prunes:
         keep_everything(draft)
-        draft.spared.update(node for node in draft.graph if node not in needed)
+        draft.setup.update(node for node in draft.graph if node not in needed)
 
 
 def _run_stage(draft: Draft, chosen: dict[str, Pass], stage: int) -> bool:

@@ -7,6 +7,9 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from graphtool.graph.node import Node, Output
 from graphtool.graph.routing import PLACEHOLDERS, V1_CONTROL_FLOW
+from graphtool.matching import patterns
+from graphtool.matching.matcher import Match
+from graphtool.matching.tree import root_ops
 from graphtool.opdefs.registry import find_op
 from graphtool.opdefs.spec import Signature
 
@@ -39,6 +42,7 @@ class Reroute(NamedTuple):
 
 Proposal = Forward | Become | Reroute
 Propose = Callable[[Node, "Walk"], Proposal | None]
+ProposeForMatch = Callable[[Match, "Walk"], Proposal | None]
 
 
 class Rule(NamedTuple):
@@ -50,7 +54,22 @@ class Rule(NamedTuple):
 
 
 def rule(change: str, ops: Collection[str] | None = None) -> Callable[[Propose], Rule]:
+    """Make a rule of a function of a node and the walk."""
     return lambda propose: Rule(change, ops, propose)
+
+
+def pattern_rule(change: str, pattern: patterns.Pattern | str) -> Callable[[ProposeForMatch], Rule]:
+    """Make a rule of a function of a match and the walk. It is offered each match until it proposes something."""
+    parsed = patterns.pattern(pattern)
+
+    def decorate(propose_for: ProposeForMatch) -> Rule:
+        def propose(node: Node, walk: Walk) -> Proposal | None:
+            proposals = (propose_for(match, walk) for match in walk.matcher.matches(parsed, node))
+            return next((proposal for proposal in proposals if proposal is not None), None)
+
+        return Rule(change, root_ops(parsed), propose)
+
+    return decorate
 
 
 def declared_attrs(node: Node) -> dict[str, Any]:

@@ -29,7 +29,7 @@ class Walk:
     def __init__(self, draft: Draft, body: Graph) -> None:
         self.draft = draft
         self.body = body
-        self.suspects: dict[Node, None] = {}  # Nodes that may have fallen out of use.
+        self.maybe_unused: dict[Node, None] = {}  # Nodes that may have fallen out of use.
         self.matcher = Matcher(body, fed=draft.fed, kept=draft.kept)
         self._routed: set[Node] = set()
         self._plain: set[Node] = set()
@@ -129,7 +129,7 @@ class Walk:
         node.device, node.inputs, node.control_inputs = beside.device, tuple(inputs), tuple(dict.fromkeys(waits))
         self.body.adopt([node])
         self.classify(node)
-        self.suspects[node] = None
+        self.maybe_unused[node] = None
         self.draft.is_unordered |= self.body is self.draft.graph
         return Output(node)
 

@@ -10,19 +10,17 @@ from graphtool.matching.matcher import Match
 from graphtool.matching.patterns import capture, op
 from graphtool.ops.affine import merged_affine
 from graphtool.rewrite.budget import within_budget
-from graphtool.rewrite.rules import Become, declared_attrs, rule
+from graphtool.rewrite.rules import Become, declared_attrs, pattern_rule
 from graphtool.rewrite.walk import Walk
 from graphtool.tensors import dtypes
 from graphtool.tensors.arrays import Array
 
 _RANKS = {"MatMul": 2, "Conv2D": 4, "DepthwiseConv2dNative": 4, "Conv3D": 5}
 _CHANGE = "folded batch norms"
-_NORMS, _STEPS = FUSED_BATCH_NORMS | {"BatchNormWithGlobalNormalization"}, {"Mul", "Add", "AddV2"}
+_NORMS = FUSED_BATCH_NORMS | {"BatchNormWithGlobalNormalization"}
 
 _PRODUCT = op(_RANKS, "*", "Const", where=Node.find_signature, exclusive=True)
 _LAYER = op("BiasAdd", _PRODUCT, "Const", optional=True, where=Node.find_signature, exclusive=True)
-_NORMALIZED = op(_NORMS, _LAYER, *["Const"] * 4)
-_SCALED_OR_SHIFTED = op(_STEPS, _LAYER, capture("operand", "Const"))
 
 
 class _Layer(NamedTuple):
@@ -49,10 +47,11 @@ class _Layer(NamedTuple):
         return np.broadcast_to(operand.ravel(), self.channels) if set(shape) == {1} else None
 
 
-@rule(_CHANGE, _NORMS)
-def fold_batch_norm(node: Node, walk: Walk) -> Become | None:
-    """Not in training mode, nor where the statistics or the layer's own result are used elsewhere."""
-    attrs, layer = node.signature.attrs, _layer_of(walk.matcher.match(_NORMALIZED, node), walk)
+@pattern_rule(_CHANGE, op(_NORMS, _LAYER, *["Const"] * 4))
+def fold_batch_norm(match: Match, walk: Walk) -> Become | None:
+    """Fold a batch norm into its layer. Not in training mode, nor where its statistics are used elsewhere."""
+    node, layer = match.root, _layer_of(match, walk)
+    attrs = node.signature.attrs
     if layer is None or attrs.get("is_training") or any(map(walk.is_used, node.outputs[1:])):
         return None
     values = [walk.value(tensor) for tensor in node.inputs[1:]]
@@ -69,11 +68,11 @@ def fold_batch_norm(node: Node, walk: Walk) -> Become | None:
         return _folded(node, walk, layer, node.inputs[1:], scale, beta - mean * scale)
 
 
-@rule(_CHANGE, _STEPS)
-def fold_scale_or_shift(node: Node, walk: Walk) -> Become | None:
-    """An unfused batch norm is a Mul and an Add, once its constants are folded. A lone Add is a bias already."""
-    match = walk.matcher.match(_SCALED_OR_SHIFTED, node)
-    if match is None or (layer := _layer_of(match, walk)) is None:
+@pattern_rule(_CHANGE, op(("Mul", "Add", "AddV2"), _LAYER, capture("operand", "Const")))
+def fold_scale_or_shift(match: Match, walk: Walk) -> Become | None:
+    """Fold the Mul or the Add of an unfused batch norm into its layer. A lone Add is a bias already."""
+    node, layer = match.root, _layer_of(match, walk)
+    if layer is None:
         return None
     value = walk.value(operand := match.captures["operand"])
     if value is None or (vector := layer.per_channel(value)) is None:
@@ -88,8 +87,8 @@ def _is_channels_first(node: Node) -> bool:
     return bool(node.attrs.of_kind("data_format", "string", "").startswith("NC"))
 
 
-def _layer_of(match: Match | None, walk: Walk) -> _Layer | None:
-    if match is None or Output(match.inner[0]).dtype not in (dtypes.float32, dtypes.float64):
+def _layer_of(match: Match, walk: Walk) -> _Layer | None:
+    if Output(match.inner[0]).dtype not in (dtypes.float32, dtypes.float64):
         return None
     chain, product = match.inner, match.inner[-1]
     constants = [node.inputs[1] for node in chain]

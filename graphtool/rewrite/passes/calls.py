@@ -20,7 +20,7 @@ def inline_needed_calls(draft: Draft, *, opens_objects: bool) -> bool:
     graph = draft.graph
     if not graph.library:
         return False
-    used = {node for node in draft.needed() if node not in draft.spared and node not in draft.fed}
+    used = {node for node in draft.needed() if node not in draft.setup and node not in draft.fed}
     names = graph.library.used_by(used)
     whole = {name for name in names for attr in _KEPT_WHOLE if _is_marked(draft, name, attr)}
     whole.update(() if opens_objects else pinned_functions(graph))

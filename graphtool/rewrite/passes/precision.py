@@ -33,7 +33,7 @@ def compute_in_float32(draft: Draft) -> None:
     Raises GraphError for 16-bit arithmetic in a generic or recursive function.
     """
     graph, library = draft.graph, draft.graph.library
-    needed = [node for node in draft.needed() if node not in draft.spared]
+    needed = [node for node in draft.needed() if node not in draft.setup]
     pinned = [name for name in pinned_functions(graph) if not library.definition(name).signature.attr]
     used = {*functions_under(needed, graph), *reachable_functions(graph, pinned)}
     widener = _Widener(draft)
@@ -179,7 +179,7 @@ def _step_behind(node: Node, draft: Draft) -> Node:
     name = body.unique_name(f"{node.name}/float32")
     wide = body.add_node(name, node.op, node.inputs, node.attrs, node.control_inputs, node.device)
     moved = {tensor: Output(wide, tensor.port) for tensor in outputs}
-    for reader in [reader for reader in body.readers(node) if reader not in draft.spared]:
+    for reader in [reader for reader in body.readers(node) if reader not in draft.setup]:
         body.update_node(reader, inputs=[moved.get(tensor, tensor) for tensor in reader.inputs])
     op, typed = ("Identity", types[0]) if len(types) == 1 else ("IdentityN", types)
     body.update_node(node, op=op, inputs=moved.values(), control_inputs=[], attrs=NO_ATTRS.updated({"T": typed}))

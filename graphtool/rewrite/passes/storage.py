@@ -14,7 +14,7 @@ MIN_WEIGHTS = 256  # A Cast takes about as many bytes as a smaller tensor would 
 
 
 def warn_of_variables(draft: Draft) -> None:
-    variables = (node for node in draft.needed() if node.op in VARIABLES and node not in draft.spared)
+    variables = (node for node in draft.needed() if node.op in VARIABLES and node not in draft.setup)
     if names := [node.name for node in variables if node.attrs.get("dtype") is dtypes.float32]:
         message = f"only constants are stored as float16, so these variables stay float32: {listing(names, 3)}"
         draft.warn("not-frozen", message, "freeze the model first")
