@@ -32,8 +32,13 @@ def parse_record(kind: type[M], data: bytes | memoryview) -> M:
         raise Damage(f"it holds a record that is no {kind.__name__}") from None
 
 
+def mask(crc: int) -> int:
+    """Return a CRC-32C as files store it, so that the checksum of data with a checksum in it stays strong."""
+    return ((crc >> 15 | crc << 17) + _MASK_DELTA) & 0xFFFFFFFF
+
+
 class Checksum:
-    """A running CRC-32C. Files store it masked, so that the checksum of data with a checksum in it stays strong."""
+    """A running CRC-32C."""
 
     def __init__(self, *chunks: bytes | memoryview | Array) -> None:
         self._crc = 0
@@ -46,7 +51,7 @@ class Checksum:
 
     @property
     def masked(self) -> int:
-        return ((self._crc >> 15 | self._crc << 17) + _MASK_DELTA) & 0xFFFFFFFF
+        return mask(self._crc)
 
     @property
     def stored(self) -> bytes:

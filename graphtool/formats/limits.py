@@ -5,6 +5,7 @@ from graphtool.diagnostics import FileError
 MAX_MESSAGE_BYTES = 2**31 - 1
 MAX_NESTING = 100
 MAX_FILE_BYTES = MAX_MESSAGE_BYTES  # Text and JSON are held to it too.
+MAX_RECORD_BYTES = MAX_MESSAGE_BYTES  # A record is one message.
 
 
 def too_deep() -> FileError:
