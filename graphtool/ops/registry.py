@@ -1,6 +1,9 @@
-"""Which function computes each op, and which infers its shapes.
+"""One record per op: its kernel, its shape rule and its ONNX rule.
 
-Both are plain functions. They take one positional parameter per declared input (a list for a list input), and as
+`index.txt` names the module that registers each op, so that a job imports only the modules of the ops that it meets.
+`python -m tools.index_ops` writes it.
+
+Kernels and shape rules take one positional parameter per declared input (a list for a list input), and as
 keyword-only parameters those attrs that they want, as the Python values of `opdefs.values`. A keyword that one of
 several ops lacks needs a default. A trailing underscore escapes a reserved word. Three keywords are not attrs: `op` is
 the op's name, `context` a kernel's `KernelContext`, and `producer` the graph's version, for a shape rule. They return
@@ -11,8 +14,10 @@ and NumPy's floating-point warnings are off. A shape rule takes `Fact`s and retu
 `OpError` for inputs that TensorFlow rejects.
 """
 
-import importlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
+from functools import cache
+from importlib import import_module
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -21,49 +26,46 @@ from graphtool.system.forking import ForkSafeLock
 Implementation = Callable[..., Any]
 F = TypeVar("F", bound=Implementation)
 
-# Modules are imported one by one until an op is found, so most graphs never load the rare families. That is why an
-# op's kernel and rule must be in one module.
-_SEARCH_ORDER = ("basic", "array", "math", "nn", "reduce", "state")
-
-_kernels: dict[str, Implementation] = {}
-_shape_rules: dict[str, Implementation] = {}
+INDEX = Path(__file__).with_name("index.txt")
+FAMILIES = "graphtool.ops.families"
+ONNX_RULES = "graphtool.export.rules"
 
 
-def _family_modules() -> Iterator[str]:
-    families = {path.name: path for path in Path(__file__).with_name("families").iterdir() if path.is_dir()}
-    for name in dict.fromkeys((*_SEARCH_ORDER, *sorted(families))):
-        if name in families:
-            modules = sorted(path.stem for path in families[name].glob("[!_]*.py"))
-            yield from (f"graphtool.ops.families.{name}.{module}" for module in modules)
+@dataclass(slots=True)
+class OpRecord:
+    """What graphtool has for one op. ONNX rules need an extra, so that field is filled only by `find_onnx_rule`."""
+
+    name: str
+    kernel: Implementation | None = None
+    shape_rule: Implementation | None = None
+    onnx_rule: Implementation | None = None
 
 
-class _Loader:
-    def __init__(self) -> None:
-        self._lock = ForkSafeLock()
-        self._unloaded: dict[str, None] | None = None
-        self._is_settled = False  # An interrupted module may have registered an op's kernel, but not yet its rule.
-
-    def load_until(self, op: str | None) -> None:
-        if self._is_settled and (op in _kernels or op in _shape_rules):
-            return
-        with self._lock:
-            if self._unloaded is None:
-                self._unloaded = dict.fromkeys(_family_modules())
-            for module in list(self._unloaded):
-                if self._is_settled and (op in _kernels or op in _shape_rules):
-                    break
-                self._is_settled = False
-                importlib.import_module(module)
-                self._unloaded.pop(module, None)
-                self._is_settled = True
+_records: dict[str, OpRecord] = {}
+_imported: set[str] = set()  # Only whole modules: an interrupted one may have registered a kernel, but not its rule.
+_importing = ForkSafeLock()
 
 
-_load_until = _Loader().load_until
+@cache
+def _modules_in(package: str) -> dict[str, str]:
+    """Return the module of a package that registers each op."""
+    rows = [line.split() for line in INDEX.read_text(encoding="utf-8").splitlines() if line.startswith(package)]
+    return {op: module for module, *ops in rows for op in ops}
 
 
-def _registrar(table: dict[str, Implementation], ops: tuple[str, ...]) -> Callable[[F], F]:
+def _load(op: str, package: str) -> OpRecord:
+    module = _modules_in(package).get(op)
+    if module is not None and module not in _imported:
+        with _importing:
+            import_module(module)
+            _imported.add(module)
+    return _records.get(op) or OpRecord(op)
+
+
+def _registrar(field: str, ops: tuple[str, ...]) -> Callable[[F], F]:
     def register(function: F) -> F:
-        table.update(dict.fromkeys(ops, function))
+        for op in ops:
+            setattr(_records.setdefault(op, OpRecord(op)), field, function)
         return function
 
     return register
@@ -71,31 +73,50 @@ def _registrar(table: dict[str, Implementation], ops: tuple[str, ...]) -> Callab
 
 def kernel(*ops: str) -> Callable[[F], F]:
     """Register the decorated function as the built-in kernel of these ops."""
-    return _registrar(_kernels, ops)
+    return _registrar("kernel", ops)
 
 
 def shape_rule(*ops: str) -> Callable[[F], F]:
     """Register the decorated function as the built-in shape rule of these ops."""
-    return _registrar(_shape_rules, ops)
+    return _registrar("shape_rule", ops)
+
+
+def onnx_rule(*ops: str) -> Callable[[F], F]:
+    """Register the decorated function as the translation of these ops to ONNX."""
+    return _registrar("onnx_rule", ops)
 
 
 def register_kernel(*ops: str) -> Callable[[F], F]:
     """Make the decorated function compute these ops, in place of any built-in kernel."""
-    _load_until(None)
+    for op in ops:
+        find_record(op)  # Imported later, the built-in one would replace it.
     return kernel(*ops)
 
 
 def register_shape_rule(*ops: str) -> Callable[[F], F]:
     """Make the decorated function infer the shapes of these ops, in place of any built-in rule."""
-    _load_until(None)
+    for op in ops:
+        find_record(op)
     return shape_rule(*ops)
 
 
+def find_record(op: str) -> OpRecord:
+    """Return an op's record, with its kernel and shape rule imported. That of an unknown op is empty."""
+    return _load(op, FAMILIES)
+
+
 def find_kernel(op: str) -> Implementation | None:
-    _load_until(op)
-    return _kernels.get(op)
+    return _load(op, FAMILIES).kernel
 
 
 def find_shape_rule(op: str) -> Implementation | None:
-    _load_until(op)
-    return _shape_rules.get(op)
+    return _load(op, FAMILIES).shape_rule
+
+
+def find_onnx_rule(op: str) -> Implementation | None:
+    return _load(op, ONNX_RULES).onnx_rule
+
+
+def ops_with_onnx_rule() -> Collection[str]:
+    """Return the ops that have an ONNX rule, without importing any."""
+    return _modules_in(ONNX_RULES).keys()

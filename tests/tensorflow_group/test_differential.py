@@ -26,7 +26,7 @@ def test_no_difference_is_unexplained(seed):
 
 def test_a_wrong_kernel_is_found_and_shrunk(monkeypatch, tmp_path):
     registry.find_kernel("Tile")
-    monkeypatch.setitem(registry._kernels, "Tile", lambda x, multiples: np.tile(x, multiples + 1))
+    monkeypatch.setattr(registry.find_record("Tile"), "kernel", lambda x, multiples: np.tile(x, multiples + 1))
     seed = next(seed for seed in range(100) if any("/Tile:" in tensor.name for tensor in make_sample(seed).tensors))
     found = next(outcome for outcome in try_graph(seed, ["run"]) if outcome.detail)
     shrunk, nodes = shrink(found, tmp_path)

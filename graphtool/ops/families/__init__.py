@@ -1,1 +1,1 @@
-"""One package per family. The registry imports each module in them when it looks for an op."""
+"""One package per family. The registry imports a module when it is asked for one of its ops."""

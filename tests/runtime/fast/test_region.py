@@ -138,7 +138,7 @@ def test_a_failure_in_a_replay_names_its_node_and_stops_what_waits_for_it(backen
 
 def test_a_users_kernel_is_never_replaced(graph, backend, monkeypatch):
     registry.find_kernel("Relu")
-    monkeypatch.setitem(registry._kernels, "Relu", lambda x: x + 1)
+    monkeypatch.setattr(registry.find_record("Relu"), "kernel", lambda x: x + 1)
     assert_close(warm(Session(graph), "y:0", {"x": noise(2, 8)}), noise(2, 8) @ WEIGHTS + 1)
 
 
