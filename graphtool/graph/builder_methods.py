@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from graphtool.graph.graph import ElementLike, Graph
 
 
-class FamiliarMethods:
+class BuilderMethods:
     """Scopes apply to the ops that Python code builds in the graph, in the thread that entered them."""
 
     collections: dict[str, list[Any]]

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Protocol, TypeVar, cast
 
 from graphtool import proto
 from graphtool.diagnostics import GraphError, did_you_mean, plural
-from graphtool.graph.builder_methods import FamiliarMethods
+from graphtool.graph.builder_methods import BuilderMethods
 from graphtool.graph.default import activated
 from graphtool.graph.library import FunctionLibrary
 from graphtool.graph.meta.collections import signature_key_hint
@@ -37,7 +37,7 @@ Element = Node | Output
 ElementLike = str | Node | Output | StandsForElement
 
 
-class Graph(FamiliarMethods):
+class Graph(BuilderMethods):
     """A TensorFlow graph, valid or not, with its function library and, if it came with one, its MetaGraph's data.
 
     Iterating gives the nodes in file order, and `graph["name"]` one of them.
@@ -264,13 +264,13 @@ class Graph(FamiliarMethods):
 
     def remove_nodes(self, nodes: Iterable[Node]) -> None:
         """Remove nodes. Raises GraphError if one that stays still reads one of them."""
-        doomed = dict.fromkeys(nodes)
-        self._require_present(doomed)
-        for node in doomed:
+        removed = dict.fromkeys(nodes)
+        self._require_present(removed)
+        for node in removed:
             for reader in self.readers(node):
-                if reader not in doomed:
+                if reader not in removed:
                     raise GraphError("node-in-use", f"it cannot be removed: {reader.name!r} reads it", node.location)
-        self._discard(doomed)
+        self._discard(removed)
 
     @contextmanager
     def adding(self) -> Iterator[None]:

@@ -139,16 +139,16 @@ class FunctionLibrary:
 
     def remove(self, names: Iterable[str]) -> None:
         """Remove functions, and the gradient entries that mention them."""
-        doomed = set(names)
-        for name in doomed:
+        removed = set(names)
+        for name in removed:
             self.note_change(name)
             del self._definitions[name], self._positions[name]
             self._functions.pop(name, None)
             self._specs.pop(name, None)
-        self.repeats = [repeat for repeat in self.repeats if repeat.signature.name not in doomed]
+        self.repeats = [repeat for repeat in self.repeats if repeat.signature.name not in removed]
         gradients = self.owner.header.library.gradient
         for index in reversed(range(len(gradients))):
-            if not doomed.isdisjoint((gradients[index].function_name, gradients[index].gradient_func)):
+            if not removed.isdisjoint((gradients[index].function_name, gradients[index].gradient_func)):
                 del gradients[index]
 
     def load(self, message: proto.FunctionDefLibrary) -> None:

@@ -21,7 +21,9 @@ def count_parameters(graph: Graph, endpoints: Endpoints) -> Description:
         if node.op in VARIABLES
     )
     values = [
-        node.attrs.of_kind("value", "tensor") for node in graph if node.op == "Const" and not endpoints.is_upkeep(node)
+        node.attrs.of_kind("value", "tensor")
+        for node in graph
+        if node.op == "Const" and not endpoints.is_auxiliary(node)
     ]
     if not variables["tensors"]:  # Where there are variables, each trace of a function repeats the same few constants.
         values += _function_constants(graph)

@@ -12,7 +12,7 @@ from graphtool.model.signatures import signature_tensors
 from graphtool.model.writing.saver import saver_ops
 
 _GRADIENT_SCOPE = re.compile(r"(?:^|/)(?:gradients|gradient_tape)(?:_\d+)?/")
-_UPKEEP_SCOPE = re.compile(
+_AUXILIARY_SCOPE = re.compile(
     r"(?:^|/)(?:save|Initializer|Regularizer|report_uninitialized_(?:variables|resources))(?:_\d+)?/"
 )
 _UPDATE_SCOPE = re.compile(r"/update_[^/]+/")  # Where an optimizer works out one variable's step.
@@ -26,24 +26,24 @@ _READS = frozenset({"Identity", "ReadVariableOp"})
 
 
 class Endpoints:
-    """Tells the model proper from its upkeep: savers, initializers, regularizers, training and summaries."""
+    """Tells the model proper from its auxiliary nodes: savers, initializers, regularizers, training and summaries."""
 
     def __init__(self, graph: Graph) -> None:
         self._graph = graph
         ops = {node.op for node in graph}
         self._storing_ops = set(filter(_STORING_OP.fullmatch, ops))
-        upkeep_ops = self._storing_ops | set(filter(_WATCHING_OP.fullmatch, ops))
+        auxiliary_ops = self._storing_ops | set(filter(_WATCHING_OP.fullmatch, ops))
         self._training = descendants(
             node for node in graph if "gradient" in node.name and _GRADIENT_SCOPE.search(node.name)
         )
-        self._upkeep = {node for node in graph if node.op in upkeep_ops or _UPKEEP_SCOPE.search(node.name)}
-        self._upkeep.update(self._training)
-        self._upkeep.update(saver_ops(graph), (tensor.node for tensor in asset_tensors(graph)))
+        self._auxiliary = {node for node in graph if node.op in auxiliary_ops or _AUXILIARY_SCOPE.search(node.name)}
+        self._auxiliary.update(self._training)
+        self._auxiliary.update(saver_ops(graph), (tensor.node for tensor in asset_tensors(graph)))
 
-    def is_upkeep(self, node: Node) -> bool:
-        """Whether a node is upkeep itself, or only there to be stored, as an initial value is."""
+    def is_auxiliary(self, node: Node) -> bool:
+        """Whether a node is auxiliary itself, or only there to be stored, as an initial value is."""
         readers = self._graph.readers(node)
-        return node in self._upkeep or (bool(readers) and all(reader.op in self._storing_ops for reader in readers))
+        return node in self._auxiliary or (bool(readers) and all(reader.op in self._storing_ops for reader in readers))
 
     def inputs(self) -> list[Output]:
         """Return the signatures' inputs and what else their outputs need; without signatures, the placeholders.
@@ -51,7 +51,7 @@ class Endpoints:
         Those that must be fed come first. A saver's file name, and handles that nothing reads, are no inputs.
         """
         graph, declared = self._graph, self._declared("inputs")
-        nodes = [node for node in graph if node.op in PLACEHOLDERS and not self.is_upkeep(node)]
+        nodes = [node for node in graph if node.op in PLACEHOLDERS and not self.is_auxiliary(node)]
         if results := self._declared("outputs"):
             given = {tensor.node for tensor in declared}
             needed = ancestors(
@@ -63,7 +63,7 @@ class Endpoints:
         return list(dict.fromkeys([*declared, *map(Output, nodes)]))
 
     def outputs(self) -> list[Output]:
-        """Return the signatures' outputs; else the results that only upkeep reads; else whatever nothing reads.
+        """Return the signatures' outputs; else the results that only auxiliary nodes read; else whatever nothing reads.
 
         The likeliest come first: those that depend on an input, and of these the ones in the outermost scopes.
         """
@@ -71,7 +71,7 @@ class Endpoints:
             return declared
         graph = self._graph
         fed = descendants(output.node for output in self.inputs())
-        last = [node for node in graph if self._upkeep.issuperset(graph.readers(node)) and self._is_result(node)]
+        last = [node for node in graph if self._auxiliary.issuperset(graph.readers(node)) and self._is_result(node)]
         used_loops = {_scope(node) for node in graph if node.op in EXITS and graph.readers(node)}
         last = [n for n in last if n.op not in EXITS or graph.readers(n) or _scope(n) not in used_loops]
         likely = [node for node in last if node in fed or not graph.readers(node) or self._feeds_training(node)]
@@ -82,14 +82,14 @@ class Endpoints:
         return list(dict.fromkeys(signature_tensors(self._graph, side)))
 
     def _is_result(self, node: Node) -> bool:
-        if node.op in _SOURCES or node.op in SWITCHES or self.is_upkeep(node):
+        if node.op in _SOURCES or node.op in SWITCHES or self.is_auxiliary(node):
             return False
         if node.name.endswith("/pred_id") or (_UPDATE_SCOPE.search(node.name) and self._feeds_training(node)):
             return False
         if node.op in _READS and node.inputs:
             source = node.inputs[0].node
             is_weight = source.op in VARIABLES or (source.op == "Const" and node.name.endswith("/read"))
-            return not is_weight and source.op not in SWITCHES and source not in self._upkeep
+            return not is_weight and source.op not in SWITCHES and source not in self._auxiliary
         return not any(reader.op in self._storing_ops for reader in self._graph.readers(node))
 
     def _feeds_training(self, node: Node) -> bool:

@@ -19,10 +19,10 @@ def pinned_functions(graph: Graph) -> list[str]:
     return [name for name in graph.library if name in names]
 
 
-def drop_functions(graph: Graph, suspects: Iterable[str]) -> list[str]:
+def drop_functions(graph: Graph, candidates: Iterable[str]) -> list[str]:
     """Remove and return those of these functions that neither the graph, its objects nor a function that stays name."""
     library = graph.library
-    idle = set(suspects).intersection(library).difference(library.used_by(graph), pinned_functions(graph))
+    idle = set(candidates).intersection(library).difference(library.used_by(graph), pinned_functions(graph))
     if idle:
         idle.difference_update(library.used_by(chain(*(library[name].body for name in library if name not in idle))))
     library.remove(dropped := [name for name in library if name in idle])

@@ -292,8 +292,8 @@ class _Expansion:
         clone.device = clone.device or self._call.device
         if gate and self._starts_work(original):
             clone.control_inputs += tuple(gate)
-        if strays := {name: None for name in colocated_names(clone.attrs) if name not in self._names}:
-            clone.attrs = with_colocation_renamed(clone.attrs, strays)
+        if absent := {name: None for name in colocated_names(clone.attrs) if name not in self._names}:
+            clone.attrs = with_colocation_renamed(clone.attrs, absent)
         if clone.op in ENTERS:
             clone.attrs = clone.attrs.updated({"frame_name": self._frame_name(clone.attrs.get("frame_name", ""))})
         resource = resource_of(original)

@@ -96,11 +96,11 @@ def _refuse_baked(
     graph: Graph, weights: Weights | None, resources: Iterable[Resource], new_value: Callable[[Resource], Array]
 ) -> None:
     """Keras traces a Normalization layer's statistics as constants, which would not follow their variables."""
-    suspects = [each for each in resources if each.is_variable and _STATISTIC.fullmatch(each.name)]
-    if not suspects or weights is None or not signature_keys(graph):
+    candidates = [each for each in resources if each.is_variable and _STATISTIC.fullmatch(each.name)]
+    if not candidates or weights is None or not signature_keys(graph):
         return
     read = resources_used(graph, served_nodes(graph))
-    for resource in suspects:
+    for resource in candidates:
         if resource not in read and weights.fits(resource):
             _, (old,) = next(weights.read([resource]))
             if not np.array_equal(old, new_value(resource), equal_nan=old.dtype.kind == "f"):

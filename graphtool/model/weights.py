@@ -16,7 +16,7 @@ from graphtool.graph.graph import Graph
 from graphtool.graph.node import Node
 from graphtool.graph.routing import VARIABLES
 from graphtool.model.companions import checkpoint_prefix
-from graphtool.model.object_graph.reader import ATTRIBUTES, bound_tensors, checkpoint_twins, saved_objects
+from graphtool.model.object_graph.reader import ATTRIBUTES, bound_tensors, checkpoint_objects, saved_objects
 from graphtool.model.resources import Resource, resource_of, top_level_resources
 from graphtool.model.saved_state import SavedState, SavedTensor, saver_state, tensors_by_name
 from graphtool.system.progress import tracked
@@ -115,11 +115,13 @@ class Weights:
         bound = {
             number: tensor.node for number, tensor in bound_tensors(self.graph).items() if tensor.node.op in VARIABLES
         }
-        twins = checkpoint_twins(saved_objects(self.graph), self.objects) if bound and self.objects is not None else {}
+        counterparts = (
+            checkpoint_objects(saved_objects(self.graph), self.objects) if bound and self.objects is not None else {}
+        )
         return {
-            resource: SavedState(node, (SavedTensor(twins[number].attributes[0].checkpoint_key),))
+            resource: SavedState(node, (SavedTensor(counterparts[number].attributes[0].checkpoint_key),))
             for number, node in bound.items()
-            if (resource := resource_of(node)) and number in twins and twins[number].attributes
+            if (resource := resource_of(node)) and number in counterparts and counterparts[number].attributes
         }
 
     def entry(self, resource: Resource, index: int = 0) -> Entry:

@@ -71,11 +71,11 @@ class Draft:
         spec = node.spec
         return node.op in BOUNDARY_OPS or spec is None or (spec.is_stateful and not node.op.startswith("Random"))
 
-    def sweep(self, body: Graph, suspects: Collection[Node] | None = None) -> list[Node]:
-        """Remove and return what is no longer needed: among the suspects and their ancestors, or else anywhere."""
-        doubted: Collection[Node] = body if suspects is None else ancestors(suspects)
-        needed = ancestors(node for node in body if node not in doubted or self.must_stay(node)) if doubted else {}
-        if idle := [node for node in doubted if node not in needed and node in body]:
+    def sweep(self, body: Graph, candidates: Collection[Node] | None = None) -> list[Node]:
+        """Remove and return what is no longer needed: among the candidates and their ancestors, or else anywhere."""
+        searched: Collection[Node] = body if candidates is None else ancestors(candidates)
+        needed = ancestors(node for node in body if node not in searched or self.must_stay(node)) if searched else {}
+        if idle := [node for node in searched if node not in needed and node in body]:
             body.remove_nodes(idle)
         return idle
 

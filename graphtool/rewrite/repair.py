@@ -135,7 +135,7 @@ def _anchor_constants(draft: Draft, body: Graph) -> None:
     """A constant that has lost its control edge is outside its reader's loop. The reader gets a copy that is inside."""
     if not any(node.op in ENTERS for node in body):
         return
-    walk, depths, strays = Walk(draft, body), dict[Node, int](), []
+    walk, depths, originals = Walk(draft, body), dict[Node, int](), []
     for node in ancestors(body):
         depth = max((depths.get(source, 0) for source in node.sources()), default=0)
         depths[node] = depth + (node.op in ENTERS) - (node.op in EXITS)
@@ -146,8 +146,8 @@ def _anchor_constants(draft: Draft, body: Graph) -> None:
             copies = {old: walk.add(old.node, "in_loop", "Const", (), old.node.attrs, waits) for old in loose}
             body.update_node(node, inputs=[copies.get(tensor, tensor) for tensor in node.inputs])
             draft.note("put constants back in their loop", *(label(old.node) for old in copies))
-            strays += [old.node for old in copies]
-    draft.sweep(body, strays)
+            originals += [old.node for old in copies]
+    draft.sweep(body, originals)
 
 
 def _mend_variable_readers(draft: Draft) -> None:

@@ -17,15 +17,17 @@ _UNBATCHED = """
 _ARRAY_VERBS = ("", "Close", "Concat", "Gather", "Grad", "Read", "Scatter", "Size", "Split", "Write")
 # These take the same inputs and attrs.
 _RENAMED = {**{f"Batch{op}": op for op in _UNBATCHED.split()}, "PlaceholderV2": "Placeholder"}
-# The heirs pass a resource where these passed a string, so all the ops of one array change, removed or not.
+# The newer ops pass a resource where these passed a string, so all the ops of one array change, removed or not.
 _ARRAYS = {f"TensorArray{verb}V2": f"TensorArray{verb}V3" for verb in _ARRAY_VERBS}
 
-Heir = Callable[[Node, Walk], Become | None]
+Replace = Callable[[Node, Walk], Become | None]
 
 
 def replace_removed_ops(draft: Draft) -> None:
     ops = {node.op for body in draft.bodies() for node in body if _is_removed(node)}
-    rules = [Rule(f"replaced the removed op {op}", [op], _HEIRS[op]) for op in sorted(ops & _HEIRS.keys())]
+    rules = [
+        Rule(f"replaced the removed op {op}", [op], _REPLACEMENTS[op]) for op in sorted(ops & _REPLACEMENTS.keys())
+    ]
     if not ops.isdisjoint(_ARRAYS):
         carriers = {*_ARRAYS, *V1_CONTROL_FLOW, "Identity"}
         rules.append(Rule("moved to TensorArrayV3", carriers, _array_op))
@@ -75,15 +77,15 @@ def _adjust_contrast(node: Node, walk: Walk) -> Become:
     return Become("Maximum", [walk.add(node, "Minimum", "Minimum", [adjusted, highest], floats), lowest], floats)
 
 
-def _convolution_gradient(slot: int) -> Heir:
-    """The heir takes only the shape of the tensor in this slot."""
+def _convolution_gradient(slot: int) -> Replace:
+    """The replacement op takes only the shape of the tensor in this slot."""
 
-    def heir(node: Node, walk: Walk) -> Become:
+    def replace(node: Node, walk: Walk) -> Become:
         inputs = list(node.inputs)
         inputs[slot] = walk.add(node, "Shape", "Shape", [inputs[slot]], {"T": node.attrs["T"]})
         return as_op(node, f"{node.op}V2", inputs)
 
-    return heir
+    return replace
 
 
 def _quantize_and_dequantize(node: Node, walk: Walk) -> Become:
@@ -92,7 +94,7 @@ def _quantize_and_dequantize(node: Node, walk: Walk) -> Become:
     return as_op(node, "QuantizeAndDequantizeV2", [*node.inputs, *bounds])
 
 
-_HEIRS: dict[str, Heir] = {
+_REPLACEMENTS: dict[str, Replace] = {
     **dict.fromkeys(_RENAMED, lambda node, _walk: as_op(node, _RENAMED[node.op])),
     "AdjustContrast": _adjust_contrast,
     "AudioSummary": _audio_summary,

@@ -8,15 +8,15 @@ from graphtool.inspection.nodes import attr_text, describe_attr
 from graphtool.inspection.tensors import outputs_of
 from graphtool.opdefs.attrs import Attr, Attrs
 from graphtool.system.progress import tracked
-from graphtool.view.page_sheets import Atlas
+from graphtool.view.page_sheets import PageSheets
 from graphtool.view.scene import Item, Scene
 
 _MOST_OUTPUTS = 100
 
 
-def describe_nodes(atlas: Atlas) -> dict[str, Any]:
+def describe_nodes(sheets: PageSheets) -> dict[str, Any]:
     """Nodes refer to one another, to their body, and to the attrs and findings that many share, by position."""
-    scenes = list(atlas.roots)
+    scenes = list(sheets.roots)
     marks = scenes[0].marks
     body_of = {item: index for index, scene in enumerate(scenes) for item in scene.items.values()}
     body_named = {scene.function: index for index, scene in enumerate(scenes)}
@@ -24,7 +24,7 @@ def describe_nodes(atlas: Atlas) -> dict[str, Any]:
     attrs: dict[Attr, int] = {}
     attr_lists: dict[Attrs, list[int]] = {}
     nodes = []
-    for item in tracked(atlas.nodes, "describing nodes"):
+    for item in tracked(sheets.nodes, "describing nodes"):
         node = item.node
         if node.attrs not in attr_lists:
             entries = sorted(node.attrs.entries.items())
@@ -38,7 +38,7 @@ def describe_nodes(atlas: Atlas) -> dict[str, Any]:
             "calls": [body_named[call.name] for call in calls if call.name in body_named],
         }
         nodes.append(
-            _essentials(atlas, scenes[body_of[item]], item)
+            _essentials(sheets, scenes[body_of[item]], item)
             | {"body": body_of[item], "attrs": attr_lists[node.attrs]}
             | {key: value for key, value in optional.items() if value}
         )
@@ -49,15 +49,15 @@ def describe_nodes(atlas: Atlas) -> dict[str, Any]:
     }
 
 
-def _essentials(atlas: Atlas, scene: Scene, item: Item) -> dict[str, Any]:
+def _essentials(sheets: PageSheets, scene: Scene, item: Item) -> dict[str, Any]:
     node = item.node
     return {
         "name": printable(node.name),
         "op": printable(node.op),
-        "home": atlas.home.get(item.host),
+        "home": sheets.home.get(item.host),
         # A source that is not on the page goes by its name.
         "inputs": [
-            [atlas.index.get(link.source, printable(link.source.node.name)), link.tensor.port, link.change]
+            [sheets.index.get(link.source, printable(link.source.node.name)), link.tensor.port, link.change]
             for link in item.inputs
         ],
         "outputs": {}

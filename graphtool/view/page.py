@@ -12,7 +12,7 @@ from graphtool.diagnostics import printable
 from graphtool.system.collector import collector_paused
 from graphtool.view.details import describe_nodes
 from graphtool.view.grouping import Group
-from graphtool.view.page_sheets import Atlas
+from graphtool.view.page_sheets import PageSheets
 from graphtool.view.scene import Scene
 from graphtool.view.sheet import Sheet
 
@@ -23,8 +23,8 @@ def to_page(scene: Scene, root: Group, first: Sheet, *, horizontal: bool) -> str
     origin = scene.marks.graph.origin
     path = origin and origin.path
     title = printable((path.parent if origin.format == "savedmodel" else path).name) if origin and path else "graph"
-    atlas = Atlas(scene, root, first, horizontal=horizontal)
-    data = {"title": title, **atlas.describe(), **describe_nodes(atlas)}
+    sheets = PageSheets(scene, root, first, horizontal=horizontal)
+    data = {"title": title, **sheets.describe(), **describe_nodes(sheets)}
     packed = gzip.compress(json.dumps(data, separators=(",", ":")).encode(), compresslevel=4, mtime=0)
     script = _asset("viewport.js") + _asset("panel.js") + _asset("page.js")
     return Template(_asset("page.html")).substitute(

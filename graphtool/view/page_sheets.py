@@ -33,7 +33,7 @@ class _Wanted(NamedTuple):
     parent: int | None
 
 
-class Atlas:
+class PageSheets:
     """`home` tells the sheet and box of each node: its own box, or else the innermost folded one that was drawn."""
 
     def __init__(self, scene: Scene, root: Group, first: Sheet, *, horizontal: bool) -> None:

@@ -135,7 +135,7 @@ class NodeChecker:
             return
         if self._is_news("removed-op", node.op):
             yield Diagnostic(
-                "removed-op", message, node.location, "`graphtool repair` replaces those that have an heir"
+                "removed-op", message, node.location, "`graphtool repair` replaces those that have a replacement"
             )
 
     def _source_faults(self, node: Node) -> Iterator[Diagnostic]:

@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 from graphtool import Graph, GraphError, draw, proto
-from graphtool.view import page_sheets as atlas
+from graphtool.view import page_sheets
 from tests.builders import add, placeholder
 from tests.view.pictures import caller, chain, network
 
@@ -131,7 +131,7 @@ def test_findings_and_differences_are_listed(show):
 
 
 def test_a_node_past_the_layout_budget_is_still_found(show, monkeypatch):
-    monkeypatch.setattr(atlas, "MOST_LAID_OUT", 1)
+    monkeypatch.setattr(page_sheets, "MOST_LAID_OUT", 1)
     page = show(draw(network(30)))
     search(page, "layer7/Relu")
     assert page.locator(".selected text").first.text_content() == "layer7/"
@@ -149,7 +149,7 @@ def test_markup_in_a_model_stays_text(show):
 
 
 def test_too_many_nodes_are_refused(monkeypatch):
-    monkeypatch.setattr(atlas, "MOST_NODES", 5)
+    monkeypatch.setattr(page_sheets, "MOST_NODES", 5)
     with pytest.raises(GraphError, match="at most 5 nodes"):
         draw(network()).html()
     assert "<html" in draw(network(), scope="layer0").html()

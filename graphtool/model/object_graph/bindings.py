@@ -14,7 +14,7 @@ from graphtool.model.object_graph.fingerprints import Fingerprints, fingerprint
 from graphtool.model.object_graph.reader import (
     bound_inputs,
     bound_tensors,
-    checkpoint_twins,
+    checkpoint_objects,
     children,
     needs_of,
     reachable_objects,
@@ -39,10 +39,10 @@ class Bindings:
         self._fingerprints = Fingerprints(graph)
 
     @cached_property
-    def twins(self) -> dict[int, proto.TrackableObjectGraph.TrackableObject]:
+    def counterparts(self) -> dict[int, proto.TrackableObjectGraph.TrackableObject]:
         """Each object's entry in the checkpoint's own object graph."""
         saved = None if self._weights is None else self._weights.objects
-        return {} if saved is None else checkpoint_twins(self.objects, saved)
+        return {} if saved is None else checkpoint_objects(self.objects, saved)
 
     @cached_property
     def resources(self) -> dict[int, Resource]:
@@ -55,7 +55,7 @@ class Bindings:
         for number, item in enumerate(self.objects.nodes):
             passed = resource_of(bound[number].node) if number in bound else None
             if item.HasField("variable"):
-                attributes = self.twins[number].attributes if number in self.twins else ()
+                attributes = self.counterparts[number].attributes if number in self.counterparts else ()
                 keyed = [each for attribute in attributes for each in by_key.get(attribute.checkpoint_key, ())]
                 found = [passed] if passed in keyed or not keyed else keyed
             elif item.HasField("resource") and (created := self._created_by(number)) is not None:
@@ -161,7 +161,7 @@ class Bindings:
         if self._weights is None:
             return None
         checkpoint = self._weights.checkpoint
-        attributes = self.twins[number].attributes if number in self.twins else ()
+        attributes = self.counterparts[number].attributes if number in self.counterparts else ()
         if item.HasField("variable"):
             entry = next((checkpoint.entries.get(attribute.checkpoint_key) for attribute in attributes), None)
             if entry is None or entry.dtype is not dtypes.from_enum(item.variable.dtype):

@@ -60,27 +60,28 @@ def bound_tensors(graph: Graph) -> dict[int, Output]:
     return tensors
 
 
-def checkpoint_twins(
+def checkpoint_objects(
     objects: proto.SavedObjectGraph, saved: proto.TrackableObjectGraph
 ) -> dict[int, proto.TrackableObjectGraph.TrackableObject]:
     """Return each object's entry in a checkpoint's object graph. The loader pairs them by their children's names."""
-    twins = {0: 0} if objects.nodes and saved.nodes else {}
-    pending = list(twins)
+    counterparts = {0: 0} if objects.nodes and saved.nodes else {}
+    pending = list(counterparts)
     for number in pending:  # It grows while it is read.
-        named = children(saved, twins[number])
+        named = children(saved, counterparts[number])
         for name, child in children(objects, number).items():
-            if name in named and child not in twins:
-                twins[child] = named[name]
+            if name in named and child not in counterparts:
+                counterparts[child] = named[name]
                 pending.append(child)
     for number in pending:
         slots = {
-            (slot.original_variable_node_id, slot.slot_name): slot for slot in saved.nodes[twins[number]].slot_variables
+            (slot.original_variable_node_id, slot.slot_name): slot
+            for slot in saved.nodes[counterparts[number]].slot_variables
         }
         for slot in objects.nodes[number].slot_variables:
-            twin = slots.get((twins.get(slot.original_variable_node_id, -1), slot.slot_name))
-            if twin is not None and 0 <= twin.slot_variable_node_id < len(saved.nodes):
-                twins.setdefault(slot.slot_variable_node_id, twin.slot_variable_node_id)
-    return {number: saved.nodes[twin] for number, twin in twins.items()}
+            counterpart = slots.get((counterparts.get(slot.original_variable_node_id, -1), slot.slot_name))
+            if counterpart is not None and 0 <= counterpart.slot_variable_node_id < len(saved.nodes):
+                counterparts.setdefault(slot.slot_variable_node_id, counterpart.slot_variable_node_id)
+    return {number: saved.nodes[counterpart] for number, counterpart in counterparts.items()}
 
 
 def needs_of(objects: proto.SavedObjectGraph, number: int) -> Iterator[int]:

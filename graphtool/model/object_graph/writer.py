@@ -40,7 +40,7 @@ class ObjectWriter:
         assert graph.meta is not None
         self._meta, self._objects = graph.meta, graph.meta.object_graph_def
         self._saved, self._trainable = saved, trainable
-        self._twins = dict(bindings.twins)
+        self._counterparts = dict(bindings.counterparts)
         self._numbers: dict[Bound, int] = {resource: n for n, resource in reversed(bindings.resources.items())}
         self._handles = top_level_resources(graph)
         self._tracer = tracer
@@ -70,7 +70,7 @@ class ObjectWriter:
         self._free = [number for number in reversed(range(len(objects.nodes))) if number not in reached]
         for number in self._free:
             objects.nodes[number].CopyFrom(proto.SavedObject(**messages.user_object()))
-            self._twins.pop(number, None)
+            self._counterparts.pop(number, None)
         self._numbers = {bound: number for bound, number in self._numbers.items() if number in reached}
         traces = {trace for number in reached for trace in traces_of(objects.nodes[number])}
         idle = [trace for trace in objects.concrete_functions if trace not in traces]
@@ -125,11 +125,11 @@ class ObjectWriter:
         """Return the object graph for the checkpoint, which tells the loader each object's keys."""
         saved = proto.TrackableObjectGraph()
         for number, item in enumerate(self._objects.nodes):
-            twin = saved.nodes.add(children=item.children, slot_variables=item.slot_variables)
-            if number in self._twins:
-                twin.attributes.extend(self._twins[number].attributes)
-                if self._twins[number].HasField("registered_saver"):
-                    twin.registered_saver.CopyFrom(self._twins[number].registered_saver)
+            counterpart = saved.nodes.add(children=item.children, slot_variables=item.slot_variables)
+            if number in self._counterparts:
+                counterpart.attributes.extend(self._counterparts[number].attributes)
+                if self._counterparts[number].HasField("registered_saver"):
+                    counterpart.registered_saver.CopyFrom(self._counterparts[number].registered_saver)
         return saved
 
     def _number_of(self, bound: Bound) -> int:
@@ -173,7 +173,7 @@ class ObjectWriter:
         self._set_attribute(number, {"name": _TABLE, "checkpoint_key": state.tensors[0].key.removesuffix("-keys")})
 
     def _set_attribute(self, number: int, attribute: Fields) -> None:
-        self._twins[number] = proto.TrackableObjectGraph.TrackableObject(attributes=[attribute])
+        self._counterparts[number] = proto.TrackableObjectGraph.TrackableObject(attributes=[attribute])
 
     def _add_function(self, trace: Trace) -> int:
         bound = list(map(self._number_of, trace.bound))

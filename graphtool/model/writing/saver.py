@@ -39,10 +39,10 @@ def remove_savers(graph: Graph) -> None:
     roots = saver_ops(graph, [meta.saver_def, *messages(meta, SAVERS_KEY)])
     meta.ClearField("saver_def")
     meta.collection_def.pop(SAVERS_KEY, None)
-    suspects = ancestors(descendants(roots))
+    candidates = ancestors(descendants(roots))
     mentioned = set(mentioned_nodes(meta))
-    needed = ancestors(node for node in graph if node not in suspects or node.name in mentioned or resource_of(node))
-    idle = [node for node in suspects if node not in needed]
+    needed = ancestors(node for node in graph if node not in candidates or node.name in mentioned or resource_of(node))
+    idle = [node for node in candidates if node not in needed]
     functions = graph.library.used_by(idle)
     graph.remove_nodes(idle)
     drop_functions(graph, functions)

@@ -96,19 +96,19 @@ def _skip_rounding(draft: Draft, targets: Targets, converted: Output, fed: Outpu
     while calls := {node: None for tensor in _carried(converted) for node, _ in _uses(tensor) if callee(node)}:
         for call in calls:
             targets.open_call(call)
-    twins = {converted: fed}
+    clones = {converted: fed}
     for tensor in _carried(converted):
         for node, slot in list(_uses(tensor)):
             if (passed := _passed_on(node, slot)) is not None:
                 name = graph.unique_name(f"{node.name}/{fed.dtype}")
                 if node.op == "IdentityN":  # It stands for an inlined call, with all of its effects.
-                    twin = graph.add_node(name, "Identity", [twins[tensor]], typed, [node])
+                    clone = graph.add_node(name, "Identity", [clones[tensor]], typed, [node])
                 else:
-                    inputs = [twins[tensor], *node.inputs[1:]]
-                    twin = graph.add_node(name, node.op, inputs, node.attrs.updated(typed), node.control_inputs)
-                twins[passed] = Output(twin)
+                    inputs = [clones[tensor], *node.inputs[1:]]
+                    clone = graph.add_node(name, node.op, inputs, node.attrs.updated(typed), node.control_inputs)
+                clones[passed] = Output(clone)
             elif _casts_to(node, fed.dtype):
-                graph.update_node(node, op="Identity", inputs=[twins[tensor]], attrs=typed)
+                graph.update_node(node, op="Identity", inputs=[clones[tensor]], attrs=typed)
             elif node.op in _SHAPE_READERS:
-                graph.update_node(node, inputs=[twins[tensor]], attrs=node.attrs.updated(typed))
-    draft.sweep(graph, [tensor.node for pair in twins.items() for tensor in pair])
+                graph.update_node(node, inputs=[clones[tensor]], attrs=node.attrs.updated(typed))
+    draft.sweep(graph, [tensor.node for pair in clones.items() for tensor in pair])

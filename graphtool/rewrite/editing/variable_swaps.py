@@ -41,7 +41,7 @@ class VariableUses:
                 roots += filter(None, map(graph.get, names))
         if graph.meta is None:  # It lists no savers or initializers, but no result waits for those.
             roots += (node for node in graph if node.op in _WRITES and node not in self._used)
-        self._upkeep = ancestors(roots)
+        self._loading_nodes = ancestors(roots)
 
     def open_calls(self, targets: Targets, old: Output, new: Output) -> None:
         """A function is traced for a variable of one shape, so it is inlined to be given anything else."""
@@ -58,21 +58,21 @@ class VariableUses:
     def readers(self, variable: Output) -> list[Node]:
         """Return the readers that a swap moves. One that does both jobs, such as `v/read`, is split in two."""
         graph = self._graph
-        both = descendants([variable.node], self._used.keys() & self._upkeep.keys())
+        both = descendants([variable.node], self._used.keys() & self._loading_nodes.keys())
         if names := {node: graph.unique_name(f"{node.name}/swapped") for node in both if node is not variable.node}:
             users = [user for node in names for user in graph.readers(node) if self._is_use(user) and user not in both]
-            twins = clone_nodes(names, graph)
-            graph.adopt(twins.values())
-            moves = {tensor: Output(twin, tensor.port) for node, twin in twins.items() for tensor in node.outputs}
+            clones = clone_nodes(names, graph)
+            graph.adopt(clones.values())
+            moves = {tensor: Output(clone, tensor.port) for node, clone in clones.items() for tensor in node.outputs}
             for user in users:
                 graph.update_node(user, inputs=[moves.get(tensor, tensor) for tensor in user.inputs])
             for definition in callable_signatures(graph).values():
                 repoint(graph, definition.outputs.values(), moves)
-            self._used = {twins.get(node, node): None for node in self._used}
+            self._used = {clones.get(node, node): None for node in self._used}
         return [node for node in graph.readers(variable.node) if self._is_use(node)]
 
     def _is_use(self, node: Node) -> bool:
-        return node in self._used or not (node in self._upkeep or self._endpoints.is_upkeep(node))
+        return node in self._used or not (node in self._loading_nodes or self._endpoints.is_auxiliary(node))
 
 
 def fit_reader(reader: Node, olds: Mapping[int, Output]) -> None:

@@ -19,7 +19,7 @@ from graphtool.graph.traversal import ancestors
 from graphtool.matching.constants import constant_behind
 from graphtool.opdefs.attrs import NO_ATTRS, Attrs
 from graphtool.opdefs.values import FunctionRef
-from graphtool.rewrite.freezing.lost_updates import Access, Ledger, joined
+from graphtool.rewrite.freezing.lost_updates import Access, AccessOrder, joined
 from graphtool.rewrite.freezing.retyping import ABOUT_HANDLES, Slots, Value, retype_arg, retype_lists, taking_values
 from graphtool.rewrite.freezing.updates import is_update, whole_update
 from graphtool.splice.variable_reads import FORWARDERS, DirectRead, direct_read, needs_variable
@@ -103,12 +103,12 @@ class _Mender:
 
     def mend(self, graph: Graph, values: Mapping[Output, Value], results: Iterable[Node]) -> Access:
         self._values.update(values)
-        ledger = Ledger(results)
+        accesses = AccessOrder(results)
         for node in ancestors(graph) if values else ():
-            written = ledger.written_before(node)
+            written = accesses.written_before(node)
             given = {slot: self._values[output] for slot, output in enumerate(node.inputs) if output in self._values}
-            ledger.enter(node, written, self._mend_node(node, given) if given else None)
-        return ledger.total()
+            accesses.enter(node, written, self._mend_node(node, given) if given else None)
+        return accesses.total()
 
     def _mend_node(self, node: Node, given: Slots) -> Access:
         signature = node.find_signature()

@@ -41,7 +41,7 @@ def _contributing(results: list[Node]) -> dict[Node, None]:
     return lean
 
 
-class Ledger:
+class AccessOrder:
     """Takes the nodes of one graph, each after its sources and before its edges change."""
 
     def __init__(self, results: Iterable[Node]) -> None:

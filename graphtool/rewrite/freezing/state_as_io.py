@@ -179,8 +179,8 @@ class _Timeline:
 
     def __init__(self, uses: Uses, updates: list[Node], value: Value, results: Collection[Node]) -> None:
         self._uses, self._value = uses, value
-        if uses.strays:
-            _refuse(uses.strays[0], value, "a v1 loop or branch hands the variable itself on")
+        if uses.untraced:
+            _refuse(uses.untraced[0], value, "a v1 loop or branch hands the variable itself on")
         self._sharers = {node: _sharers_of(node) for node in uses.takers if node.op in FORWARDERS}
         sharers = (sharer for each in self._sharers.values() for sharer in each)
         self._order = Precedence([*uses.takers, *sharers])

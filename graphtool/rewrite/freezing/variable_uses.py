@@ -19,7 +19,7 @@ Route = tuple[Output, ...]
 class Uses:
     """`starts` are tensors of one graph that stand for one variable. Those in `routes` all do.
 
-    `takers` read or update it at the given input slots. `strays` hand it on in a way that cannot be followed.
+    `takers` read or update it at the given input slots. `untraced` hand it on in a way that cannot be followed.
     """
 
     def __init__(self, starts: Iterable[Output]) -> None:
@@ -27,7 +27,7 @@ class Uses:
         self.forwarders: dict[Node, list[int]] = {}
         self.takers: dict[Node, list[int]] = {}
         self.returns: list[Node] = []
-        self.strays: list[Node] = []
+        self.untraced: list[Node] = []
         pending = list(self.routes)
         for tensor in pending:  # It grows while it is read.
             for edge in tensor.graph.out_edges(tensor.node):
@@ -53,7 +53,7 @@ class Uses:
             node.op in ENTERS and node.attrs.get("is_constant", False)
         )
         if node.op in V1_CONTROL_FLOW and not routes:
-            self.strays.append(node)
+            self.untraced.append(node)
         outputs = [Output(node, slot)] if node.op == "IdentityN" else node.outputs
         return {each: (*route, each) if routes else route for each in outputs if needs_variable(each.dtype)}
 

@@ -29,7 +29,7 @@ def merge_duplicate(node: Node, walk: Walk) -> Reroute | None:
         return None
     seen, signature = walk.state(_Seen), node.signature
     key = node.op, seen.digest(signature.attrs), node.inputs, frozenset(node.control_inputs), node.device
-    twin = seen.nodes.setdefault(key, node)
-    if twin is node or node in walk.draft.kept or walk.is_effect(node):
+    first = seen.nodes.setdefault(key, node)
+    if first is node or node in walk.draft.kept or walk.is_effect(node):
         return None
-    return Reroute({Output(node, port): Output(twin, port) for port in range(len(signature.output_dtypes))}, [twin])
+    return Reroute({Output(node, port): Output(first, port) for port in range(len(signature.output_dtypes))}, [first])

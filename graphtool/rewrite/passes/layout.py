@@ -26,7 +26,7 @@ _CHANGE = "turned NCHW into NHWC"
 
 
 class _Converted(dict[Output, tuple[Output, int]]):
-    """For a channels-first tensor, its channels-last twin and its rank."""
+    """For a channels-first tensor, its channels-last version and its rank."""
 
 
 @rule(_CHANGE, _LAYERS)
@@ -122,10 +122,10 @@ def _permuted_vector(vector: Output, order: list[int], reader: Node, walk: Walk)
 
 
 def _replaced(node: Node, walk: Walk, rank: int, inputs: list[Output], changed: dict[str, Any]) -> Become | Forward:
-    twin = walk.add(node, "nhwc", node.op, inputs, declared_attrs(node) | changed, node.control_inputs)
-    back, converted = _transposing(twin, _to_first(rank), node, walk), walk.state(_Converted)
-    converted[Output(node)] = twin, rank
+    last = walk.add(node, "nhwc", node.op, inputs, declared_attrs(node) | changed, node.control_inputs)
+    back, converted = _transposing(last, _to_first(rank), node, walk), walk.state(_Converted)
+    converted[Output(node)] = last, rank
     if not any(map(walk.is_used, node.outputs[1:])):
         return back
-    converted[image := walk.add(node, "to_nchw", *back)] = twin, rank
-    return Forward([image, *twin.node.outputs[1:]])
+    converted[image := walk.add(node, "to_nchw", *back)] = last, rank
+    return Forward([image, *last.node.outputs[1:]])

@@ -18,14 +18,14 @@ def drop_unused_variables(draft: Draft, outputs: list[Node]) -> None:
     if not unused:
         return
     detach_state(graph)
-    doomed = descendants(unused)
-    for group in [node for node in doomed if node.op == "NoOp" and node.name.rpartition("/")[2].startswith("init")]:
-        graph.update_node(group, control_inputs=[node for node in group.control_inputs if node not in doomed])
-    doomed = descendants(unused)
-    sources = [source for node in doomed for source in node.sources() if source not in doomed]
-    graph.remove_nodes(doomed)
-    suspects = ancestors(sources, done=needed)
-    live = ancestors(node for node in graph if node not in suspects or resource_of(node))
-    graph.remove_nodes(node for node in suspects if node not in live)
+    removed = descendants(unused)
+    for group in [node for node in removed if node.op == "NoOp" and node.name.rpartition("/")[2].startswith("init")]:
+        graph.update_node(group, control_inputs=[node for node in group.control_inputs if node not in removed])
+    removed = descendants(unused)
+    sources = [source for node in removed for source in node.sources() if source not in removed]
+    graph.remove_nodes(removed)
+    candidates = ancestors(sources, done=needed)
+    live = ancestors(node for node in graph if node not in candidates or resource_of(node))
+    graph.remove_nodes(node for node in candidates if node not in live)
     drop_unused_values(graph)
     draft.note("dropped unused variables", *(node.name for node in unused))

@@ -64,7 +64,7 @@ class _Saver:
     """A checkpoint op is ordinary if it runs only when someone asks to save or to restore."""
 
     def __init__(self, index: NodeIndex) -> None:
-        self._survey = index
+        self._index = index
 
     def owns(self, node: Node) -> bool:
         if node.op not in CHECKPOINT_READERS and node.op not in CHECKPOINT_WRITERS:
@@ -73,17 +73,17 @@ class _Saver:
         return place not in self._served and not (node.op in CHECKPOINT_WRITERS and place in self._loading)
 
     def _with_functions(self, nodes: Iterable[Node]) -> set[Node | str]:
-        return {*nodes, *functions_under(nodes, self._survey.graph)}
+        return {*nodes, *functions_under(nodes, self._index.graph)}
 
     @cached_property
     def _served(self) -> set[Node | str]:
         """A SavedModel's methods count too, because Python callers run them."""
-        graph = self._survey.graph
-        return {*self._with_functions(self._survey.served), *reachable_functions(graph, _methods(graph))}
+        graph = self._index.graph
+        return {*self._with_functions(self._index.served), *reachable_functions(graph, _methods(graph))}
 
     @cached_property
     def _loading(self) -> set[Node | str]:
-        graph = self._survey.graph
+        graph = self._index.graph
         restore = graph.meta and graph.get(split_name(graph.meta.saver_def.restore_op_name)[0])
         return self._with_functions(ancestors([restore] if restore else []))
 
@@ -97,7 +97,7 @@ class _AssetPaths:
     """Follows a path back through variables and calls, to see whether it can only be one of the model's assets."""
 
     def __init__(self, index: NodeIndex) -> None:
-        self._survey = index
+        self._index = index
         self._verdicts: dict[Node, bool] = {}
 
     def are_all_read_by(self, node: Node) -> bool:
@@ -115,8 +115,8 @@ class _AssetPaths:
         function = node.graph.function_name
         if node.op != ARGUMENT or function is None:
             return node in self._assets
-        assert self._survey.graph.meta is not None
-        objects = self._survey.graph.meta.object_graph_def
+        assert self._index.graph.meta is not None
+        objects = self._index.graph.meta.object_graph_def
         if function in self._sites or function not in objects.concrete_functions:
             return function not in self._sites
         bound = objects.concrete_functions[function].bound_inputs  # They are the last arguments.
@@ -139,14 +139,14 @@ class _AssetPaths:
 
     @cached_property
     def _assets(self) -> set[Node]:
-        graph = self._survey.graph
+        graph = self._index.graph
         names = [asset.tensor_info.name for asset in asset_files(graph.meta)] if graph.meta else []
         return {node for name in names if (node := graph.get(split_name(name)[0]))}
 
     @cached_property
     def _assigned(self) -> dict[Node, list[Node]]:
         values: dict[Node, list[Node]] = {}
-        for node in self._survey.nodes_of(["AssignVariableOp"]):
+        for node in self._index.nodes_of(["AssignVariableOp"]):
             if len(node.inputs) == 2:
                 values.setdefault(node.inputs[0].node, []).append(node.inputs[1].node)
         return values
@@ -155,6 +155,6 @@ class _AssetPaths:
     def _sites(self) -> dict[str, list[CallSite]]:
         """Where each function is named."""
         sites: dict[str, list[CallSite]] = {}
-        for site in (site for nodes in self._survey.callers.values() for node in nodes for site in call_sites(node)):
+        for site in (site for nodes in self._index.callers.values() for node in nodes for site in call_sites(node)):
             sites.setdefault(site.function.name, []).append(site)
         return sites

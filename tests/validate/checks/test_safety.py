@@ -15,14 +15,14 @@ LOOKS_LIKE_IO = re.compile(r"file|path|_dir|logdir|directory|address|url|_uri|ho
 
 
 def test_every_op_that_takes_a_path_or_an_address_is_classified():
-    suspects = {
+    candidates = {
         name
         for name, op in OPS.items()
         for part in (*op.input_arg, *op.attr)
         if LOOKS_LIKE_IO.search(part.name) and part.type in (7, "string", "list(string)")
     }
-    assert len(suspects) > 50
-    assert not suspects - EFFECTS.keys()
+    assert len(candidates) > 50
+    assert not candidates - EFFECTS.keys()
     assert EFFECTS.keys() <= OPS.keys()
 
 
