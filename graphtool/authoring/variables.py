@@ -22,11 +22,11 @@ from graphtool.diagnostics import GraphError
 from graphtool.graph.default import active_graph, get_default_graph
 from graphtool.graph.graph import Graph
 from graphtool.graph.node import Output
-from graphtool.graph.routing import VARIABLES
 from graphtool.graph.scopes import NewNodes, current_scope, named
 from graphtool.ops.facts import Content
 from graphtool.ops.families.state import variables as cells
 from graphtool.ops.families.state.handles import DEFAULT_CONTAINER
+from graphtool.ops.traits import VARIABLES
 from graphtool.tensors import dtypes
 from graphtool.tensors.arrays import Array, boxed
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
-from graphtool.graph.routing import CALLS, CASES, IFS, WHILES
 from graphtool.opdefs.values import FunctionRef
+from graphtool.ops.traits import CALLS, CASES, IFS, WHILES
 
 if TYPE_CHECKING:
     import networkx

@@ -6,8 +6,8 @@ from collections.abc import Iterable
 
 from graphtool.diagnostics import Diagnostic
 from graphtool.graph.node import Node
-from graphtool.graph.routing import ENTERS, EXITS, MERGES
 from graphtool.graph.traversal import SourcesOf
+from graphtool.ops.traits import ENTERS, EXITS, MERGES
 
 
 class Frame:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 
 from graphtool.graph.node import Node
-from graphtool.graph.routing import MERGES, NEXT_ITERATIONS
+from graphtool.ops.traits import MERGES, NEXT_ITERATIONS
 
 SourcesOf = Callable[[Node], Iterable[Node]]
 

@@ -5,11 +5,11 @@ from functools import reduce
 
 from graphtool.graph.calls import call_sites
 from graphtool.graph.node import Node
-from graphtool.graph.routing import CALLS, CASES, IFS, WHILES
 from graphtool.inference.hints import refined
 from graphtool.opdefs.spec import Signature
 from graphtool.opdefs.values import FunctionRef
 from graphtool.ops.facts import Fact
+from graphtool.ops.traits import CALLS, CASES, IFS, WHILES
 
 FUNCTIONAL_OPS = CALLS | IFS | CASES | WHILES
 

@@ -12,13 +12,13 @@ from graphtool.diagnostics import Diagnostic, GraphError
 from graphtool.graph.function import Function
 from graphtool.graph.graph import Graph
 from graphtool.graph.node import Node, Output
-from graphtool.graph.routing import MERGES, NEXT_ITERATIONS
 from graphtool.graph.traversal import ancestors
 from graphtool.inference.hints import recorded_shapes, refined
 from graphtool.inference.transfer import Transfer
 from graphtool.opdefs.attrs import NO_ATTRS
 from graphtool.opdefs.values import FunctionRef
 from graphtool.ops.facts import Fact
+from graphtool.ops.traits import MERGES, NEXT_ITERATIONS
 from graphtool.system.collector import collector_paused
 from graphtool.system.progress import tracked
 

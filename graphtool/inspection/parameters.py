@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Iterator
 
 from graphtool.graph.graph import Graph
-from graphtool.graph.routing import VARIABLES
 from graphtool.inspection.tensors import Description
 from graphtool.model.endpoints import Endpoints
+from graphtool.ops.traits import VARIABLES
 from graphtool.tensors import dtypes
 from graphtool.tensors.codec import StoredTensor
 from graphtool.tensors.dtypes import DType

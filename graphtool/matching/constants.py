@@ -4,7 +4,7 @@ from collections.abc import Container
 
 from graphtool.diagnostics import OpError
 from graphtool.graph.node import Node, Output
-from graphtool.graph.routing import ENTERS, SWITCHES
+from graphtool.ops.traits import ENTERS, SWITCHES
 from graphtool.tensors.arrays import Array
 from graphtool.tensors.codec import StoredTensor
 from graphtool.tensors.shapes import element_count

@@ -3,9 +3,9 @@
 from typing import NamedTuple
 
 from graphtool.graph.node import Node, Output
-from graphtool.graph.routing import UNIFORMS
 from graphtool.matching.matcher import Match, Matcher
 from graphtool.matching.patterns import capture, one_of, op
+from graphtool.ops.traits import UNIFORMS
 
 DIVISIONS = ("RealDiv", "Div", "DivNoNan")
 _SUMS = ("Add", "AddV2")

@@ -11,10 +11,10 @@ import numpy as np
 from graphtool.diagnostics import GraphError
 from graphtool.graph.graph import Graph
 from graphtool.graph.node import Node, Output
-from graphtool.graph.routing import PLACEHOLDERS
 from graphtool.matching import patterns
 from graphtool.matching.constants import constant_behind, elements_of
 from graphtool.matching.tree import Capture, Constant, OneOf, Op, Pattern, may_fit, size_of
+from graphtool.ops.traits import PLACEHOLDERS
 from graphtool.tensors.codec import StoredTensor
 from graphtool.tensors.dtypes import DType, string
 

@@ -10,7 +10,7 @@ from graphtool import proto
 from graphtool.diagnostics import FileError, GraphError, Location
 from graphtool.graph.graph import Graph
 from graphtool.graph.meta.collections import asset_files
-from graphtool.graph.routing import VARIABLES
+from graphtool.ops.traits import VARIABLES
 
 SAVED_MODEL_PREFIX = Path("variables/variables")
 SAVED_MODEL_PARTS = ("variables", "assets", "assets.extra", "debug", "keras_metadata.pb")

@@ -5,11 +5,11 @@ from typing import Literal
 
 from graphtool.graph.graph import Graph
 from graphtool.graph.node import Node, Output
-from graphtool.graph.routing import EXITS, MERGES, PLACEHOLDERS, SWITCHES, VARIABLES
 from graphtool.graph.traversal import ancestors, descendants
 from graphtool.model.assets import asset_tensors
 from graphtool.model.signatures import signature_tensors
 from graphtool.model.writing.saver import saver_ops
+from graphtool.ops.traits import EXITS, MERGES, PLACEHOLDERS, SWITCHES, VARIABLES
 
 _GRADIENT_SCOPE = re.compile(r"(?:^|/)(?:gradients|gradient_tape)(?:_\d+)?/")
 _AUXILIARY_SCOPE = re.compile(

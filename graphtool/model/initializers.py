@@ -9,10 +9,10 @@ from graphtool.graph.graph import Graph
 from graphtool.graph.meta.collections import INIT_SIGNATURE, MAIN_OP_KEY, asset_files, messages
 from graphtool.graph.names import split_name
 from graphtool.graph.node import Node
-from graphtool.graph.routing import PLACEHOLDERS
 from graphtool.graph.traversal import ancestors
 from graphtool.model.resources import Resource, resource_of, resources_used, with_callees
 from graphtool.model.saved_state import RESTORES, TABLE_IMPORTS, saver_state
+from graphtool.ops.traits import PLACEHOLDERS
 
 TABLE_INITIALIZERS_KEY = "table_initializer"
 SETUP_OP = "init_all_tables"

@@ -14,12 +14,12 @@ from graphtool.graph.function import BOUNDARY_OPS, Function
 from graphtool.graph.graph import Graph
 from graphtool.graph.library import FunctionLibrary
 from graphtool.graph.node import Node, Output
-from graphtool.graph.routing import ENTERS, PLACEHOLDERS, SWITCHES, V1_CONTROL_FLOW
 from graphtool.graph.size import attr_bytes, stored_bytes
 from graphtool.graph.traversal import ancestors, descendants
 from graphtool.model.idle_functions import drop_functions
 from graphtool.model.resources import resource_of
 from graphtool.opdefs.attrs import NO_ATTRS
+from graphtool.ops.traits import ENTERS, PLACEHOLDERS, SWITCHES, V1_CONTROL_FLOW
 from graphtool.system.collector import collector_paused
 
 # A few functions that each call the next twice stand for any number of nodes, so the limit follows the file's size.

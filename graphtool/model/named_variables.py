@@ -9,12 +9,12 @@ from graphtool.checkpoint.slices import Slice, index_within
 from graphtool.diagnostics import GraphError
 from graphtool.graph.graph import Graph
 from graphtool.graph.node import Node
-from graphtool.graph.routing import VARIABLES
 from graphtool.model.names import Names
 from graphtool.model.resources import resource_of
 from graphtool.model.saved_state import tensors_by_name
 from graphtool.model.state import set_variable
 from graphtool.model.weights import declared_shape
+from graphtool.ops.traits import VARIABLES
 from graphtool.tensors.arrays import Array, as_array
 from graphtool.tensors.dtypes import DType
 from graphtool.tensors.shapes import Shape, compatible, format_shape

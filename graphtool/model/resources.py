@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from graphtool.graph.graph import Graph
 from graphtool.graph.node import Node
-from graphtool.graph.routing import VARIABLES
+from graphtool.ops.traits import VARIABLES
 
 STATIC_TABLES = frozenset({"HashTable", "HashTableV2"})
 ASSIGNMENTS = frozenset({"Assign", "AssignVariableOp"})

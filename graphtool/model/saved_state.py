@@ -13,9 +13,9 @@ from graphtool.graph.graph import Graph
 from graphtool.graph.meta.collections import messages
 from graphtool.graph.names import split_name
 from graphtool.graph.node import Node, Output
-from graphtool.graph.routing import VARIABLES
 from graphtool.graph.traversal import ancestors
 from graphtool.model.resources import ASSIGNMENTS, Resource, resource_of, resources_used
+from graphtool.ops.traits import VARIABLES
 from graphtool.tensors import dtypes
 from graphtool.tensors.arrays import to_text
 from graphtool.tensors.codec import StoredTensor

@@ -8,7 +8,6 @@ from graphtool.graph.effects import leads_to_effect
 from graphtool.graph.graph import ElementLike, Graph
 from graphtool.graph.meta.mentions import tensor_names
 from graphtool.graph.node import Output
-from graphtool.graph.routing import PLACEHOLDERS, V1_CONTROL_FLOW
 from graphtool.graph.traversal import descendants
 from graphtool.inference.engine import Inference
 from graphtool.model.assets import asset_tensors
@@ -24,6 +23,7 @@ from graphtool.model.signatures import (
     tensor_info,
     unfed_placeholders,
 )
+from graphtool.ops.traits import PLACEHOLDERS, V1_CONTROL_FLOW
 
 
 def add_signature(

@@ -5,7 +5,6 @@ from graphtool.graph.cloning import clone_nodes
 from graphtool.graph.graph import Graph
 from graphtool.graph.names import is_legal
 from graphtool.graph.node import Node, Output
-from graphtool.graph.routing import PLACEHOLDERS, V1_CONTROL_FLOW
 from graphtool.graph.traversal import ancestors, descendants
 from graphtool.inference.engine import Inference
 from graphtool.model.signatures import (
@@ -17,6 +16,7 @@ from graphtool.model.signatures import (
     signature_tensors,
     unfetchable_outputs,
 )
+from graphtool.ops.traits import PLACEHOLDERS, V1_CONTROL_FLOW
 from graphtool.tensors import dtypes
 
 

@@ -10,9 +10,9 @@ from graphtool.graph.meta.collections import asset_files
 from graphtool.graph.meta.mentions import RESERVED_SIGNATURES, tensor_names
 from graphtool.graph.names import split_name
 from graphtool.graph.node import Node, Output
-from graphtool.graph.routing import PLACEHOLDERS
 from graphtool.graph.traversal import ancestors
 from graphtool.inference.engine import Inference
+from graphtool.ops.traits import PLACEHOLDERS
 from graphtool.tensors import dtypes
 from graphtool.tensors.arrays import Array
 from graphtool.tensors.codec import StoredTensor

@@ -14,11 +14,11 @@ from graphtool.checkpoint.slices import Slice
 from graphtool.diagnostics import Diagnostic, GraphError
 from graphtool.graph.graph import Graph
 from graphtool.graph.node import Node
-from graphtool.graph.routing import VARIABLES
 from graphtool.model.companions import checkpoint_prefix
 from graphtool.model.object_graph.reader import ATTRIBUTES, bound_tensors, checkpoint_objects, saved_objects
 from graphtool.model.resources import Resource, resource_of, top_level_resources
 from graphtool.model.saved_state import SavedState, SavedTensor, saver_state, tensors_by_name
+from graphtool.ops.traits import VARIABLES
 from graphtool.system.progress import tracked
 from graphtool.tensors.arrays import Array
 from graphtool.tensors.dtypes import DType

@@ -13,13 +13,13 @@ from graphtool.graph.graph import Graph
 from graphtool.graph.meta.mentions import mentioned_nodes
 from graphtool.graph.names import CONTROL
 from graphtool.graph.node import Node, Output
-from graphtool.graph.routing import MERGES, NEXT_ITERATIONS, VARIABLES
 from graphtool.inference.engine import Inference
 from graphtool.model.inlining import inline_calls, would_guess_ports
 from graphtool.model.object_graph.traces import traces_kept_true
 from graphtool.network.files import describe_files
 from graphtool.network.model_data import describe_model
 from graphtool.network.plain import AttrCodec
+from graphtool.ops.traits import MERGES, NEXT_ITERATIONS, VARIABLES
 from graphtool.system.collector import collector_paused
 from graphtool.system.progress import tracked
 from graphtool.tensors import dtypes

@@ -16,13 +16,13 @@ from graphtool.graph.graph import Graph
 from graphtool.graph.meta.mentions import rename_mentions
 from graphtool.graph.names import CONTROL, split_name
 from graphtool.graph.node import Node, Output
-from graphtool.graph.routing import VARIABLES
 from graphtool.graph.size import require_bounded_lists
 from graphtool.graph.traversal import descendants
 from graphtool.network.files import attach_files
 from graphtool.network.model_data import empty_model, judge_objects
 from graphtool.network.plain import MALFORMED, AttrCodec, bad_network, unpacked
 from graphtool.opdefs.attrs import NO_ATTRS
+from graphtool.ops.traits import VARIABLES
 from graphtool.system.collector import collector_paused
 from graphtool.system.progress import tracked
 from graphtool.tensors import dtypes

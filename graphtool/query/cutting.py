@@ -11,8 +11,8 @@ from graphtool.graph.calls import callee
 from graphtool.graph.frames import Frames
 from graphtool.graph.graph import ElementLike, Graph
 from graphtool.graph.node import Node, Output
-from graphtool.graph.routing import ENTERS
 from graphtool.model.endpoints import Endpoints
+from graphtool.ops.traits import ENTERS
 from graphtool.query.dataflow import CALL_OUTPUT, Dataflow
 from graphtool.system.collector import collector_paused
 

@@ -10,12 +10,12 @@ from graphtool.graph.graph import Graph
 from graphtool.graph.meta.collections import drop_object_graph
 from graphtool.graph.meta.mentions import mentioned_nodes, rename_mentions
 from graphtool.graph.node import Node, Output
-from graphtool.graph.routing import VARIABLES
 from graphtool.graph.traversal import ancestors
 from graphtool.model.idle_functions import drop_functions
 from graphtool.model.object_graph.reader import own_functions
 from graphtool.model.object_graph.traces import has_objects, lost_functions
 from graphtool.model.state import pin_state
+from graphtool.ops.traits import VARIABLES
 from graphtool.rewrite.outcome import Rewritten, guarded
 from graphtool.tensors.arrays import Array
 

@@ -5,9 +5,9 @@ from collections.abc import Iterable, Sequence
 from graphtool.graph.function import BOUNDARY_OPS
 from graphtool.graph.graph import Graph
 from graphtool.graph.node import Node, Output
-from graphtool.graph.routing import PLACEHOLDERS, SWITCHES
 from graphtool.graph.traversal import ancestors
 from graphtool.model.names import label
+from graphtool.ops.traits import PLACEHOLDERS, SWITCHES
 from graphtool.rewrite.draft import Draft
 from graphtool.rewrite.rules import Become, Forward, Proposal, Reroute, Rule
 from graphtool.rewrite.walk import Walk

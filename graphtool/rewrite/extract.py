@@ -8,13 +8,13 @@ from graphtool.graph.frames import Frames
 from graphtool.graph.graph import Graph
 from graphtool.graph.names import split_name
 from graphtool.graph.node import Node, Output
-from graphtool.graph.routing import ENTERS, PLACEHOLDERS, VARIABLES
 from graphtool.graph.traversal import ancestors
 from graphtool.model.idle_functions import drop_functions
 from graphtool.model.initializers import table_setup
 from graphtool.model.names import is_model, resolved
 from graphtool.model.resources import resources_used
 from graphtool.model.signatures import callable_signatures, put_signature
+from graphtool.ops.traits import ENTERS, PLACEHOLDERS, VARIABLES
 from graphtool.rewrite.cutting import cut_tensors
 from graphtool.rewrite.draft import Draft
 from graphtool.rewrite.keeping import Elements, keep_outputs, keep_setup, names_of

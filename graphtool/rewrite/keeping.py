@@ -9,7 +9,6 @@ from graphtool.graph.meta import collections
 from graphtool.graph.meta.mentions import mentioned_nodes, tensor_names
 from graphtool.graph.names import split_name
 from graphtool.graph.node import Node, Output
-from graphtool.graph.routing import PLACEHOLDERS
 from graphtool.graph.traversal import ancestors
 from graphtool.model import initializers
 from graphtool.model.assets import asset_tensors
@@ -18,6 +17,7 @@ from graphtool.model.object_graph.traces import has_objects
 from graphtool.model.resources import resources_used
 from graphtool.model.signatures import callable_signatures, signature_tensors
 from graphtool.model.writing.saver import saver_ops
+from graphtool.ops.traits import PLACEHOLDERS
 from graphtool.rewrite.draft import Draft
 
 Elements = ElementLike | Iterable[ElementLike]

@@ -5,11 +5,11 @@ from collections.abc import Collection, Iterable
 from graphtool.graph.calls import called_functions, callers_in, functions_above
 from graphtool.graph.graph import Graph
 from graphtool.graph.node import Node
-from graphtool.graph.routing import CASES, IFS, WHILES
 from graphtool.graph.traversal import descendants
 from graphtool.inference.engine import Inference
 from graphtool.inference.hints import HINTS
 from graphtool.ops.facts import Fact
+from graphtool.ops.traits import CASES, IFS, WHILES
 from graphtool.tensors.shapes import shape_to_proto
 
 

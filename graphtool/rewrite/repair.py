@@ -7,7 +7,6 @@ from graphtool.graph.graph import Graph
 from graphtool.graph.meta.mentions import mentioned_nodes, rename_mentions
 from graphtool.graph.names import split_name
 from graphtool.graph.node import Node, Output
-from graphtool.graph.routing import ENTERS, EXITS, MERGES, SWITCHES
 from graphtool.graph.traversal import ancestors, descendants
 from graphtool.inference.engine import Inference
 from graphtool.inference.hints import HINTS
@@ -15,6 +14,7 @@ from graphtool.model.companions import saved_model_folder
 from graphtool.model.names import label
 from graphtool.model.signatures import SignatureTensors, find_output, signature_keys, signature_tensors
 from graphtool.model.writing.loadable import loadable
+from graphtool.ops.traits import ENTERS, EXITS, MERGES, SWITCHES
 from graphtool.rewrite.draft import Draft
 from graphtool.rewrite.freezing.constant_readers import constants_used_as_variables, mend_readers
 from graphtool.rewrite.keeping import keep_everything

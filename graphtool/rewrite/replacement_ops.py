@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from graphtool.graph.node import Node, Output
-from graphtool.graph.routing import V1_CONTROL_FLOW
+from graphtool.ops.traits import V1_CONTROL_FLOW
 from graphtool.rewrite.draft import Draft
 from graphtool.rewrite.driver import apply_rules
 from graphtool.rewrite.rules import Become, Rule, as_op

@@ -6,12 +6,12 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from graphtool.graph.node import Node, Output
-from graphtool.graph.routing import PLACEHOLDERS, V1_CONTROL_FLOW
 from graphtool.matching import patterns
 from graphtool.matching.matcher import Match
 from graphtool.matching.tree import root_ops
 from graphtool.opdefs.registry import find_op
 from graphtool.opdefs.spec import Signature
+from graphtool.ops.traits import PLACEHOLDERS, V1_CONTROL_FLOW
 
 if TYPE_CHECKING:
     from graphtool.rewrite.walk import Walk

@@ -7,11 +7,11 @@ from typing import Any, TypeVar
 from graphtool.graph.function import ARGUMENT
 from graphtool.graph.graph import Graph
 from graphtool.graph.node import Node, Output
-from graphtool.graph.routing import ENTERS, PLACEHOLDERS, SWITCHES
 from graphtool.inference.engine import Inference
 from graphtool.matching.constants import constant_behind, elements_of
 from graphtool.matching.matcher import Matcher
 from graphtool.opdefs.attrs import NO_ATTRS, Attrs
+from graphtool.ops.traits import ENTERS, PLACEHOLDERS, SWITCHES
 from graphtool.rewrite.constants import constant_attrs
 from graphtool.rewrite.draft import Draft
 from graphtool.rewrite.rules import is_pure

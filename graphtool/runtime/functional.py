@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from graphtool.diagnostics import OpError, plural
-from graphtool.graph.routing import CALLS, CASES, IFS, WHILES
 from graphtool.opdefs.values import FunctionRef
 from graphtool.ops.binding import grouped
 from graphtool.ops.context import Ref
 from graphtool.ops.registry import Implementation
+from graphtool.ops.traits import CALLS, CASES, IFS, WHILES
 from graphtool.runtime.limits import running_step
 from graphtool.tensors import dtypes
 from graphtool.tensors.arrays import Array

@@ -5,12 +5,12 @@ from functools import cache
 from typing import Any
 
 from graphtool.graph.node import Node
-from graphtool.graph.routing import MERGES, SWITCHES, V1_CONTROL_FLOW
 from graphtool.opdefs.attrs import Attrs
 from graphtool.ops.binding import bind_kernel, keywords_of
 from graphtool.ops.context import KernelContext
 from graphtool.ops.families.basic import identities, sources
 from graphtool.ops.registry import Implementation, find_kernel
+from graphtool.ops.traits import MERGES, SWITCHES, V1_CONTROL_FLOW
 from graphtool.ops.work import announcing_work
 from graphtool.runtime import functional
 from graphtool.runtime.planning.steps import Operation

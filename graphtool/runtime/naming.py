@@ -6,8 +6,8 @@ from typing import Any
 from graphtool.graph.graph import Element, Graph
 from graphtool.graph.names import CONTROL, split_name
 from graphtool.graph.node import Node, Output
-from graphtool.graph.routing import VARIABLES
 from graphtool.model.names import Names, Place, Side
+from graphtool.ops.traits import VARIABLES
 
 
 @dataclass(frozen=True)

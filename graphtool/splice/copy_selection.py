@@ -6,8 +6,8 @@ from functools import cache
 from graphtool.diagnostics import GraphError, listing
 from graphtool.graph.frames import Frame, Frames
 from graphtool.graph.node import Node, Output
-from graphtool.graph.routing import ENTERS, EXITS, MERGES, NEXT_ITERATIONS, PLACEHOLDERS, VARIABLES
 from graphtool.graph.traversal import ancestors, illegal_cycles
+from graphtool.ops.traits import ENTERS, EXITS, MERGES, NEXT_ITERATIONS, PLACEHOLDERS, VARIABLES
 from graphtool.splice.replacements import Replacements
 
 _STEP_RESOURCES = ("TensorArray", "TensorArrayV2", "TensorArrayV3", "Stack", "StackV2", "TemporaryVariable")

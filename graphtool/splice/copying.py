@@ -14,12 +14,12 @@ from graphtool.graph.graph import Element, ElementLike, Graph
 from graphtool.graph.meta.mentions import extend_collections
 from graphtool.graph.names import in_scope
 from graphtool.graph.node import Node, Output
-from graphtool.graph.routing import ENTERS
 from graphtool.graph.traversal import ancestors
 from graphtool.graph.wire import input_names
 from graphtool.inference.engine import Inference
 from graphtool.inference.hints import HINTS
 from graphtool.opdefs.attrs import Attrs
+from graphtool.ops.traits import ENTERS
 from graphtool.splice.copy_selection import select_nodes
 from graphtool.splice.naming import frame_names, require_legal_scope
 from graphtool.splice.replacements import Replacements, resolve_replacements

@@ -14,11 +14,11 @@ from graphtool.graph.devices import normalize_device
 from graphtool.graph.graph import Element, Graph
 from graphtool.graph.names import split_name
 from graphtool.graph.node import Node, Output
-from graphtool.graph.routing import ENTERS
 from graphtool.graph.traversal import ancestors, forward_sources
 from graphtool.inference.engine import Inference
 from graphtool.model.merging import ArrivingState
 from graphtool.model.names import Names, is_model, resolved
+from graphtool.ops.traits import ENTERS
 from graphtool.splice.default_attrs import DefaultAttrs
 from graphtool.splice.imported_meta import import_meta
 from graphtool.splice.libraries import merge_functions, with_functions_renamed

@@ -8,7 +8,7 @@ from graphtool.diagnostics import GraphError
 from graphtool.graph.graph import Graph
 from graphtool.graph.names import LEGAL_NAMES, in_scope, is_legal
 from graphtool.graph.node import Node
-from graphtool.graph.routing import ENTERS
+from graphtool.ops.traits import ENTERS
 
 
 def require_legal_scope(scope: str) -> None:

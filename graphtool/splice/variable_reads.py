@@ -3,8 +3,8 @@
 from typing import NamedTuple
 
 from graphtool.graph.node import Node, Output
-from graphtool.graph.routing import V1_CONTROL_FLOW
 from graphtool.opdefs.attrs import NO_ATTRS, Attrs
+from graphtool.ops.traits import V1_CONTROL_FLOW
 from graphtool.tensors import dtypes
 from graphtool.tensors.dtypes import DType
 

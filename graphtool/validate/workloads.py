@@ -8,11 +8,11 @@ from graphtool.graph.frames import Frames
 from graphtool.graph.graph import Graph
 from graphtool.graph.meta.collections import asset_files
 from graphtool.graph.node import Node, Output
-from graphtool.graph.routing import SWITCHES
 from graphtool.graph.traversal import ancestors
 from graphtool.model.endpoints import Endpoints
 from graphtool.model.names import Names
 from graphtool.model.signatures import SignatureTensors, find_output, signature_keys
+from graphtool.ops.traits import SWITCHES
 from graphtool.runtime.feeding.feeds import StaticShapes
 from graphtool.runtime.feeding.random_feeds import random_feeds, random_value
 from graphtool.tensors.arrays import Array

@@ -6,7 +6,7 @@ from graphtool.diagnostics import Severity, plural, printable
 from graphtool.graph.calls import called_functions
 from graphtool.graph.function import ARGUMENT, BOUNDARY_OPS, CONTROL_RESULT, RESULT
 from graphtool.graph.node import Node, Output
-from graphtool.graph.routing import CALLS, CASES, IFS, PLACEHOLDERS, V1_CONTROL_FLOW, VARIABLES, WHILES
+from graphtool.ops.traits import CALLS, CASES, IFS, PLACEHOLDERS, V1_CONTROL_FLOW, VARIABLES, WHILES
 from graphtool.view.grouping import LAYER_OPS, Group
 from graphtool.view.scene import Item, Scene
 from graphtool.view.sheet import Box, Line

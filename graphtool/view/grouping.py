@@ -10,7 +10,7 @@ from itertools import accumulate
 from typing import Literal
 
 from graphtool.graph.function import BOUNDARY_OPS
-from graphtool.graph.routing import PLACEHOLDERS, VARIABLES
+from graphtool.ops.traits import PLACEHOLDERS, VARIABLES
 from graphtool.view.scene import Item
 
 LAYER_OPS = re.compile(r"Conv[23]D|DepthwiseConv|MatMul|Einsum|LSTM|GRU|RNN")

@@ -6,10 +6,10 @@ from graphtool.graph.function import Function
 from graphtool.graph.function_wire import encode_function
 from graphtool.graph.graph import Graph
 from graphtool.graph.library import all_graphs
-from graphtool.graph.routing import CALLS
 from graphtool.graph.traversal import ancestors
 from graphtool.model.inlining import inline_calls
 from graphtool.model.resources import with_callees
+from graphtool.ops.traits import CALLS
 from graphtool.runtime.session import Session
 from graphtool.tensors import dtypes
 from graphtool.wellformed.structure import structure_faults

@@ -6,10 +6,10 @@ from graphtool.checkpoint.reader import Checkpoint
 from graphtool.formats.reading import load
 from graphtool.formats.writing import save
 from graphtool.graph.graph import Graph
-from graphtool.graph.routing import CALLS
 from graphtool.model.assets import set_asset
 from graphtool.model.serving import add_signature
 from graphtool.model.signatures import served_nodes, signature_keys
+from graphtool.ops.traits import CALLS
 from graphtool.rewrite.freezing.freeze import freeze
 from graphtool.rewrite.optimize import optimize
 from graphtool.runtime.session import Session

@@ -15,10 +15,10 @@ from graphtool.graph.calls import call_graph, call_sites, callee, callers_in, re
 from graphtool.graph.effects import has_effect
 from graphtool.graph.graph import Graph
 from graphtool.graph.node import Node, Output
-from graphtool.graph.routing import NEXT_ITERATIONS, PLACEHOLDERS
 from graphtool.graph.traversal import ancestors
 from graphtool.model.resources import resource_of
 from graphtool.opdefs.attrs import Attrs
+from graphtool.ops.traits import NEXT_ITERATIONS, PLACEHOLDERS
 
 _IGNORED_ATTRS = ("_output_shapes", "_class", "_handle_dtypes", "_handle_shapes", "_has_manual_control_dependencies")
 _IDENTITIES = ("Identity", "IdentityN")

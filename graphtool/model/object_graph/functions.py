@@ -11,7 +11,6 @@ from graphtool.graph.meta.mentions import tensor_names
 from graphtool.graph.names import is_legal
 from graphtool.graph.node import Node, Output
 from graphtool.graph.outlining import Parameter, outlined
-from graphtool.graph.routing import PLACEHOLDERS
 from graphtool.inference.engine import Inference
 from graphtool.model.assets import asset_reads
 from graphtool.model.object_graph import messages
@@ -21,6 +20,7 @@ from graphtool.model.resources import Resource, resource_of
 from graphtool.model.signatures import SignatureTensors, needed_for
 from graphtool.model.weights import declared_shape
 from graphtool.model.writing.saver import exported, imported
+from graphtool.ops.traits import PLACEHOLDERS
 from graphtool.tensors import dtypes
 from graphtool.tensors.arrays import as_array
 from graphtool.tensors.codec import encode_tensor

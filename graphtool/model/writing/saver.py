@@ -11,11 +11,11 @@ from graphtool.graph.meta.collections import SAVERS_KEY, messages
 from graphtool.graph.meta.mentions import mentioned_nodes
 from graphtool.graph.names import split_name
 from graphtool.graph.node import Node, Output
-from graphtool.graph.routing import VARIABLES
 from graphtool.graph.traversal import ancestors, descendants
 from graphtool.model.idle_functions import drop_functions
 from graphtool.model.resources import resource_of
 from graphtool.model.saved_state import SavedState
+from graphtool.ops.traits import VARIABLES
 from graphtool.tensors import dtypes
 from graphtool.tensors.arrays import as_array, to_bytes
 from graphtool.tensors.codec import encode_tensor

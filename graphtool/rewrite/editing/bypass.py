@@ -6,13 +6,13 @@ from graphtool.diagnostics import GraphError, did_you_mean
 from graphtool.graph.function import BOUNDARY_OPS
 from graphtool.graph.graph import Graph
 from graphtool.graph.node import Node, Output
-from graphtool.graph.routing import SWITCHES
 from graphtool.graph.traversal import ancestors
 from graphtool.inference.engine import Inference
 from graphtool.model.names import label
 from graphtool.model.signatures import served_nodes
 from graphtool.model.writing.saver import saver_ops
 from graphtool.opdefs.attrs import NO_ATTRS
+from graphtool.ops.traits import SWITCHES
 from graphtool.rewrite.draft import Draft
 from graphtool.rewrite.driver import apply_rules
 from graphtool.rewrite.recorded_shapes import have_one_shape

@@ -7,7 +7,6 @@ import numpy as np
 from graphtool.diagnostics import GraphError
 from graphtool.graph.graph import Graph
 from graphtool.graph.node import Node, Output
-from graphtool.graph.routing import PLACEHOLDERS
 from graphtool.graph.traversal import descendants
 from graphtool.inference.hints import HINTS
 from graphtool.matching.constants import constant_behind
@@ -20,6 +19,7 @@ from graphtool.model.signatures import (
     signature_keys,
     stated_shape,
 )
+from graphtool.ops.traits import PLACEHOLDERS
 from graphtool.rewrite.constants import constant_attrs
 from graphtool.rewrite.draft import Draft
 from graphtool.rewrite.editing.signature_edits import free_form, signature_in_use

@@ -10,12 +10,12 @@ from graphtool.diagnostics import GraphError, did_you_mean
 from graphtool.graph.graph import Graph
 from graphtool.graph.library import all_graphs
 from graphtool.graph.node import Node, Output
-from graphtool.graph.routing import PLACEHOLDERS
 from graphtool.model.assets import set_asset
 from graphtool.model.names import label
 from graphtool.model.object_graph.traces import traces_kept_true
 from graphtool.model.state import set_variable
 from graphtool.opdefs.registry import release_ops
+from graphtool.ops.traits import PLACEHOLDERS
 from graphtool.rewrite.constants import constant_attrs
 from graphtool.rewrite.draft import Draft
 from graphtool.rewrite.editing.bypass import bypass_nodes, nodes_of_ops

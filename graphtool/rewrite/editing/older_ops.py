@@ -5,11 +5,11 @@ from collections.abc import Callable, Sequence
 from graphtool import proto
 from graphtool.graph.function import ARGUMENT
 from graphtool.graph.node import Node, Output
-from graphtool.graph.routing import CALLS
 from graphtool.inference.hints import recorded_shapes
 from graphtool.model.inlining import inline_calls
 from graphtool.model.names import label
 from graphtool.opdefs.attrs import NO_ATTRS
+from graphtool.ops.traits import CALLS
 from graphtool.rewrite.draft import Draft
 from graphtool.rewrite.driver import apply_rules
 from graphtool.rewrite.elementwise import BINARY, UNARY

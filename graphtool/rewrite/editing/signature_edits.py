@@ -6,7 +6,6 @@ from graphtool import proto
 from graphtool.diagnostics import GraphError, did_you_mean, listing
 from graphtool.graph.names import CONTROL
 from graphtool.graph.node import Output
-from graphtool.graph.routing import PLACEHOLDERS
 from graphtool.graph.traversal import ancestors
 from graphtool.inference.engine import Inference
 from graphtool.model.names import Place, Side
@@ -22,6 +21,7 @@ from graphtool.model.signatures import (
     signature_keys,
     tensor_info,
 )
+from graphtool.ops.traits import PLACEHOLDERS
 from graphtool.rewrite.draft import Draft
 from graphtool.rewrite.editing.targets import Targets
 from graphtool.rewrite.outcome import Counterpart

@@ -9,13 +9,13 @@ from graphtool.graph.graph import Graph
 from graphtool.graph.meta import collections
 from graphtool.graph.names import split_name
 from graphtool.graph.node import Node, Output
-from graphtool.graph.routing import VARIABLES
 from graphtool.graph.traversal import ancestors, descendants
 from graphtool.model.endpoints import Endpoints
 from graphtool.model.initializers import init_ops
 from graphtool.model.signatures import callable_signatures, repoint
 from graphtool.model.weights import declared_shape
 from graphtool.model.writing.saver import saver_ops
+from graphtool.ops.traits import VARIABLES
 from graphtool.rewrite.editing.targets import Targets
 from graphtool.splice.variable_reads import direct_read, held_dtype
 from graphtool.tensors import dtypes

@@ -13,12 +13,12 @@ from graphtool.graph.function_wire import encode_function
 from graphtool.graph.graph import Graph
 from graphtool.graph.library import all_graphs
 from graphtool.graph.node import Node, Output
-from graphtool.graph.routing import SWITCHES, WHILES
 from graphtool.graph.size import stored_bytes
 from graphtool.graph.traversal import ancestors
 from graphtool.matching.constants import constant_behind
 from graphtool.opdefs.attrs import NO_ATTRS, Attrs
 from graphtool.opdefs.values import FunctionRef
+from graphtool.ops.traits import SWITCHES, WHILES
 from graphtool.rewrite.freezing.lost_updates import Access, AccessOrder, joined
 from graphtool.rewrite.freezing.retyping import ABOUT_HANDLES, Slots, Value, retype_arg, retype_lists, taking_values
 from graphtool.rewrite.freezing.updates import is_update, whole_update

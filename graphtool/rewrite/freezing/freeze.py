@@ -10,13 +10,13 @@ from graphtool.graph.colocation import colocated_names, with_colocation_renamed
 from graphtool.graph.frames import Frames
 from graphtool.graph.graph import ElementLike, Graph
 from graphtool.graph.node import Node, Output
-from graphtool.graph.routing import PLACEHOLDERS
 from graphtool.graph.traversal import ancestors
 from graphtool.inference.engine import Inference
 from graphtool.model.companions import has_siblings
 from graphtool.model.idle_functions import drop_functions
 from graphtool.model.inlining import inline_calls
 from graphtool.model.weights import CheckpointLike
+from graphtool.ops.traits import PLACEHOLDERS
 from graphtool.rewrite.editing.edits import remove_devices
 from graphtool.rewrite.freezing.constant_readers import Mended, mend_readers
 from graphtool.rewrite.freezing.inference_mode import Switched, statistics_updates, switch_to_inference

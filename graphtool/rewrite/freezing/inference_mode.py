@@ -8,13 +8,13 @@ from graphtool.diagnostics import Diagnostic, GraphError, listing
 from graphtool.graph.calls import call_sites, functions_under
 from graphtool.graph.graph import Graph
 from graphtool.graph.node import Node, Output
-from graphtool.graph.routing import PLACEHOLDERS, VARIABLES
 from graphtool.graph.traversal import ancestors, descendants
 from graphtool.matching.constants import SMALL_BYTES
 from graphtool.matching.dropout import mask_threshold
 from graphtool.model.inlining import inline_calls
 from graphtool.model.names import label
 from graphtool.model.signatures import signature_tensors
+from graphtool.ops.traits import PLACEHOLDERS, VARIABLES
 from graphtool.rewrite.constants import constant_attrs
 from graphtool.rewrite.draft import Draft
 from graphtool.rewrite.driver import apply_rules

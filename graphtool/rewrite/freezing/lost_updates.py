@@ -4,8 +4,8 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from graphtool.graph.node import Node
-from graphtool.graph.routing import NEXT_ITERATIONS
 from graphtool.graph.traversal import ancestors
+from graphtool.ops.traits import NEXT_ITERATIONS
 
 Names = frozenset[str]
 

@@ -12,10 +12,10 @@ from graphtool.diagnostics import GraphError, listing
 from graphtool.graph.function import ARGUMENT
 from graphtool.graph.graph import Graph
 from graphtool.graph.node import Node, Output
-from graphtool.graph.routing import ENTERS, FUSED_BATCH_NORMS, MERGES, PLACEHOLDERS, SWITCHES, VARIABLES
 from graphtool.graph.traversal import ancestors, descendants
 from graphtool.inference.engine import Inference
 from graphtool.matching.constants import constant_behind, elements_of
+from graphtool.ops.traits import ENTERS, FUSED_BATCH_NORMS, MERGES, PLACEHOLDERS, SWITCHES, VARIABLES
 from graphtool.rewrite.constants import constant_attrs
 from graphtool.rewrite.freezing.updates import add_beside, silence, whole_update
 from graphtool.tensors import dtypes

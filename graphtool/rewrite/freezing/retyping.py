@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 from graphtool import proto
 from graphtool.graph.node import Node
-from graphtool.graph.routing import WHILES
 from graphtool.opdefs.spec import Arg
+from graphtool.ops.traits import WHILES
 from graphtool.tensors.dtypes import DType
 from graphtool.tensors.shapes import Shape
 

@@ -13,9 +13,9 @@ from graphtool.graph.calls import CallSite, call_sites
 from graphtool.graph.function_wire import encode_function
 from graphtool.graph.graph import Graph
 from graphtool.graph.node import Node, Output
-from graphtool.graph.routing import CALLS, CASES, ENTERS, IFS, SWITCHES, WHILES
 from graphtool.graph.traversal import ancestors
 from graphtool.model.resources import Resource
+from graphtool.ops.traits import CALLS, CASES, ENTERS, IFS, SWITCHES, WHILES
 from graphtool.rewrite.freezing.constant_readers import hand_on_value, read_value
 from graphtool.rewrite.freezing.interface import as_node_name
 from graphtool.rewrite.freezing.retyping import Value, retype_arg, retype_lists, taking_values

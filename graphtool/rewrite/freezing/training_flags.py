@@ -4,8 +4,8 @@ from collections.abc import Collection, Iterable
 
 from graphtool.graph.calls import call_sites, reachable_functions
 from graphtool.graph.node import Node, Output
-from graphtool.graph.routing import FUSED_BATCH_NORMS, IFS, MERGES, PLACEHOLDERS, SWITCHES, VARIABLES
 from graphtool.graph.traversal import ancestors
+from graphtool.ops.traits import FUSED_BATCH_NORMS, IFS, MERGES, PLACEHOLDERS, SWITCHES, VARIABLES
 from graphtool.rewrite.draft import Draft
 from graphtool.rewrite.freezing.moving_statistics import is_moving_average
 from graphtool.rewrite.passes.training import drop_dropout, is_flag_name

@@ -7,8 +7,8 @@ from graphtool.graph.calls import call_sites
 from graphtool.graph.function import RESULT
 from graphtool.graph.graph import Graph
 from graphtool.graph.node import Node, Output
-from graphtool.graph.routing import ENTERS, SWITCHES, V1_CONTROL_FLOW, WHILES
 from graphtool.graph.traversal import ancestors, descendants
+from graphtool.ops.traits import ENTERS, SWITCHES, V1_CONTROL_FLOW, WHILES
 from graphtool.rewrite.freezing.updates import is_update
 from graphtool.splice.variable_reads import FORWARDERS, needs_variable
 

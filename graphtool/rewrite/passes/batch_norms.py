@@ -5,10 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from graphtool.graph.node import Node, Output
-from graphtool.graph.routing import FUSED_BATCH_NORMS
 from graphtool.matching.matcher import Match
 from graphtool.matching.patterns import capture, op
 from graphtool.ops.affine import merged_affine
+from graphtool.ops.traits import FUSED_BATCH_NORMS
 from graphtool.rewrite.budget import within_budget
 from graphtool.rewrite.rules import Become, declared_attrs, pattern_rule
 from graphtool.rewrite.walk import Walk

@@ -1,7 +1,7 @@
 """Taking the one live branch of a conditional whose condition is constant."""
 
 from graphtool.graph.node import Node, Output
-from graphtool.graph.routing import CASES, IFS, MERGES, NEXT_ITERATIONS, SWITCHES
+from graphtool.ops.traits import CASES, IFS, MERGES, NEXT_ITERATIONS, SWITCHES
 from graphtool.rewrite.rules import Become, Forward, Proposal, Reroute, rule
 from graphtool.rewrite.walk import Walk
 from graphtool.tensors import dtypes

@@ -1,7 +1,7 @@
 """Dropping nodes that only hand on a value or an ordering."""
 
 from graphtool.graph.node import Node
-from graphtool.graph.routing import NEXT_ITERATIONS
+from graphtool.ops.traits import NEXT_ITERATIONS
 from graphtool.rewrite.rules import Forward, Reroute, rule
 from graphtool.rewrite.walk import Walk
 from graphtool.tensors import dtypes

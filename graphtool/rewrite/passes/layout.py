@@ -9,7 +9,7 @@ from itertools import dropwhile
 from typing import Any
 
 from graphtool.graph.node import Node, Output
-from graphtool.graph.routing import FUSED_BATCH_NORMS
+from graphtool.ops.traits import FUSED_BATCH_NORMS
 from graphtool.rewrite.elementwise import BINARY, UNARY
 from graphtool.rewrite.rules import Become, Forward, declared_attrs, rule
 from graphtool.rewrite.walk import Walk

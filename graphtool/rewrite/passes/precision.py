@@ -8,11 +8,11 @@ from graphtool.graph.function import ARGUMENT, BOUNDARY_OPS, RESULT
 from graphtool.graph.function_wire import encode_function
 from graphtool.graph.graph import Graph
 from graphtool.graph.node import Node, Output
-from graphtool.graph.routing import PLACEHOLDERS, SWITCHES
 from graphtool.matching.constants import elements_of
 from graphtool.model.idle_functions import pinned_functions
 from graphtool.model.names import label
 from graphtool.opdefs.attrs import NO_ATTRS, Attrs
+from graphtool.ops.traits import PLACEHOLDERS, SWITCHES
 from graphtool.rewrite.constants import constant_attrs
 from graphtool.rewrite.draft import Draft
 from graphtool.rewrite.freezing.retyping import retype_arg

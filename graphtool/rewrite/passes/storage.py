@@ -4,7 +4,7 @@ import numpy as np
 
 from graphtool.diagnostics import listing
 from graphtool.graph.node import Node, Output
-from graphtool.graph.routing import VARIABLES
+from graphtool.ops.traits import VARIABLES
 from graphtool.rewrite.draft import Draft
 from graphtool.rewrite.rules import Become, rule
 from graphtool.rewrite.walk import Walk

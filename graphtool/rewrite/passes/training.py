@@ -4,10 +4,10 @@ import math
 import re
 
 from graphtool.graph.node import Node, Output
-from graphtool.graph.routing import FUSED_BATCH_NORMS, IFS, PLACEHOLDERS, SWITCHES
 from graphtool.matching.constants import constant_behind, elements_of
 from graphtool.matching.dropout import DIVISIONS, DROPOUT, Threshold, mask_threshold
 from graphtool.matching.matcher import Match
+from graphtool.ops.traits import FUSED_BATCH_NORMS, IFS, PLACEHOLDERS, SWITCHES
 from graphtool.rewrite.constants import constant_attrs
 from graphtool.rewrite.interface import retire_input
 from graphtool.rewrite.rules import Become, Forward, declared_attrs, rule

@@ -2,7 +2,7 @@
 
 from collections.abc import Container
 
-from graphtool.graph.routing import FUSED_BATCH_NORMS
+from graphtool.ops.traits import FUSED_BATCH_NORMS
 from graphtool.runtime.planning.steps import Step, Value
 
 MATRIX_PRODUCTS = frozenset({"MatMul", "BatchMatMul", "BatchMatMulV2", "BatchMatMulV3"})

@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from graphtool.graph.routing import FUSED_BATCH_NORMS
 from graphtool.ops.affine import merged_affine
 from graphtool.ops.families.nn.windows import Window, sliding_of
+from graphtool.ops.traits import FUSED_BATCH_NORMS
 from graphtool.runtime.fast.eligible import CONVOLUTIONS, PRODUCTS, op_of
 from graphtool.runtime.fast.trace import Trace
 from graphtool.runtime.planning.steps import Step, Value

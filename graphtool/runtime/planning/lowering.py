@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from graphtool.diagnostics import GraphError, OpError
 from graphtool.graph.node import Node, Output
-from graphtool.graph.routing import ENTERS, EXITS, MERGES, NEXT_ITERATIONS, SWITCHES
+from graphtool.ops.traits import ENTERS, EXITS, MERGES, NEXT_ITERATIONS, SWITCHES
 from graphtool.runtime.kernels import is_constant, is_identity
 from graphtool.runtime.planning.guards import Block, Guard, Tensor, condition
 from graphtool.runtime.planning.loops import LoopBuilder

@@ -7,8 +7,8 @@ from collections.abc import Iterator, Sequence
 from graphtool.diagnostics import GraphError
 from graphtool.graph.frames import Frames
 from graphtool.graph.node import Node
-from graphtool.graph.routing import ENTERS, EXITS, NEXT_ITERATIONS
 from graphtool.graph.traversal import SourcesOf
+from graphtool.ops.traits import ENTERS, EXITS, NEXT_ITERATIONS
 from graphtool.runtime.limits import MAX_LOOP_DEPTH
 
 _FRAME_OPS = ENTERS | EXITS | NEXT_ITERATIONS

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Sequence
 from graphtool.graph.function import BOUNDARY_OPS, Function
 from graphtool.graph.graph import Graph
 from graphtool.graph.node import Node, Output
-from graphtool.graph.routing import MERGES, NEXT_ITERATIONS, PLACEHOLDERS
 from graphtool.graph.traversal import ancestors
+from graphtool.ops.traits import MERGES, NEXT_ITERATIONS, PLACEHOLDERS
 
 _NOTHING_BUT_A_VALUE = PLACEHOLDERS | set(BOUNDARY_OPS)
 

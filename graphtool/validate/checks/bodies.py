@@ -7,12 +7,12 @@ from graphtool.graph.frames import Frames
 from graphtool.graph.function import Function
 from graphtool.graph.graph import Graph
 from graphtool.graph.node import Node, Output
-from graphtool.graph.routing import ENTERS, EXITS, NEXT_ITERATIONS
 from graphtool.graph.traversal import ancestors
 from graphtool.inference.engine import Inference
 from graphtool.inference.hints import recorded_shapes
 from graphtool.opdefs.attrs import NO_ATTRS, Attrs
 from graphtool.ops.facts import Fact
+from graphtool.ops.traits import ENTERS, EXITS, NEXT_ITERATIONS
 from graphtool.tensors.codec import StoredTensor, check_tensor
 from graphtool.tensors.limits import check_allocation
 from graphtool.validate.grouping import grouped, warning

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 
 from graphtool.graph.node import Node, Output
-from graphtool.graph.routing import MERGES, SWITCHES
+from graphtool.ops.traits import MERGES, SWITCHES
 
 
 def branch_depths(order: Iterable[Node], value_of: Callable[[Output], float | None]) -> dict[Node, int]:

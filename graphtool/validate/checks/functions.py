@@ -8,12 +8,12 @@ from graphtool.graph.function import Function
 from graphtool.graph.graph import Graph
 from graphtool.graph.library import FunctionLibrary
 from graphtool.graph.node import Node
-from graphtool.graph.routing import SWITCHES
 from graphtool.graph.traversal import ancestors
 from graphtool.model.object_graph.traces import has_objects
 from graphtool.opdefs.attrs import NO_ATTRS
 from graphtool.opdefs.registry import bundled_ops
 from graphtool.opdefs.values import FunctionRef
+from graphtool.ops.traits import SWITCHES
 from graphtool.splice.libraries import clashes
 from graphtool.system.progress import tracked
 from graphtool.validate.checks.bodies import function_faults

@@ -10,9 +10,9 @@ from graphtool.diagnostics import GraphError, UsageError
 from graphtool.formats.reading import load
 from graphtool.graph.graph import Graph
 from graphtool.graph.library import all_graphs
-from graphtool.graph.routing import CALLS, VARIABLES
 from graphtool.model.serving import add_signature
 from graphtool.model.signatures import SignatureTensors
+from graphtool.ops.traits import CALLS, VARIABLES
 from graphtool.rewrite.freezing.freeze import freeze, freeze_with_report
 from graphtool.runtime.session import Session
 from tests.builders import add, constant, placeholder
