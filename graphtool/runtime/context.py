@@ -28,6 +28,7 @@ class Environment:
     log: Callable[[str], None]
     node_states: dict[Node, dict[str, Any]] = field(default_factory=dict)
     original_of: Callable[[Node], Node] = lambda node: node  # A copy of a node shares its state.
+    wrap_kernel: Callable[[Node, Callable[..., Sequence[Any]]], Callable[..., Sequence[Any]]] | None = None
 
 
 class Callee(NamedTuple):

@@ -39,7 +39,7 @@ class RunningStep:
         self._limit = USUAL_ITERATIONS if by_default else max_iterations or inf
         self._grace = USUAL_SECONDS if by_default else 0
         self._start = monotonic()
-        self._iterations = self._calls = 0
+        self.iterations = self._calls = 0
         self._listener = current_listener()
 
     def watch(self, step: Step, inputs: Sequence[Any]) -> Sequence[Any]:
@@ -53,13 +53,13 @@ class RunningStep:
             raise OpError(f"the step timed out after {self.timeout:g} s", hint="raise --timeout", code="timeout")
 
     def count_iteration(self) -> None:
-        self._iterations += 1
-        if self._iterations > self._limit:
+        self.iterations += 1
+        if self.iterations > self._limit:
             self._stop_unless_quick("the loop may be endless", "iterations")
         if self.timeout is not None:
             self.check_time()
-        if self._listener is not None and self._iterations % _ITERATIONS_PER_REPORT == 0:
-            self._listener(f"Looping: {self._iterations:,} iterations", self._iterations, None)
+        if self._listener is not None and self.iterations % _ITERATIONS_PER_REPORT == 0:
+            self._listener(f"Looping: {self.iterations:,} iterations", self.iterations, None)
 
     def enter_call(self, function: str) -> None:
         """Go one call deeper. The caller lowers `depth` when it returns."""

@@ -32,11 +32,19 @@ from graphtool.tensors.arrays import Array
 if TYPE_CHECKING:
     import networkx
 
+    from graphtool.runtime.numerics import NumericsCheck
+
 
 def _log_info(text: str) -> None:
     import logging
 
     logging.getLogger("graphtool").info("%s", text)
+
+
+def _numerics_check() -> "NumericsCheck":
+    from graphtool.runtime.numerics import NumericsCheck
+
+    return NumericsCheck()
 
 
 class _Stage:
@@ -72,7 +80,8 @@ class Session:
     seconds, or after `max_iterations` loop iterations (0 is no limit). With neither, it is stopped once it is past
     both 100,000 iterations and 10 seconds.
     Repeated steps and long loops are fused and compiled, which can change how floats round; `fast_paths=False` runs
-    every node on its own, every time.
+    every node on its own, every time. With `check_numerics`, a step fails at the first node that makes a NaN or an
+    infinity, and the error gives the ranges of that node's inputs.
     Sessions that are given one `resources` dict share their state. `log` gets what Print ops say, which otherwise
     goes to the "graphtool" logger at level INFO.
     """
@@ -86,6 +95,7 @@ class Session:
         timeout: float | None = None,
         max_iterations: int | None = None,
         fast_paths: bool = True,
+        check_numerics: bool = False,
         resources: dict[Hashable, Any] | None = None,
         log: Callable[[str], None] | None = None,
     ) -> None:
@@ -93,10 +103,12 @@ class Session:
         self._entered = ExitStack()
         self.timeout = timeout
         self.max_iterations = max_iterations
-        self._fast_paths = fast_paths
+        self._fast_paths = fast_paths and not check_numerics  # Fused nodes have no results of their own.
+        self._numerics = _numerics_check() if check_numerics else None
         self._environment = Environment(
             {} if resources is None else resources, FileAccess(allow_all=allow_io), log or _log_info
         )
+        self._environment.wrap_kernel = None if self._numerics is None else self._numerics.checked
         self._lock = ForkSafeLock(outermost=True)
         self._is_closed = False
         self._restorer = Restorer(graph, checkpoint, self.resources, self.run)
@@ -145,6 +157,8 @@ class Session:
                 for cell, value in step.variables.items():
                     store(cell, value)
                 values = dict(zip(step.request[1], self._execute(step.program, step.feeds, profile)))
+                if self._numerics is not None:
+                    self._numerics.require_no_nan(step.graph, step.request, step.feeds, values)
             finally:
                 for cell, before in own.items():
                     cell.value = before

@@ -78,6 +78,9 @@ _running = stacked(
     click.option(
         "--fast-paths/--no-fast-paths", default=True, help="Fuse and compile repeated steps and loops.  [default: on]"
     ),
+    click.option(
+        "--check-numerics", is_flag=True, help="Exit with 1 at the first node that makes a NaN or an infinity."
+    ),
 )
 
 _JSON_NUMBERS_PER_SECOND = 1e6

@@ -30,6 +30,7 @@ class Compiler:
 
     def __init__(self, graph: Graph, environment: Environment, *, fast_paths: bool) -> None:
         self.kernels = Kernels(lambda node: NodeContext(node, environment, self._callee))
+        self.wrap_kernel = environment.wrap_kernel
         self._graph = graph
         self._fast_paths = fast_paths
         self._blocks: dict[int, list[Array]] = {}  # The memory that all fast paths share.

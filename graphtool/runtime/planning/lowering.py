@@ -98,6 +98,8 @@ class _Lowering:
         call, operation = self._compiler.kernels.bind(node)
         if is_constant(node) and (known := _decoded(node, call, is_certain=guard is None)):
             return known
+        if self._compiler.wrap_kernel is not None:
+            call = self._compiler.wrap_kernel(node, call)
         signature = operation.signature
         for value, dtype, source in zip(inputs, signature.input_dtypes, node.inputs):
             if dtype.is_ref and not value.is_ref:
