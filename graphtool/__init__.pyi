@@ -1,3 +1,4 @@
+from . import compare as compare
 from . import diff as diff
 from . import matching as matching
 from . import query as query

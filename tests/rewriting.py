@@ -6,8 +6,8 @@ import numpy as np
 
 from graphtool.graph.function import Function
 from graphtool.graph.graph import Graph
-from graphtool.rewrite.outcome import errors_in
 from graphtool.runtime.session import Session
+from graphtool.validate.errors import errors_in
 from tests.builders import placeholder
 
 

@@ -45,7 +45,7 @@ TOPICS = {
     "The graph": ("graph",),
     "Import, copy and rewrites": ("splice", "model", "rewrite"),
     "Running": ("runtime", "tensors"),
-    "Checking, comparing and drawing": ("validate", "diff", "view", "inspection"),
+    "Checking, comparing and drawing": ("validate", "compare", "diff", "view", "inspection"),
     "Queries and patterns": ("query", "matching"),
     "Building": ("authoring",),
     "Tracked objects": ("tracking", "saved_model"),

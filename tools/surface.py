@@ -48,6 +48,8 @@ def members(value: Any) -> dict[str, Any]:
 
 def parameters(value: Any) -> inspect.Signature | None:
     """Return the signature of a function or class, without `self` and the annotations."""
+    if inspect.ismodule(value):  # One that can be called lists that function too.
+        return None
     try:
         signature = inspect.signature(value)
     except (TypeError, ValueError):

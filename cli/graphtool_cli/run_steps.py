@@ -3,10 +3,10 @@
 import time
 from collections.abc import Iterator, Mapping
 
+from graphtool.compare.arrays import compare_arrays
 from graphtool.diagnostics import Diagnostic, GraphError, Location, listing
 from graphtool.formats.outputs import replacing_output
 from graphtool.graph.names import CONTROL
-from graphtool.runtime.comparison import compare_arrays
 from graphtool.runtime.profile import Profile
 from graphtool.runtime.session import Session
 from graphtool.system.progress import tracked

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from graphtool.compare.arrays import Mismatch
 from graphtool.diagnostics import listing
 from graphtool.diff.changes import Change, Subject
 from graphtool.diff.values import Tolerance, stored_mismatch
@@ -14,7 +15,6 @@ from graphtool.graph.names import input_name
 from graphtool.graph.node import Node
 from graphtool.opdefs.attrs import NO_ATTRS, Attr, Attrs
 from graphtool.opdefs.values import FunctionRef
-from graphtool.runtime.comparison import Mismatch
 from graphtool.system.progress import tracked
 from graphtool.tensors.shapes import format_shape
 

@@ -3,6 +3,9 @@
 from collections.abc import Iterator, Mapping
 from itertools import islice
 
+from graphtool.compare.arrays import DEFAULT_ATOL, DEFAULT_RTOL, Mismatch, compare_arrays
+from graphtool.compare.fresh_run import STEP_SECONDS, fresh_run
+from graphtool.compare.workloads import Workload, always_computed, seeded_feeds, with_plain_names, workloads
 from graphtool.diagnostics import GraphError, GraphToolError, Location
 from graphtool.diff.changes import Change
 from graphtool.diff.values import Tolerance
@@ -12,10 +15,7 @@ from graphtool.graph.traversal import ancestors
 from graphtool.model.inlining import inline_calls
 from graphtool.model.signatures import find_output
 from graphtool.runtime.budget import small_model_budget
-from graphtool.runtime.comparison import DEFAULT_ATOL, DEFAULT_RTOL, Mismatch, compare_arrays
 from graphtool.tensors.arrays import Array
-from graphtool.validate.fresh_run import STEP_SECONDS, fresh_run
-from graphtool.validate.workloads import Workload, always_computed, seeded_feeds, with_plain_names, workloads
 
 # The search fetches tensors in at most this many steps, of no fewer than so many each, which bounds time and memory.
 _SEARCH_STEPS = 16

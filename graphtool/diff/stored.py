@@ -4,8 +4,8 @@ import filecmp
 from collections.abc import Iterator
 from pathlib import Path
 
-from graphtool.checkpoint.comparison import KeyChange, compare_checkpoints
 from graphtool.checkpoint.reader import Checkpoint
+from graphtool.compare.checkpoints import KeyChange, compare_checkpoints
 from graphtool.diff.changes import Change
 from graphtool.diff.values import Tolerance
 from graphtool.graph.graph import Graph

@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from graphtool import proto
+from graphtool.compare.arrays import Mismatch, compare_arrays
 from graphtool.diagnostics import GraphError
-from graphtool.runtime.comparison import Mismatch, compare_arrays
 from graphtool.tensors.arrays import Array
 from graphtool.tensors.codec import StoredTensor, decode_tensor
 from graphtool.tensors.shapes import element_count, format_shape, shape_to_proto

@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from graphtool.checkpoint.comparison import are_identical
+from graphtool.checkpoint.identity import are_identical
 from graphtool.checkpoint.locating import files_of
 from graphtool.checkpoint.reader import Checkpoint
 from graphtool.checkpoint.writer import draft_checkpoint, draft_copy

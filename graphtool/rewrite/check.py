@@ -4,20 +4,21 @@ from collections.abc import Mapping
 from functools import partial
 from typing import Any, NamedTuple
 
+from graphtool.compare.arrays import DEFAULT_ATOL, DEFAULT_RTOL, compare_arrays
+from graphtool.compare.fresh_run import STEP_SECONDS, fresh_run
+from graphtool.compare.workloads import Workload, seeded_feeds, with_plain_names, workloads
 from graphtool.diagnostics import Diagnostic, GraphError, GraphToolError, did_you_mean
 from graphtool.graph.graph import Graph
 from graphtool.graph.node import Output
 from graphtool.model.signatures import find_output
 from graphtool.model.weights import CheckpointLike
-from graphtool.rewrite.outcome import Rewritten, errors_in
+from graphtool.rewrite.outcome import Rewritten
 from graphtool.rewrite.paired_steps import PairedStep, followed
 from graphtool.runtime.budget import small_model_budget
-from graphtool.runtime.comparison import DEFAULT_ATOL, DEFAULT_RTOL, compare_arrays
 from graphtool.runtime.feeding.feeds import StaticShapes
 from graphtool.tensors.arrays import Array
 from graphtool.tensors.shapes import compatible, merge
-from graphtool.validate.fresh_run import STEP_SECONDS, fresh_run
-from graphtool.validate.workloads import Workload, seeded_feeds, with_plain_names, workloads
+from graphtool.validate.errors import errors_in
 
 
 class Checked(NamedTuple):

@@ -3,14 +3,10 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from graphtool.diagnostics import Diagnostic, GraphError, Severity
+from graphtool.diagnostics import Diagnostic, GraphError
 from graphtool.graph.graph import Graph
-from graphtool.inference.engine import Inference
 from graphtool.tensors.arrays import Array
-from graphtool.validate.checks.bodies import graph_faults
-from graphtool.validate.checks.functions import library_faults
-from graphtool.validate.checks.signatures import meta_faults
-from graphtool.validate.node_index import NodeIndex
+from graphtool.validate.errors import errors_in
 
 
 class Counterpart(NamedTuple):
@@ -37,14 +33,6 @@ class Rewritten(NamedTuple):
     state: Mapping[str, str] = {}  # From each new input that holds state to the output with its next value.
     counterparts: Mapping[str, Counterpart] | None = None  # By the original's keys; None if tensors go by name.
     decoded: Mapping[str, str] = {}  # The new inputs that take image files, and the tensors of their pixels.
-
-
-def errors_in(graph: Graph) -> list[Diagnostic]:
-    """Return the errors of the graph itself. An unknown op is none: the user's runtime may well have it."""
-    inference = Inference(graph, precise=False)
-    findings = [*graph_faults(graph, inference), *meta_faults(graph, inference)]
-    findings += library_faults(NodeIndex(graph)) if graph.library else ()
-    return [found for found in findings if found.severity is Severity.ERROR and found.code != "unknown-op"]
 
 
 def guarded(original: Graph, result: Graph) -> tuple[Diagnostic, ...]:

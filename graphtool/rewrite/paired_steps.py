@@ -4,6 +4,7 @@ from collections.abc import Callable, Collection, Mapping
 
 import numpy as np
 
+from graphtool.compare.workloads import Workload, seeded_feeds
 from graphtool.graph.graph import Graph
 from graphtool.graph.meta.mention_walk import renamed
 from graphtool.graph.node import Output
@@ -15,7 +16,6 @@ from graphtool.runtime.feeding.random_feeds import random_value
 from graphtool.runtime.session import Session
 from graphtool.tensors import dtypes
 from graphtool.tensors.arrays import Array
-from graphtool.validate.workloads import Workload, seeded_feeds
 
 Feeds = dict[str, Array]
 

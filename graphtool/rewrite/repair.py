@@ -12,6 +12,7 @@ from graphtool.inference.engine import Inference
 from graphtool.inference.hints import HINTS
 from graphtool.model.companions import saved_model_folder
 from graphtool.model.names import label
+from graphtool.model.results import results_of
 from graphtool.model.signatures import SignatureTensors, find_output, signature_keys, signature_tensors
 from graphtool.model.writing.loadable import loadable
 from graphtool.ops.traits import ENTERS, EXITS, MERGES, SWITCHES
@@ -23,7 +24,6 @@ from graphtool.rewrite.recorded_shapes import refresh_shapes
 from graphtool.rewrite.replacement_ops import replace_removed_ops
 from graphtool.rewrite.walk import Walk
 from graphtool.system.collector import collector_paused
-from graphtool.validate.node_index import results_of
 
 # What is left over when a script turns AssignSub into Sub, or ReadVariableOp into Identity, by changing only the op.
 _LEFTOVER_ATTRS = {"Add": ("use_locking",), "Sub": ("use_locking",), "Identity": ("use_locking", "validate_shape")}

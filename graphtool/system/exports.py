@@ -2,7 +2,8 @@
 
 import sys
 from collections.abc import Callable
-from types import FunctionType
+from importlib import import_module
+from types import FunctionType, ModuleType
 from typing import Any, TypeVar, cast
 
 import lazy_loader
@@ -10,9 +11,22 @@ import lazy_loader
 T = TypeVar("T")
 
 
+class _CallablePackage(ModuleType):
+    """A package that stands for its function of the same name, as `graphtool.diff` does for `graphtool.diff.diff`."""
+
+    def __call__(self, /, *args: Any, **keywords: Any) -> Any:
+        return getattr(self, self.__name__.rpartition(".")[2])(*args, **keywords)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return import_module, (self.__name__,)
+
+
 def public_names(package: str, file: str) -> tuple[Callable[[str], Any], Callable[[], list[str]], list[str]]:
-    """Return the package's `__getattr__`, `__dir__` and `__all__`."""
+    """Return the package's `__getattr__`, `__dir__` and `__all__`. One that lists its own name can be called."""
     load, names, listed = lazy_loader.attach_stub(package, file)
+
+    if package.rpartition(".")[2] in listed:
+        sys.modules[package].__class__ = _CallablePackage
 
     def find(name: str) -> Any:
         value = exported(load(name), package, name)

@@ -5,6 +5,8 @@ from time import monotonic
 
 import numpy as np
 
+from graphtool.compare.fresh_run import fresh_run
+from graphtool.compare.workloads import Workload, seeded_feeds, workloads
 from graphtool.diagnostics import Diagnostic, GraphToolError, Severity
 from graphtool.graph.graph import Graph
 from graphtool.graph.traversal import ancestors
@@ -14,9 +16,7 @@ from graphtool.runtime.budget import small_model_budget
 from graphtool.runtime.feeding.feeds import StaticShapes
 from graphtool.tensors import dtypes
 from graphtool.tensors.arrays import Array
-from graphtool.validate.fresh_run import fresh_run
 from graphtool.validate.grouping import warning
-from graphtool.validate.workloads import Workload, seeded_feeds, workloads
 
 TRIAL_SECONDS = 10
 _MARGIN_SECONDS = 2  # The step's own timeout comes first if it can, since it names a node.

@@ -7,7 +7,7 @@ import pytest
 
 from graphtool import FileError, GraphError, average_checkpoints, load_checkpoint, write_checkpoint
 from graphtool.checkpoint.bundle import shard_path
-from graphtool.checkpoint.comparison import are_identical
+from graphtool.checkpoint.identity import are_identical
 from tests.stored_models import GRID, MODELS, flip_byte
 
 

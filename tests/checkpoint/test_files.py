@@ -8,11 +8,11 @@ import graphtool
 from graphtool import proto
 from graphtool.checkpoint import files
 from graphtool.checkpoint.bundle import index_path, shard_path
-from graphtool.checkpoint.comparison import compare_checkpoints
 from graphtool.checkpoint.reader import Checkpoint
 from graphtool.checkpoint.table import write_table
 from graphtool.checkpoint.wire import Checksum
 from graphtool.checkpoint.writer import write_checkpoint
+from graphtool.compare.checkpoints import compare_checkpoints
 from tests.stored_models import MODELS, copied
 
 

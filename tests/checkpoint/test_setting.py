@@ -4,7 +4,7 @@ import pytest
 
 import graphtool
 from graphtool import GraphError, load_checkpoint, set_checkpoint_values, write_checkpoint
-from graphtool.checkpoint.comparison import compare_checkpoints
+from graphtool.compare.checkpoints import compare_checkpoints
 from tests.stored_models import GRID, MODELS
 
 KEY = "kernel/.ATTRIBUTES/VARIABLE_VALUE"

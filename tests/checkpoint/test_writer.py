@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 
 from graphtool import proto
-from graphtool.checkpoint.comparison import KeyChange, compare_checkpoints
 from graphtool.checkpoint.locating import read_state
 from graphtool.checkpoint.reader import Checkpoint
 from graphtool.checkpoint.renaming import plan_renaming
 from graphtool.checkpoint.writer import write_checkpoint, write_state_file
+from graphtool.compare.checkpoints import KeyChange, compare_checkpoints
 from graphtool.diagnostics import FileError, GraphError, UsageError
 from tests.stored_models import GRID, MODELS, copied
 

@@ -9,8 +9,8 @@ import numpy as np
 import pytest
 
 from graphtool import FileError, Session, load, load_checkpoint, save, write_checkpoint
-from graphtool.checkpoint.comparison import are_identical
 from graphtool.checkpoint.entries import Entry
+from graphtool.checkpoint.identity import are_identical
 from graphtool.checkpoint.reader import Checkpoint
 from graphtool.formats import meta_graph, saved_model
 from graphtool.model.writing.packaging import Package

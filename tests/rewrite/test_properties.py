@@ -4,13 +4,13 @@ import numpy as np
 import pytest
 
 from graphtool import Graph, Session, extract, optimize, repair
+from graphtool.compare.workloads import always_computed
 from graphtool.diff.comparing import diff
 from graphtool.graph.traversal import ancestors
 from graphtool.inference.engine import Inference
 from graphtool.rewrite.optimize import PASSES, optimize_with_report
-from graphtool.rewrite.outcome import errors_in
 from graphtool.tensors import dtypes
-from graphtool.validate.workloads import always_computed
+from graphtool.validate.errors import errors_in
 from tests.random_graphs import RandomGraph
 
 SEEDS = range(12)

@@ -3,9 +3,9 @@ import pytest
 
 from graphtool import Graph, GraphError, Output, Session, repair
 from graphtool.rewrite.constants import constant_attrs
-from graphtool.rewrite.outcome import errors_in
 from graphtool.rewrite.repair import repair_with_report
 from graphtool.tensors import dtypes
+from graphtool.validate.errors import errors_in
 from tests.builders import add, constant, counting_loop, placeholder
 from tests.rewriting import assert_same, inputs_of, run, starting, weights
 from tests.stored_models import METAS, assert_answers, load_model

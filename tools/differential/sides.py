@@ -9,7 +9,7 @@ import tensorflow as tf
 from google.protobuf import json_format, text_format
 
 import graphtool
-from graphtool.runtime.comparison import compare_arrays
+from graphtool.compare.arrays import compare_arrays
 from graphtool.tensors.arrays import as_array
 
 v1 = tf.compat.v1

@@ -10,8 +10,8 @@ from graphtool_cli.options import OutFile, Pair, json_option, tensor_limit_optio
 from graphtool_cli.terminal import print_columns, print_diagnostics, print_json, print_line, print_note
 
 if TYPE_CHECKING:
-    from graphtool.checkpoint.comparison import KeyChange
     from graphtool.checkpoint.reader import Checkpoint
+    from graphtool.compare.checkpoints import KeyChange
 
 _PREFIX = click.Path(readable=False)
 
@@ -257,7 +257,7 @@ def diff(first: str, second: str, rtol: float, atol: float, as_json: bool) -> No
     Example:
       graphtool checkpoint diff train/model.ckpt-10 train/model.ckpt-20 --atol 1e-6
     """
-    from graphtool.checkpoint.comparison import compare_checkpoints
+    from graphtool.compare.checkpoints import compare_checkpoints
 
     old, new = _open(first), _open(second)
     changes = compare_checkpoints(old, new, rtol, atol)

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterable, Mapping
 
 from graphtool import proto
+from graphtool.compare.workloads import always_computed
 from graphtool.diagnostics import GraphError, did_you_mean, listing
 from graphtool.graph.names import CONTROL
 from graphtool.graph.node import Output
@@ -25,7 +26,6 @@ from graphtool.ops.traits import PLACEHOLDERS
 from graphtool.rewrite.draft import Draft
 from graphtool.rewrite.editing.targets import Targets
 from graphtool.rewrite.outcome import Counterpart
-from graphtool.validate.workloads import always_computed
 
 _SIDES: tuple[Side, ...] = ("inputs", "outputs")
 _FIXED_FORMS = ("tensorflow/serving/classify", "tensorflow/serving/regress")

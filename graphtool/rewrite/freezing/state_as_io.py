@@ -9,6 +9,7 @@ from itertools import combinations
 from typing import Any, NamedTuple, NoReturn
 
 from graphtool.diagnostics import GraphError
+from graphtool.graph.branches import branch_depths
 from graphtool.graph.calls import CallSite, call_sites
 from graphtool.graph.function_wire import encode_function
 from graphtool.graph.graph import Graph
@@ -23,7 +24,6 @@ from graphtool.rewrite.freezing.updates import add_beside, compute_update, is_up
 from graphtool.rewrite.freezing.values import Embedded
 from graphtool.rewrite.freezing.variable_uses import Precedence, Route, Uses, Writers, takes_variable
 from graphtool.splice.variable_reads import FORWARDERS
-from graphtool.validate.checks.branches import branch_depths
 
 _MAX_NESTING = 50
 _MAX_COPIES = 10_000

@@ -3,11 +3,11 @@
 from collections.abc import Collection, Iterator
 
 from graphtool.diagnostics import Diagnostic, GraphError
+from graphtool.graph.branches import branch_depths
 from graphtool.graph.calls import call_sites
 from graphtool.graph.node import Node, Output
 from graphtool.graph.traversal import ancestors
 from graphtool.ops.traits import FUSED_BATCH_NORMS, IFS, SWITCHES, UNIFORMS
-from graphtool.validate.checks.branches import branch_depths
 from graphtool.validate.grouping import grouped, warning
 from graphtool.validate.node_index import NodeIndex
 

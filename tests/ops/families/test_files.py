@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from graphtool.checkpoint.comparison import compare_checkpoints
 from graphtool.checkpoint.objects import OBJECT_GRAPH_KEY
 from graphtool.checkpoint.reader import Checkpoint
+from graphtool.compare.checkpoints import compare_checkpoints
 from graphtool.diagnostics import GraphError
 from graphtool.graph.graph import Graph
 from graphtool.inference.engine import Inference

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from graphtool.runtime.comparison import compare_arrays
+from graphtool.compare.arrays import compare_arrays
 
 
 @pytest.mark.parametrize(

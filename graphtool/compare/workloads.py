@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from graphtool.diagnostics import GraphError
+from graphtool.graph.branches import branch_depths
 from graphtool.graph.frames import Frames
 from graphtool.graph.graph import Graph
 from graphtool.graph.meta.collections import asset_files
@@ -17,7 +18,6 @@ from graphtool.runtime.feeding.feeds import StaticShapes
 from graphtool.runtime.feeding.random_feeds import random_feeds, random_value
 from graphtool.tensors.arrays import Array
 from graphtool.tensors.shapes import Shape
-from graphtool.validate.checks.branches import branch_depths
 
 
 class Workload(NamedTuple):
