@@ -15,6 +15,7 @@ INTERNAL_MEMBERS = frozenset(
     """
     add_input adding adopt allow_reading as_graph_element at attachment call_flat capture components extra fact
     find_signature nesting nodes_from note_call of rebuilt resources spec spelling stand_in static_part with_components
+    function_body
     """.split()  # noqa: SIM905
 )
 

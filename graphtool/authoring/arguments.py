@@ -16,8 +16,8 @@ from graphtool.authoring.errors import BuildError
 from graphtool.authoring.specs import as_shape
 from graphtool.authoring.tensors import EagerTensor, Tensor
 from graphtool.diagnostics import GraphError, did_you_mean, listing
-from graphtool.graph.default import active_graph
 from graphtool.graph.node import Output
+from graphtool.graph.scopes import active_graph
 from graphtool.opdefs.attrs import Attr, Attrs
 from graphtool.opdefs.spec import Arg, OpSpec, Signature
 from graphtool.opdefs.values import FunctionRef, encode_value

@@ -14,7 +14,7 @@ from graphtool.authoring.specs import TensorShape
 from graphtool.authoring.structure import flatten
 from graphtool.authoring.symbolic import Operation, SymbolicTensor
 from graphtool.authoring.tensors import EagerTensor, Tensor
-from graphtool.graph.default import active_graph
+from graphtool.graph.scopes import active_graph
 from graphtool.tensors.dtypes import as_dtype
 from graphtool.tensors.limits import check_allocation
 

@@ -14,8 +14,8 @@ from graphtool.authoring.specs import TensorShape
 from graphtool.authoring.symbolic import SymbolicTensor
 from graphtool.authoring.tensors import EagerTensor, Tensor
 from graphtool.diagnostics import GraphError
-from graphtool.graph.default import active_graph
 from graphtool.graph.node import Output
+from graphtool.graph.scopes import active_graph
 from graphtool.tensors import dtypes
 from graphtool.tensors.arrays import as_array, natural_dtype
 from graphtool.tensors.dtypes import DType

@@ -15,10 +15,9 @@ from graphtool.authoring.tensors import EagerTensor, Tensor
 from graphtool.authoring.traced.func_graph import FuncGraph, out_of_scope
 from graphtool.diagnostics import GraphError
 from graphtool.graph.colocation import colocation_attr
-from graphtool.graph.default import activated, active_graph
 from graphtool.graph.graph import Graph
 from graphtool.graph.node import Node
-from graphtool.graph.scopes import current_scope, scoped_name
+from graphtool.graph.scopes import activated, active_graph, current_scope, scoped_name
 from graphtool.opdefs.registry import find_op
 from graphtool.opdefs.spec import OpSpec, Signature
 from graphtool.ops.binding import grouped

@@ -10,9 +10,8 @@ from graphtool.authoring.errors import BuildError
 from graphtool.authoring.symbolic import SymbolicTensor
 from graphtool.authoring.tensors import Tensor
 from graphtool.authoring.traced.func_graph import FuncGraph
-from graphtool.graph.default import active_graph
 from graphtool.graph.node import Output
-from graphtool.graph.scopes import scoped_name
+from graphtool.graph.scopes import active_graph, scoped_name
 from graphtool.graph.traversal import ancestors
 from graphtool.splice.copying import CopyOptions, copy_nodes
 

@@ -8,8 +8,8 @@ from typing import Any
 
 from graphtool.authoring import eager
 from graphtool.authoring.emitting import graph_for
-from graphtool.graph.default import active_graph, get_default_graph
-from graphtool.graph.scopes import current_scope, merged_device, named, scoped
+from graphtool.graph.default import get_default_graph
+from graphtool.graph.scopes import active_graph, current_scope, merged_device, named, scoped
 
 
 def executing_eagerly() -> bool:

@@ -16,11 +16,11 @@ from graphtool.authoring.symbolic import Operation, SymbolicTensor
 from graphtool.authoring.traced.func_graph import FuncGraph
 from graphtool.authoring.variables import Variable
 from graphtool.diagnostics import UsageError
-from graphtool.graph.default import active_graph, get_default_graph
+from graphtool.graph.default import get_default_graph
 from graphtool.graph.graph import Element, Graph
 from graphtool.graph.names import in_scope, split_name
 from graphtool.graph.node import Node, Output
-from graphtool.graph.scopes import current_scope, merged_device
+from graphtool.graph.scopes import active_graph, current_scope, merged_device
 from graphtool.model.names import is_model
 from graphtool.model.signatures import signature_keys
 from graphtool.splice.copying import CopyOptions, copy_nodes

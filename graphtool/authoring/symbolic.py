@@ -12,9 +12,9 @@ from graphtool.authoring.specs import TensorShape, as_shape
 from graphtool.authoring.tensors import Tensor
 from graphtool.diagnostics import GraphError, UsageError, did_you_mean
 from graphtool.graph.colocation import colocated_names, colocation_attr
-from graphtool.graph.default import active_session
 from graphtool.graph.graph import Graph
 from graphtool.graph.node import Node, Output
+from graphtool.graph.scopes import active_session
 from graphtool.graph.wire import node_def
 from graphtool.inference.engine import Inference
 from graphtool.ops.facts import Fact

@@ -18,7 +18,7 @@ from graphtool.authoring.specs import TensorShape, as_shape
 from graphtool.authoring.structure import Composite
 from graphtool.authoring.symbolic import Operation
 from graphtool.authoring.tensors import EagerTensor, Tensor
-from graphtool.graph.default import active_graph
+from graphtool.graph.scopes import active_graph
 from graphtool.ops.families.state import tensor_array as stored
 from graphtool.ops.families.state.elements import with_leading, without_leading
 from graphtool.ops.families.state.handles import PAIR, held

@@ -19,10 +19,10 @@ from graphtool.authoring.symbolic import Operation, SymbolicTensor
 from graphtool.authoring.tensors import EagerTensor, NumberLike, Tensor
 from graphtool.authoring.traced.func_graph import FuncGraph, init_scope
 from graphtool.diagnostics import GraphError
-from graphtool.graph.default import active_graph, get_default_graph
+from graphtool.graph.default import get_default_graph
 from graphtool.graph.graph import Graph
 from graphtool.graph.node import Output
-from graphtool.graph.scopes import NewNodes, current_scope, named
+from graphtool.graph.scopes import NewNodes, active_graph, current_scope, named
 from graphtool.ops.facts import Content
 from graphtool.ops.families.state import variables as cells
 from graphtool.ops.families.state.handles import DEFAULT_CONTAINER

@@ -57,7 +57,7 @@ def load(path: str | os.PathLike[str], tags: str | Iterable[str] | None = None) 
 
 def _build(graph_def: proto.WireGraph) -> Graph:
     try:
-        return take_graph(graph_def)
+        return take_graph(graph_def, Graph())
     except DecodeError:
         raise foreign.damaged() from None
 

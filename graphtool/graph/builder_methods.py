@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, cast
 
 from graphtool.diagnostics import GraphError
 from graphtool.graph.names import split_name
-from graphtool.graph.scopes import Controller, current_scope, merged_device, named, scoped
+from graphtool.graph.scopes import colocated, current_scope, merged_device, named, scoped, waiting_for
 
 if TYPE_CHECKING:
     from graphtool.authoring.symbolic import Operation, SymbolicTensor
@@ -43,21 +43,11 @@ class BuilderMethods:
 
     def colocate_with(self, op: ElementLike | None, ignore_existing: bool = False) -> AbstractContextManager[None]:
         """Colocate new ops with an op, tensor or variable, whose device they take."""
-        scope = current_scope(self._graph)
-        if ignore_existing:
-            scope = scope._replace(partners=())
-        elif op is None:
-            raise GraphError("bad-argument", "there is no op to colocate with", hint="set ignore_existing to reset")
-        if op is not None:
-            scope = scope.colocated_with(self._graph.node(getattr(op, "handle", op)))
-        return scoped(self._graph, partners=scope.partners, device=scope.device)
+        return colocated(self._graph, op, ignore_existing=ignore_existing)
 
     def control_dependencies(self, control_inputs: Iterable[Any] | None) -> AbstractContextManager[None]:
         """Make new ops wait for these ops or tensors, besides those of enclosing blocks; None clears those."""
-        if control_inputs is None:
-            return scoped(self._graph, controllers=())
-        block = Controller(tuple(map(self._graph.node, control_inputs)), set())
-        return scoped(self._graph, controllers=(*current_scope(self._graph).controllers, block))
+        return waiting_for(self._graph, control_inputs)
 
     def add_to_collection(self, name: str, value: Any) -> None:
         """Append any Python value to a collection. Those of a loaded file are in `meta`, not here."""

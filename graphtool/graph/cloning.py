@@ -1,14 +1,19 @@
 """Cloning nodes through an old-to-new mapping: the one mechanism behind import, copy and inlining."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING
 
 from graphtool import proto
 from graphtool.graph.colocation import with_colocation_renamed
-from graphtool.graph.graph import Graph
-from graphtool.graph.node import Node, Output
+from graphtool.graph.node import NewNode, Node, Output
 from graphtool.opdefs.attrs import Attrs
 from graphtool.system.collector import collector_paused
 from graphtool.system.progress import tracked
+
+if TYPE_CHECKING:
+    from graphtool.graph.graph import Graph
 
 
 @collector_paused()
@@ -27,7 +32,9 @@ def clone_nodes(
     source itself; with `clone_replacements`, the clone of a replacement that has one. Colocation follows the new
     names. `adjust(original, clone)` may change each wired clone's fields.
     """
-    clones = {node: Node(into, name, node.op, node.attrs, node.device) for node, name in names.items()}
+    clones: dict[Node, Node] = {
+        node: NewNode(into, name, node.op, node.attrs, node.device) for node, name in names.items()
+    }
     renamed: dict[str, str] | None = None
     recolocated: dict[Attrs, Attrs] = {}
     outputs = dict(tensors)
@@ -58,8 +65,8 @@ def clone_nodes(
     return clones
 
 
-def clone_graph(graph: Graph) -> Graph:
-    clone = Graph()
+def clone_graph(graph: Graph, clone: Graph) -> Graph:
+    """Fill an empty graph with another's content."""
     clone.header.CopyFrom(graph.header)
     clone.origin, clone.contents, clone.seed = graph.origin, graph.contents, graph.seed
     if graph.meta is not None:

@@ -1,7 +1,8 @@
 """Colocation: the `loc:@node` entries of the `_class` attr, which name nodes without being edges."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
+from graphtool.graph.node import Node
 from graphtool.opdefs.attrs import Attrs
 
 _PREFIX = "loc:@"
@@ -30,3 +31,20 @@ def with_colocation_renamed(attrs: Attrs, names: Mapping[str, str | None]) -> At
 def colocation_attr(names: list[str]) -> list[str]:
     """Return the value of `_class` for a node that is colocated with these."""
     return [_PREFIX + name for name in names]
+
+
+class ColocationIndex:
+    """The nodes that may be colocated with each name, so that renaming one node does not scan them all."""
+
+    def __init__(self, nodes: Iterable[Node]) -> None:
+        self._nodes: dict[str, dict[Node, None]] = {}
+        for node in nodes:
+            self.add(node)
+
+    def add(self, node: Node) -> None:
+        for name in colocated_names(node.attrs):
+            self._nodes.setdefault(name, {})[node] = None
+
+    def take(self, names: Iterable[str]) -> list[Node]:
+        """Remove and return the nodes under these names, each once."""
+        return list({node: None for name in names for node in self._nodes.pop(name, ())})

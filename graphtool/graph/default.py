@@ -1,39 +1,11 @@
 """The graph that calls without a `graph` argument work on."""
 
-from __future__ import annotations
-
-from collections.abc import Iterator
-from contextlib import contextmanager
-from contextvars import ContextVar
 from functools import cache
-from typing import TYPE_CHECKING, Any
 
-if TYPE_CHECKING:
-    from graphtool.graph.graph import Graph
+from graphtool.graph.graph import Graph
+from graphtool.graph.scopes import active_graph
 
-_active: ContextVar[Graph | None] = ContextVar("graph", default=None)
-active_session: ContextVar[Any] = ContextVar("session", default=None)  # That of the innermost `with Session()`.
-
-
-@contextmanager
-def activated(graph: Graph | None) -> Iterator[None]:
-    token = _active.set(graph)
-    try:
-        yield
-    finally:
-        _active.reset(token)
-
-
-def active_graph() -> Graph | None:
-    """Return the graph of the innermost `with graph.as_default()`, if there is one."""
-    return _active.get()
-
-
-@cache
-def _process_graph() -> Graph:
-    from graphtool.graph.graph import Graph
-
-    return Graph()
+_process_graph = cache(Graph)
 
 
 def get_default_graph() -> Graph:

@@ -2,10 +2,14 @@
 
 from __future__ import annotations
 
+from typing import TYPE_CHECKING
+
 from graphtool import proto
-from graphtool.graph.graph import Graph
-from graphtool.graph.node import Node, Output
+from graphtool.graph.node import NewNode, Node, Output
 from graphtool.tensors.dtypes import DType
+
+if TYPE_CHECKING:
+    from graphtool.graph.graph import Graph
 
 ARGUMENT, RESULT, CONTROL_RESULT = BOUNDARY_OPS = "_Arg", "_Retval", "_ControlRetval"
 
@@ -22,7 +26,7 @@ class Function:
         self.body = body
         self.arguments: list[Node] = []
         self.results: list[Node] = []
-        self.effects = Node(body, f"{CONTROL_RESULT}:", CONTROL_RESULT)
+        self.effects = NewNode(body, f"{CONTROL_RESULT}:", CONTROL_RESULT)
         self.effect_names: dict[Node, list[str]] = {}  # The keys that the file gave each effect.
         self.unresolved: dict[Output, str] = {}  # Outputs that no signature explains, as the file labelled them.
         self.stored_revision = -1
@@ -30,8 +34,7 @@ class Function:
     @classmethod
     def blank(cls, name: str, owner: Graph, body: Graph | None = None) -> Function:
         """Return a function without arguments or results, which shares `owner`'s library but is not in it yet."""
-        body = body or Graph()
-        body.header, body.library, body.function_name = owner.header, owner.library, name
+        body = owner.function_body(name, body)
         function = cls(proto.FunctionDef(signature={"name": name}), body)
         body.adopt([function.effects])
         return function
@@ -56,7 +59,7 @@ class Function:
 
     def result_node(self, name: str, dtype: DType) -> Node:
         """Return the next result's node, not yet wired or in the body. The colon keeps its name clear of others."""
-        node = Node(self.body, f"{RESULT}:{name}", RESULT)
+        node = NewNode(self.body, f"{RESULT}:{name}", RESULT)
         node.attrs = node.attrs.updated({"T": dtype, "index": len(self.results)})
         self.results.append(node)
         return node

@@ -4,18 +4,21 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from itertools import chain
+from typing import TYPE_CHECKING
 
 from graphtool import proto
 from graphtool.diagnostics import GraphError, Location
 from graphtool.graph.function import ARGUMENT, BOUNDARY_OPS, Function
-from graphtool.graph.graph import Graph
-from graphtool.graph.node import Node, Output
+from graphtool.graph.node import NewNode, Node, Output
 from graphtool.graph.size import require_bounded_lists
 from graphtool.graph.wire import decode_nodes, encode_nodes
 from graphtool.opdefs.attrs import NO_ATTRS
 from graphtool.opdefs.spec import Arg, OpSpec
 from graphtool.tensors import dtypes
 from graphtool.tensors.dtypes import DType
+
+if TYPE_CHECKING:
+    from graphtool.graph.graph import Graph
 
 ArgTypes = list[list[DType]]
 _IMPLIED_TENSORS = 2**14
@@ -83,7 +86,7 @@ def _by_arg(types: tuple[DType, ...], lengths: tuple[int | None, ...]) -> ArgTyp
 
 
 def _argument_node(function: Function, name: str, dtype: DType) -> Node:
-    node = Node(function.body, name, ARGUMENT, NO_ATTRS.updated({"T": dtype, "index": len(function.arguments)}))
+    node = NewNode(function.body, name, ARGUMENT, NO_ATTRS.updated({"T": dtype, "index": len(function.arguments)}))
     function.arguments.append(node)
     return node
 

@@ -11,13 +11,17 @@ from typing import TYPE_CHECKING, Any, Protocol, TypeVar, cast
 from graphtool import proto
 from graphtool.diagnostics import GraphError, did_you_mean, plural
 from graphtool.graph.builder_methods import BuilderMethods
-from graphtool.graph.default import activated
+from graphtool.graph.cloning import clone_graph
+from graphtool.graph.colocation import ColocationIndex, with_colocation_renamed
 from graphtool.graph.library import FunctionLibrary
 from graphtool.graph.meta.collections import signature_key_hint
+from graphtool.graph.meta.mentions import rename_mentions
 from graphtool.graph.names import CONTROL, LEGAL_NAMES, is_legal, split_name
-from graphtool.graph.node import MISSING_OP, Edge, Node, Output
+from graphtool.graph.node import MISSING_OP, Edge, NewNode, Node, Output, set_field
 from graphtool.graph.origin import Contents, Origin
 from graphtool.graph.readers import ReaderIndex
+from graphtool.graph.scopes import activated
+from graphtool.graph.wire import as_graph_def, decode_graph
 from graphtool.opdefs.attrs import NO_ATTRS, Attrs
 from graphtool.opdefs.registry import GRAPH_VERSION
 
@@ -62,6 +66,7 @@ class Graph(BuilderMethods):
         self._suffixes: dict[str, int] = {}
         self._repeated: set[str] = set()  # Names that a broken file gives to several nodes.
         self._index: ReaderIndex | None = None  # Kept from the first time of asking.
+        self._colocations: ColocationIndex | None = None  # Kept from the first renaming.
 
     def __iter__(self) -> Iterator[Node]:
         return iter(self._nodes)
@@ -90,10 +95,10 @@ class Graph(BuilderMethods):
         return {**vars(self), "_attachments": {}}
 
     def _repr_mimebundle_(self, include: object = None, exclude: object = None) -> Any:
-        """A notebook shows a picture. Drawing lies in a higher layer, so it is looked up by name when one asks."""
-        from pkgutil import resolve_name
+        """Draw the graph in a notebook."""
+        from graphtool.view.picture import draw
 
-        return resolve_name("graphtool:draw")(self)._repr_mimebundle_(include, exclude)
+        return draw(self)._repr_mimebundle_(include, exclude)
 
     @property
     def versions(self) -> proto.VersionDef:
@@ -182,22 +187,36 @@ class Graph(BuilderMethods):
     ) -> Node:
         """Add a node under a free, legal name. Attrs are Python values or AttrValues. The op is not checked."""
         self._require_free(name)
-        node = Node(self, name, op, self._as_attrs(op, attrs), device)
+        node = NewNode(self, name, op, self._as_attrs(op, attrs), device)
         node.inputs, node.control_inputs = tuple(inputs), tuple(control_inputs)
         self._require_own(node.inputs, node.control_inputs)
         self.adopt([node])
         return node
 
-    def adopt(self, nodes: Collection[Node]) -> None:
-        """Add nodes that were made for this graph and are already wired. Their names are not judged."""
-        self._nodes.update(dict.fromkeys(nodes))
+    def adopt(self, nodes: Collection[Node], connect: Callable[[], None] | None = None) -> None:
+        """Add nodes that were made for this graph. Their names are not judged.
+
+        They are wired already, or else by `connect`, which can look them up by name.
+        """
         for node in nodes:
             if self._by_name.setdefault(node.name, node) is not node:
                 self._repeated.add(node.name)
-        if self._index is not None:
-            for node in nodes:
-                self._index.add(node)
+        if connect is not None:
+            connect()
+        for node in nodes:
+            node.__class__ = Node
+        self._nodes.update(dict.fromkeys(nodes))
+        for index in (self._index, self._colocations):
+            if index is not None:
+                for node in nodes:
+                    index.add(node)
         self._changed()
+
+    def function_body(self, name: str, body: Graph | None = None) -> Graph:
+        """Return an empty graph, or the one given, as the body of a function that shares this graph's library."""
+        body = body or Graph()
+        body.header, body.library, body.function_name = self.header, self.library, name
+        return body
 
     def stand_in(self, name: str) -> Node:
         """Return the node that stands in for a missing one."""
@@ -215,6 +234,9 @@ class Graph(BuilderMethods):
     ) -> None:
         """Change the given parts of a node. `attrs` replace all its attrs. Its readers go on reading it."""
         self._require_own((), [node])
+        for text in (op, device):
+            if not isinstance(text, str | None):
+                raise GraphError("bad-argument", f"an op or a device is a string, not {text!r}", node.location)
         attrs = node.attrs if attrs is None else self._as_attrs(op or node.op, attrs)
         if inputs is not None or control_inputs is not None:
             data = node.inputs if inputs is None else tuple(inputs)
@@ -223,14 +245,20 @@ class Graph(BuilderMethods):
             index = self._index if node in self._nodes else None
             if index is not None:
                 index.take_out(node)
-            node.inputs, node.control_inputs, node.spelling = data, control, None
+            set_field(node, "inputs", data)
+            set_field(node, "control_inputs", control)
+            set_field(node, "spelling", None)
             if index is not None:
                 index.add(node)
         if op is not None and op != node.op:
-            node.op, node.extra = op, b""  # A recorded full type describes the old op.
-        node.attrs = attrs
+            set_field(node, "op", op)
+            set_field(node, "extra", b"")  # A recorded full type describes the old op.
+        if attrs is not node.attrs:
+            set_field(node, "attrs", attrs)
+            if self._colocations is not None:
+                self._colocations.add(node)
         if device is not None:
-            node.device = device
+            set_field(node, "device", device)
         self._edited()
 
     def redirect(self, tensors: Mapping[Output, Output], controls: Mapping[Node, Iterable[Node]] = {}) -> None:
@@ -245,8 +273,11 @@ class Graph(BuilderMethods):
                 control_inputs=[new for old in reader.control_inputs for new in controls.get(old, (old,))],
             )
 
-    def rename(self, names: Mapping[Node, str]) -> None:
-        """Rename nodes, all at once. Edges follow; colocation and a MetaGraph's mentions are the caller's to update."""
+    def rename(self, names: Mapping[Node, str], *, mentions: bool = True) -> None:
+        """Rename nodes, all at once. Edges follow, and so do colocations, signatures, collections and savers.
+
+        Without `mentions` only the edges follow, for when other nodes are to take the old names.
+        """
         self._require_present(names)
         seen: set[str] = set()
         for name in names.values():
@@ -255,9 +286,11 @@ class Graph(BuilderMethods):
             seen.add(name)
             if self._by_name.get(name) not in names:
                 self._require_free(name)
+        if mentions:
+            self._rename_mentions({node.name: name for node, name in names.items() if self.get(node.name) is node})
         freed = [self._forget_name(node) for node in names]
         for node, name in names.items():
-            node.name = name
+            set_field(node, "name", name)
             self._by_name[name] = node
         self._pass_on(freed)
         self._edited()
@@ -296,21 +329,15 @@ class Graph(BuilderMethods):
     @staticmethod
     def from_graph_def(graph_def: Any) -> Graph:
         """Return the graph of a GraphDef (ours or TensorFlow's) or of its bytes, exactly as it is and unjudged."""
-        from graphtool.graph.wire import from_graph_def
-
-        return from_graph_def(graph_def)
+        return decode_graph(graph_def, Graph())
 
     def as_graph_def(self) -> proto.GraphDef:
         """Return the nodes and functions as a new message. Raises GraphError if protobuf cannot hold them."""
-        from graphtool.graph.wire import as_graph_def
-
         return as_graph_def(self)
 
     def clone(self) -> Graph:
         """Return an independent graph with the same content. The weights are shared, not copied."""
-        from graphtool.graph.cloning import clone_graph
-
-        return clone_graph(self)
+        return clone_graph(self, Graph())
 
     def as_networkx(self) -> networkx.MultiDiGraph[Node]:
         """Return a frozen, live view for networkx's algorithms.
@@ -346,7 +373,7 @@ class Graph(BuilderMethods):
         return from_network(network)
 
     def _require_free(self, name: str) -> None:
-        if not is_legal(name):
+        if not isinstance(name, str) or not is_legal(name):
             raise GraphError("illegal-name", f"{name!r} is not a legal node name", hint=LEGAL_NAMES)
         if name in self._by_name:
             raise GraphError("duplicate-name", f"a node named {name!r} exists already")
@@ -375,6 +402,16 @@ class Graph(BuilderMethods):
         if self._index is None:
             self._index = ReaderIndex(self._nodes)
         return self._index
+
+    def _rename_mentions(self, names: Mapping[str, str]) -> None:
+        if self.meta is not None:
+            rename_mentions(self.meta, names)
+        if self._colocations is None:
+            self._colocations = ColocationIndex(self._nodes)
+        for node in self._colocations.take(names):
+            if node in self._nodes:
+                self.update_node(node, attrs=with_colocation_renamed(node.attrs, names))
+                self._colocations.add(node)
 
     def _discard(self, nodes: Collection[Node]) -> None:
         for node in nodes:

@@ -10,6 +10,7 @@ from google.protobuf.message import DecodeError, EncodeError
 from graphtool import proto
 from graphtool.diagnostics import GraphError, did_you_mean
 from graphtool.graph.calls import functions_under, reachable_functions
+from graphtool.graph.function_wire import decode_function, encode_function, instantiate
 from graphtool.opdefs.registry import find_op
 from graphtool.opdefs.spec import OpSpec
 from graphtool.opdefs.values import FunctionRef
@@ -76,8 +77,6 @@ class FunctionLibrary:
 
     def definition(self, name: str) -> proto.FunctionDef:
         """Return a function's message, with any edits of its body. Do not change it."""
-        from graphtool.graph.function_wire import encode_function
-
         if name not in self._definitions:
             hint = did_you_mean(name, self._definitions)
             raise GraphError("missing-function", f"function {name!r} is not in the graph's library", hint=hint)
@@ -90,8 +89,6 @@ class FunctionLibrary:
 
     def instance(self, reference: FunctionRef) -> Function:
         """Return the function to run for a call. One that declares attrs gets a fresh body with them filled in."""
-        from graphtool.graph.function_wire import instantiate
-
         definition = self.definition(reference.name)
         if not definition.signature.attr:
             return self[reference.name]
@@ -106,8 +103,6 @@ class FunctionLibrary:
             raise GraphError("too-large", message, hint=_WRAPPING) from None
 
     def _decoded(self, definition: proto.FunctionDef, attrs: Mapping[str, proto.AttrValue] = {}) -> Function:
-        from graphtool.graph.function_wire import decode_function
-
         revisions = self.revision, self.edit_revision
         function = decode_function(definition, self.owner, attrs)
         self.revision, self.edit_revision = revisions  # Decoding changes nothing.

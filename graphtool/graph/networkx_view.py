@@ -4,12 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping
 from itertools import chain
-from typing import Any, Generic, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 import networkx
 
-from graphtool.graph.graph import Graph
 from graphtool.graph.node import Node
+
+if TYPE_CHECKING:
+    from graphtool.graph.graph import Graph
 
 T = TypeVar("T")
 Neighbours = dict[Node, dict[int, dict[str, int]]]

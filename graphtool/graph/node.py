@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from operator import itemgetter
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from graphtool.diagnostics import GraphError, Location, did_you_mean
 from graphtool.graph.names import CONTROL
@@ -18,11 +18,13 @@ if TYPE_CHECKING:
     from graphtool.graph.graph import Graph
 
 MISSING_OP = "<missing>"
+set_field = object.__setattr__  # How a graph changes its own nodes.
 _NODE_OF = itemgetter(0)
+_PLAIN_FIELDS = frozenset({"extra", "spelling", "__class__"})  # The graph derives nothing from these.
 
 
 class Node:
-    """One operation. It hashes by identity, and changes only through its graph's methods."""
+    """One operation. It hashes by identity. Assigning to a field is short for its graph's `rename` or `update_node`."""
 
     __slots__ = {
         "attrs": "The attrs that the node sets, as a read-only mapping of names to Python values.",
@@ -46,6 +48,17 @@ class Node:
         self.control_inputs: tuple[Node, ...] = ()
         self.extra = b""
         self.spelling: tuple[str, ...] | None = None
+
+    def __setattr__(self, field: str, value: Any) -> None:
+        is_first = not hasattr(self, field)  # As in `__init__`, and in unpickling.
+        if is_first or field in _PLAIN_FIELDS or not (self in self.graph or self.is_missing):
+            set_field(self, field, value)
+        elif field == "name":
+            self.graph.rename({self: value})
+        elif field in self.__slots__ and field != "graph" and value is not None and not self.is_missing:
+            self.graph.update_node(self, **{field: value})
+        else:
+            raise AttributeError(f"the {field} of {self!r} cannot be set to {value!r}")
 
     @property
     def is_missing(self) -> bool:
@@ -102,6 +115,13 @@ class Node:
 
     def __repr__(self) -> str:
         return f"<Node {self.name!r} {self.op}>"
+
+
+class NewNode(Node):
+    """A node that is still being made. Its fields are set at full speed, until `Graph.adopt` makes it a plain Node."""
+
+    __slots__ = {}
+    __setattr__ = set_field  # type: ignore[assignment]
 
 
 class Output(NamedTuple):

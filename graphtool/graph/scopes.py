@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -14,7 +14,7 @@ from graphtool.graph.names import LEGAL_NAMES, in_scope, is_legal
 from graphtool.graph.node import Node
 
 if TYPE_CHECKING:
-    from graphtool.graph.graph import Graph
+    from graphtool.graph.graph import ElementLike, Graph
 
 
 class Controller(NamedTuple):
@@ -46,6 +46,22 @@ class Scope(NamedTuple):
 
 _OUTERMOST = Scope()
 _scopes: ContextVar[Mapping[Graph | None, Scope]] = ContextVar("scopes")
+_active: ContextVar[Graph | None] = ContextVar("graph", default=None)
+active_session: ContextVar[Any] = ContextVar("session", default=None)  # That of the innermost `with Session()`.
+
+
+@contextmanager
+def activated(graph: Graph | None) -> Iterator[None]:
+    token = _active.set(graph)
+    try:
+        yield
+    finally:
+        _active.reset(token)
+
+
+def active_graph() -> Graph | None:
+    """Return the graph of the innermost `with graph.as_default()`, if there is one."""
+    return _active.get()
 
 
 def current_scope(graph: Graph | None) -> Scope:
@@ -77,6 +93,24 @@ def named(graph: Graph | None, name: str | None) -> Iterator[str]:
     full = scoped_name(graph, name) if name else ""
     with scoped(graph, name=full):
         yield in_scope(full, "")
+
+
+def colocated(graph: Graph, op: ElementLike | None, *, ignore_existing: bool) -> AbstractContextManager[None]:
+    scope = current_scope(graph)
+    if ignore_existing:
+        scope = scope._replace(partners=())
+    elif op is None:
+        raise GraphError("bad-argument", "there is no op to colocate with", hint="set ignore_existing to reset")
+    if op is not None:
+        scope = scope.colocated_with(graph.node(getattr(op, "handle", op)))
+    return scoped(graph, partners=scope.partners, device=scope.device)
+
+
+def waiting_for(graph: Graph, control_inputs: Iterable[ElementLike] | None) -> AbstractContextManager[None]:
+    if control_inputs is None:
+        return scoped(graph, controllers=())
+    block = Controller(tuple(map(graph.node, control_inputs)), set())
+    return scoped(graph, controllers=(*current_scope(graph).controllers, block))
 
 
 def merged_device(outer: str, inner: str | None) -> str:

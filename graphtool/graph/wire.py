@@ -3,31 +3,36 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from google.protobuf.message import DecodeError, EncodeError
 from google.protobuf.unknown_fields import UnknownFieldSet
 
 from graphtool import proto
 from graphtool.diagnostics import GraphError, UsageError
-from graphtool.graph.graph import Graph
 from graphtool.graph.names import CONTROL, input_name, split_name
-from graphtool.graph.node import Node, Output
+from graphtool.graph.node import NewNode, Node, Output
 from graphtool.graph.size import require_bounded_lists
 from graphtool.opdefs.attrs import Attrs, AttrsDecoder
 from graphtool.system.collector import collector_paused
 from graphtool.system.progress import tracked
 
+if TYPE_CHECKING:
+    from graphtool.graph.graph import Graph
 
-def from_graph_def(graph_def: Any) -> Graph:
-    """Raises UsageError for anything but a GraphDef or bytes, and GraphError for bytes that are no GraphDef."""
+
+def decode_graph(graph_def: Any, graph: Graph) -> Graph:
+    """Fill an empty graph from a GraphDef or its bytes.
+
+    Raises UsageError for anything else, and GraphError for bytes that are no GraphDef.
+    """
     if getattr(getattr(graph_def, "DESCRIPTOR", None), "name", None) == "GraphDef":
         graph_def = graph_def.SerializeToString()
     if not isinstance(graph_def, bytes | bytearray | memoryview):
         hint = "a MetaGraphDef has one in its `graph_def`, and graphtool.load reads a file"
         raise UsageError("bad-argument", f"expected a GraphDef, not a {type(graph_def).__name__}", hint=hint)
     try:
-        return decode_graph(bytes(graph_def))
+        return take_graph(proto.WireGraph.FromString(bytes(graph_def)), graph)
     except (DecodeError, UnicodeDecodeError):
         hint = "graphtool.load reads a file of any format, or tells what is wrong with it"
         raise GraphError("damaged-file", "the bytes are not a whole binary GraphDef", hint=hint) from None
@@ -41,23 +46,18 @@ def as_graph_def(graph: Graph) -> proto.GraphDef:
         raise GraphError("too-large", message) from None
 
 
-def decode_graph(data: bytes | memoryview) -> Graph:
-    """Raises protobuf's DecodeError if the bytes are no GraphDef."""
-    message = proto.WireGraph()
-    message.MergeFromString(data)  # type: ignore[arg-type]
-    return take_graph(message)
-
-
 @collector_paused()
-def take_graph(message: proto.WireGraph) -> Graph:
-    """Take the nodes out of a message. A caller that has let go of the file's bytes holds one copy fewer."""
-    graph = Graph()
+def take_graph(message: proto.WireGraph, graph: Graph) -> Graph:
+    """Move a message's nodes into an empty graph. A caller that has let go of the file's bytes holds one copy fewer."""
     nodes, inputs = decode_nodes(message.node, graph)
-    graph.adopt(nodes)
     known: dict[str, Output] = {}
-    for node, spelling in zip(nodes, inputs):
-        if spelling:
-            _connect(node, spelling, known)
+
+    def connect() -> None:
+        for node, spelling in zip(nodes, inputs):
+            if spelling:
+                _connect(node, spelling, known)
+
+    graph.adopt(nodes, connect)
     message.ClearField("node")
     graph.header = proto.GraphDef.FromString(message.SerializeToString())
     graph.library.load(graph.header.library)
@@ -67,13 +67,13 @@ def take_graph(message: proto.WireGraph) -> Graph:
 
 def decode_nodes(messages: Sequence[proto.WireNode], graph: Graph) -> tuple[list[Node], list[list[str]]]:
     """Return nodes that are not wired yet, and the inputs of each as they are spelt."""
-    nodes, inputs = [], []
+    nodes, inputs = list[Node](), []
     decode_attrs = AttrsDecoder().decode
     shared: dict[str, str] = {}
     for message in tracked(messages, "reading nodes"):
         op, device = message.op, message.device
         attrs = decode_attrs(tuple(message.attr[:]))
-        node = Node(graph, message.name, shared.setdefault(op, op), attrs, shared.setdefault(device, device))
+        node = NewNode(graph, message.name, shared.setdefault(op, op), attrs, shared.setdefault(device, device))
         nodes.append(node)
         inputs.append(message.input[:])
         if len(UnknownFieldSet(message)):

@@ -15,7 +15,7 @@ from graphtool.graph.colocation import with_colocation_renamed
 from graphtool.graph.graph import Graph
 from graphtool.graph.meta.mentions import rename_mentions
 from graphtool.graph.names import CONTROL, split_name
-from graphtool.graph.node import Node, Output
+from graphtool.graph.node import NewNode, Node, Output
 from graphtool.graph.size import require_bounded_lists
 from graphtool.graph.traversal import descendants
 from graphtool.network.files import attach_files
@@ -106,7 +106,7 @@ class _Builder:
         if not isinstance(attrs, Mapping):
             hint = "read a GraphML file with graphtool.load" if isinstance(attrs, str) else None
             raise bad_network(f"its `attrs` must be a dict, not {type(attrs).__name__}", hint=hint)
-        node = Node(self._graph, name, op, self._codec.from_plain(op, attrs), device)
+        node = NewNode(self._graph, name, op, self._codec.from_plain(op, attrs), device)
         if "spelling" in data:
             node.spelling = tuple(map(str, data["spelling"]))
         if "extra" in data:
@@ -136,8 +136,10 @@ class _Builder:
                     raise bad_network(f"its edges from {slots[slot].node.name!r} and {source!r} {what}")
                 else:
                     slots[slot] = Output(self._nodes[source], port)
-        if node.is_missing and (slots or waits):
-            raise bad_network("it stands for a missing node, so it can have no inputs")
+        if node.is_missing:
+            if slots or waits:
+                raise bad_network("it stands for a missing node, so it can have no inputs")
+            return
         node.inputs = self._inputs(node, slots, data.get("inputs", ()))
         node.control_inputs = tuple(source for _, source in sorted(waits, key=operator.itemgetter(0)))
 
@@ -162,7 +164,7 @@ class _Builder:
                 raise bad_network(f"its input {tensor!r} was cut off, and has no known dtype for a placeholder")
             dtype = signature.input_dtypes[slot].base if signature and dtype is None else dtypes.as_dtype(dtype)
             attrs = NO_ATTRS.updated({"dtype": dtype, "shape": recorded[slot]["shape"]}, {"shape": "shape"})
-            self._placeholders[tensor] = Node(self._graph, self._free_name(tensor), "Placeholder", attrs)
+            self._placeholders[tensor] = NewNode(self._graph, self._free_name(tensor), "Placeholder", attrs)
         return Output(self._placeholders[tensor])
 
     def _free_name(self, tensor: str) -> str:

@@ -17,7 +17,7 @@ from graphtool.graph.calls import CallSite, call_sites, callers_in
 from graphtool.graph.function import ARGUMENT, BOUNDARY_OPS, RESULT
 from graphtool.graph.graph import ElementLike, Graph, as_graph
 from graphtool.graph.names import CONTROL
-from graphtool.graph.node import Node, Output
+from graphtool.graph.node import NewNode, Node, Output
 from graphtool.graph.size import stored_bytes
 from graphtool.graph.traversal import ancestors
 from graphtool.model.inlining import MAX_INLINED_NODES
@@ -140,7 +140,7 @@ class Dataflow:
         if calls:
             self._count(sum(1 + len(node.sources()) // _EDGES_PER_NODE for node in order), len(calls))
         for node in order:
-            vertex = copy.vertices[node] = Node(self.graph, node.name, node.op, node.attrs)
+            vertex = copy.vertices[node] = NewNode(self.graph, node.name, node.op, node.attrs)
             if not (calls and node.op in BOUNDARY_OPS):
                 self.places[vertex] = Place(node, None, calls)
             if not node.inputs:
@@ -162,7 +162,7 @@ class Dataflow:
         every = call_sites(call)
         sites = [site for site in every if site.function.name in library and site.function.name not in running]
         if sites and call.control_inputs:
-            start = Node(self.graph, "", "NoOp")
+            start = NewNode(self.graph, "", "NoOp")
             start.control_inputs, waits = waits, (start,)
             self._add(start, copy, (), call.control_inputs)
         bodies = [(site, self._copy(library[site.function.name].body, (*copy.calls, call), waits)) for site in sites]
@@ -191,7 +191,7 @@ class Dataflow:
         initial = next(([call.inputs[slot] for slot in site.slots] for site in sites if site.role == "body"), [])
         self._count(len(given) * (1 + (len(choosing) + len(deciding)) // _EDGES_PER_NODE), len(copy.calls))
         for port, sources in enumerate(given):
-            output = Node(self.graph, call.name, CALL_OUTPUT)
+            output = NewNode(self.graph, call.name, CALL_OUTPUT)
             output.inputs = (*sources, *deciding)
             self.places[output] = Place(call, port, copy.calls)
             copy.outputs.setdefault(call, []).append(output)

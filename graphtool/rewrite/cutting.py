@@ -80,7 +80,7 @@ def _cut_some(draft: Draft, node: Node, ports: dict[int, Attrs], ends: list[Outp
         graph.redirect(inputs)
         draft.renamed |= {old.name: new.name for old, new in inputs.items()}
         return [tensor.node for tensor in inputs.values()]
-    graph.rename({node: graph.unique_name(f"{name}/uncut")})
+    graph.rename({node: graph.unique_name(f"{name}/uncut")}, mentions=False)
     stand_in = graph.add_node(name, "NoOp")
     graph.redirect({Output(node, port): Output(stand_in, port) for port in ports})
     return _cut_whole(draft, stand_in, ports)

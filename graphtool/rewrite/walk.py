@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 from graphtool.graph.function import ARGUMENT
 from graphtool.graph.graph import Graph
-from graphtool.graph.node import Node, Output
+from graphtool.graph.node import NewNode, Node, Output
 from graphtool.inference.engine import Inference
 from graphtool.matching.constants import constant_behind, elements_of
 from graphtool.matching.matcher import Matcher
@@ -125,7 +125,7 @@ class Walk:
         waits: Iterable[Node] = (),
     ) -> Output:
         """Add a node in the scope, and on the device, of the one that it helps to replace."""
-        node = Node(self.body, self.body.unique_name(f"{beside.name}/{suffix}"), op, self.attrs_for(op, attrs))
+        node = NewNode(self.body, self.body.unique_name(f"{beside.name}/{suffix}"), op, self.attrs_for(op, attrs))
         node.device, node.inputs, node.control_inputs = beside.device, tuple(inputs), tuple(dict.fromkeys(waits))
         self.body.adopt([node])
         self.classify(node)

@@ -9,9 +9,10 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self
 import numpy as np
 
 from graphtool.diagnostics import Diagnostic, GraphError, UsageError
-from graphtool.graph.default import activated, active_session, get_default_graph
+from graphtool.graph.default import get_default_graph
 from graphtool.graph.graph import Element, Graph, as_graph
 from graphtool.graph.node import Node, Output
+from graphtool.graph.scopes import activated, active_session
 from graphtool.model.resources import resource_of
 from graphtool.model.weights import CheckpointLike, declared_shape
 from graphtool.ops.families.state.variables import Variable, store, variable_cell

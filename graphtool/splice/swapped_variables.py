@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from graphtool.diagnostics import GraphError
-from graphtool.graph.node import Node, Output
+from graphtool.graph.node import NewNode, Node, Output
 from graphtool.splice.replacements import Replacements
 from graphtool.splice.variable_reads import FORWARDERS, direct_read, needs_variable
 from graphtool.tensors.dtypes import DType
@@ -44,7 +44,7 @@ def _read_directly(original: Node, clone: Node, dtype: DType) -> list[Node]:
     clone.op, clone.attrs, clone.extra = read.op, read.attrs.updated(private), b""
     if read.axis is None:
         return []
-    axis = Node(clone.graph, f"{clone.name}/axis", "Const", read.axis)
+    axis = NewNode(clone.graph, f"{clone.name}/axis", "Const", read.axis)
     axis.control_inputs = (clone.inputs[1].node,)  # This puts it in the same loop frame.
     clone.inputs += (Output(axis),)
     return [axis]

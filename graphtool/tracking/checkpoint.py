@@ -11,7 +11,7 @@ from graphtool.checkpoint.objects import read_object_graph
 from graphtool.checkpoint.reader import Checkpoint as Reader
 from graphtool.checkpoint.writer import write_checkpoint, write_state_file
 from graphtool.diagnostics import FileError, UsageError
-from graphtool.graph.default import activated
+from graphtool.graph.scopes import activated
 from graphtool.tracking.base import children_of, is_trackable
 from graphtool.tracking.module import AutoTrackable
 from graphtool.tracking.object_graph import ObjectGraph

@@ -7,8 +7,8 @@ from graphtool.authoring.traced.functions import TracedFunction
 from graphtool.checkpoint.reader import Checkpoint
 from graphtool.diagnostics import Diagnostic, UsageError
 from graphtool.formats.saved_model import write_saved_model
-from graphtool.graph.default import activated
 from graphtool.graph.origin import Contents
+from graphtool.graph.scopes import activated
 from graphtool.model.object_graph.reader import SIGNATURES
 from graphtool.tracking.base import children_of, is_trackable
 from graphtool.tracking.module import AutoTrackable

@@ -6,7 +6,7 @@ from graphtool.authoring.tensors import EagerTensor
 from graphtool.authoring.traced.func_graph import FuncGraph
 from graphtool.authoring.variables import Variable
 from graphtool.diagnostics import UsageError
-from graphtool.graph.default import activated, active_graph
+from graphtool.graph.scopes import activated, active_graph
 from graphtool.tensors.arrays import Array, as_array
 
 

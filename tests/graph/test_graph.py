@@ -1,3 +1,4 @@
+import copy
 import gc
 import weakref
 
@@ -5,11 +6,15 @@ import networkx
 import numpy as np
 import pytest
 
-from graphtool import Graph, GraphError, Node, Output
+from graphtool import Graph, GraphError, Node, Output, Session, load, save
+from graphtool.diagnostics import Severity
 from graphtool.graph.devices import normalize_device
+from graphtool.graph.meta.mentions import mentioned_nodes
 from graphtool.graph.names import CONTROL, split_name
 from graphtool.graph.traversal import ancestors, illegal_cycles
+from graphtool.validate import validate
 from tests.builders import add, constant, counting_loop, parse_graph
+from tests.stored_models import METAS, assert_answers, load_model
 
 
 @pytest.fixture
@@ -150,3 +155,56 @@ def test_the_edges_of_a_wide_reader_are_scanned_once_and_follow_edits(graph, mon
     assert scans == [wide]
     graph.update_node(wide, control_inputs=sources[::-1])
     assert [edge.slot for edge in graph.out_edges(sources[0])] == [49]
+
+
+def test_assigning_a_field_goes_through_the_graph(graph):
+    a, b, total = graph
+    view, revision = graph.as_networkx(), graph.edit_revision
+    assert list(graph.readers(a)) == [total]
+    total.inputs = [Output(b), Output(b)]
+    total.control_inputs += (a,)
+    total.op, total.attrs, total.device = "Mul", {"T": "int32"}, "/cpu:0"
+    a.name = "first"
+    assert graph["first"] is a and "a" not in graph and graph.edit_revision == revision + 6
+    assert [edge.port for edge in graph.out_edges(a)] == [-1] and view.number_of_edges(b, total) == 3
+    assert type(total) is Node and Output(total).dtype.name == "int32"
+    assert graph.as_graph_def().node[2].input == ["b", "b", "^b", "^first"]
+
+
+@pytest.mark.parametrize("made", [Graph.clone, copy.deepcopy, lambda graph: Graph.from_graph_def(graph.as_graph_def())])
+@pytest.mark.parametrize(
+    ("field", "value"),
+    [("name", "b"), ("name", "no good"), ("name", 1), ("inputs", ["a"]), ("control_inputs", ["a"]), ("op", 1),
+     ("device", 1), ("op", None), ("graph", Graph())],
+)  # fmt: skip
+def test_a_bad_assignment_changes_nothing(graph, made, field, value):
+    graph = made(graph)
+    before = graph.as_graph_def()
+    with pytest.raises((GraphError, AttributeError)):
+        setattr(graph["sum"], field, value)
+    assert graph.as_graph_def() == before
+
+
+def test_colocation_follows_every_renaming(graph):
+    a, b, total = graph
+    total.attrs = total.attrs.updated({"_class": ["loc:@a"]})
+    graph.rename({a: "b", b: "a"})
+    late = graph.add_node("late", "NoOp", attrs={"_class": ["loc:@b", "loc:@a"]})
+    graph.rename({a: "b"})
+    a.name = "c"
+    assert (total.attrs["_class"], late.attrs["_class"]) == (("loc:@c",), ("loc:@c", "loc:@a"))
+    graph.rename({a: "d"}, mentions=False)
+    assert total.attrs["_class"] == ("loc:@c",)
+
+
+@pytest.mark.parametrize("name", ["flow", "lookup", "ref", "resource"])
+def test_a_model_with_every_node_renamed_is_saved_whole(name, tmp_path):
+    model = load_model(name)
+    before = mentioned_nodes(model.meta)
+    model.rename({node: f"new/{node.name}" for node in model})
+    assert mentioned_nodes(model.meta) == [f"new/{old}" for old in before]
+    assert not [finding for finding in validate(model) if finding.severity is Severity.ERROR]
+    if name not in METAS:
+        save(model, tmp_path / name)
+        saved = load(tmp_path / name)
+        assert_answers(name, saved, Session(saved).run)

@@ -3,8 +3,8 @@
 import base64
 
 from graphtool.graph.calls import functions_under
+from graphtool.graph.graph import Graph
 from graphtool.graph.traversal import ancestors
-from graphtool.graph.wire import decode_graph
 from graphtool.opdefs.registry import bundled_ops
 from graphtool.runtime.kernels import can_run
 from tests.ops.test_recorded import RECORDED
@@ -19,7 +19,7 @@ CANNOT_BE_RECORDED = {
 
 
 def ops_that_ran(scenario):
-    graph = decode_graph(base64.b64decode(scenario["graph"]))
+    graph = Graph.from_graph_def(base64.b64decode(scenario["graph"]))
     fetches = [name for step in scenario["steps"] if step["results"] is not None for name in step["fetches"]]
     nodes = list(ancestors([graph.node(name.partition(":")[0]) for name in fetches]))
     inner = [node for name in functions_under(nodes, graph) for node in graph.library[name].body]

@@ -10,7 +10,7 @@ import pytest
 
 from graphtool import proto
 from graphtool.diagnostics import GraphError
-from graphtool.graph.wire import decode_graph
+from graphtool.graph.graph import Graph
 from graphtool.inference.engine import Inference
 from graphtool.runtime.session import Session
 from graphtool.tensors.codec import decode_tensor
@@ -54,7 +54,7 @@ def replay(session, step):
 @pytest.mark.parametrize("scenario", SCENARIOS)
 def test_each_step_gives_tensorflows_results_or_refusal(scenario, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    session = Session(decode_graph(base64.b64decode(scenario["graph"])), allow_io=True)
+    session = Session(Graph.from_graph_def(base64.b64decode(scenario["graph"])), allow_io=True)
     for number, step in enumerate(scenario["steps"]):
         try:
             replay(session, step)
@@ -65,7 +65,7 @@ def test_each_step_gives_tensorflows_results_or_refusal(scenario, tmp_path, monk
 
 @pytest.mark.parametrize("scenario", SCENARIOS)
 def test_inferred_shapes_admit_the_results_and_are_as_exact_as_tensorflows(scenario):
-    graph = decode_graph(base64.b64decode(scenario["graph"]))
+    graph = Graph.from_graph_def(base64.b64decode(scenario["graph"]))
     inference = Inference(graph)
     for step in scenario["steps"]:
         for name, encoded in zip(step["fetches"], step["results"] or ()):

@@ -18,7 +18,7 @@ from graphtool.authoring.tensors import EagerTensor, Tensor
 from graphtool.authoring.traced.definitions import Defined
 from graphtool.authoring.traced.func_graph import FuncGraph
 from graphtool.authoring.traced.tracing import closure_of, fitted, fitted_leaves, trace
-from graphtool.graph.default import active_graph
+from graphtool.graph.scopes import active_graph
 from graphtool.runtime.session import Session
 
 if TYPE_CHECKING:

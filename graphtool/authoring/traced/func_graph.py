@@ -12,11 +12,10 @@ from graphtool.authoring.specs import TensorSpec
 from graphtool.authoring.structure import flatten, map_structure
 from graphtool.authoring.symbolic import Built, Operation, SymbolicTensor
 from graphtool.authoring.tensors import EagerTensor, Tensor
-from graphtool.graph.default import activated, active_graph
 from graphtool.graph.graph import Graph
 from graphtool.graph.meta.collections import VARIABLE_KEYS
 from graphtool.graph.node import Node, Output
-from graphtool.graph.scopes import TakenNames, current_scope, scoped
+from graphtool.graph.scopes import TakenNames, activated, active_graph, current_scope, scoped
 from graphtool.ops.facts import Fact
 
 if TYPE_CHECKING:

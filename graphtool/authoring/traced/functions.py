@@ -21,8 +21,8 @@ from graphtool.authoring.traced.concrete import ConcreteFunction, bind, spread
 from graphtool.authoring.traced.func_graph import FuncGraph, init_scope
 from graphtool.authoring.variables import Variable
 from graphtool.diagnostics import GraphError
-from graphtool.graph.default import active_graph
 from graphtool.graph.node import Output
+from graphtool.graph.scopes import active_graph
 from graphtool.ops.facts import Fact
 
 _being_traced: ContextVar[tuple[Hashable, ...]] = ContextVar("being_traced", default=())

@@ -18,7 +18,7 @@ from graphtool.authoring.tensors import Tensor
 from graphtool.authoring.traced.effects import order_effects
 from graphtool.authoring.traced.func_graph import FuncGraph, spec_fact
 from graphtool.diagnostics import GraphError
-from graphtool.graph.default import active_graph
+from graphtool.graph.scopes import active_graph
 from graphtool.ops.facts import Fact
 
 

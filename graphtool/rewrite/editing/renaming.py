@@ -4,9 +4,7 @@ from collections.abc import Mapping
 from contextlib import nullcontext
 
 from graphtool.diagnostics import GraphError, did_you_mean
-from graphtool.graph.colocation import with_colocation_renamed
 from graphtool.graph.graph import Graph
-from graphtool.graph.meta.mentions import rename_mentions
 from graphtool.graph.node import Node
 from graphtool.model.names import label
 from graphtool.model.object_graph.traces import traces_kept_true
@@ -59,12 +57,6 @@ def rename_nodes(draft: Draft, names: Mapping[Node, str]) -> None:
         draft.note("renamed", f"{label(node)} to {name}")
     with traces_kept_true(draft.graph) if names else nullcontext():
         for body, nodes in by_body.items():
-            renamed = {node.name: name for node, name in nodes.items()}
-            body.rename(nodes)
-            for node in body:
-                if "_class" in node.attrs.entries:
-                    body.update_node(node, attrs=with_colocation_renamed(node.attrs, renamed))
             if body is draft.graph:
-                draft.renamed |= renamed
-                if body.meta is not None:
-                    rename_mentions(body.meta, renamed)
+                draft.renamed |= {node.name: name for node, name in nodes.items()}
+            body.rename(nodes)

@@ -7,7 +7,6 @@ import pytest
 
 from graphtool import proto
 from graphtool.graph.graph import Graph
-from graphtool.graph.wire import decode_graph
 from graphtool.runtime.fast.eligible import SHAPING_INPUTS
 from graphtool.runtime.session import Session
 from graphtool.tensors.dtypes import as_dtype
@@ -65,6 +64,6 @@ def test_recorded_ops(cases, backend, replays):
 @pytest.mark.parametrize("scenario", SCENARIOS[::3])
 def test_recorded_sessions(scenario, backend, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    session = Session(decode_graph(base64.b64decode(scenario["graph"])), allow_io=True)
+    session = Session(Graph.from_graph_def(base64.b64decode(scenario["graph"])), allow_io=True)
     for step in scenario["steps"]:
         replay(session, step)

@@ -6,7 +6,7 @@ import pytest
 
 from graphtool import proto
 from graphtool.diagnostics import OpError
-from graphtool.graph.wire import decode_graph
+from graphtool.graph.graph import Graph
 from graphtool.opdefs.values import encode_value
 from graphtool.ops.families.debug.printing import assertion, print_and_pass, timestamp
 from graphtool.runtime.session import Session
@@ -23,7 +23,7 @@ def constant(name, value, dtype):
 
 
 def session_of(*nodes, **options):
-    return Session(decode_graph(proto.GraphDef(node=nodes).SerializeToString()), **options)
+    return Session(Graph.from_graph_def(proto.GraphDef(node=nodes).SerializeToString()), **options)
 
 
 def test_a_false_assertion_shows_its_data():
