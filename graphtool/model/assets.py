@@ -14,6 +14,7 @@ from graphtool.graph.traversal import ancestors
 from graphtool.model.companions import saved_model_entries, saved_model_folder
 from graphtool.model.initializers import FILE_INITIALIZERS, init_ops, run_on_load
 from graphtool.model.names import Names
+from graphtool.model.resources import add_read
 from graphtool.model.signatures import find_output, served_nodes
 from graphtool.system.stamps import stamp_of
 from graphtool.tensors import dtypes
@@ -110,7 +111,7 @@ def keep_paths_for_signatures(graph: Graph) -> list[str]:
         name = graph.unique_name(f"{tensor.node.name}/path")
         typed = {"dtype": dtypes.string}
         variable = Output(graph.add_node(name, "VarHandleOp", attrs={**typed, "shape": (), "shared_name": name}))
-        read = Output(graph.add_node(graph.unique_name(f"{name}/read"), "ReadVariableOp", [variable], typed))
+        read = add_read(variable, f"{name}/read")
         loading = ancestors(init_ops(graph))
         for reader in [node for node in graph.readers(tensor.node) if node in served and node not in loading]:
             graph.update_node(reader, inputs=[read if each == tensor else each for each in reader.inputs])

@@ -23,7 +23,7 @@ from graphtool.graph.names import CONTROL, split_name
 from graphtool.graph.node import Node, Output
 from graphtool.graph.traversal import ancestors
 from graphtool.model.inlining import inline_call
-from graphtool.model.resources import Resource, resources_used, top_level_resources
+from graphtool.model.resources import Resource, add_read, resources_used, top_level_resources
 from graphtool.model.signatures import SignatureTensors, default_signature_key, served_nodes, signature_keys
 
 # Which side wins where an input and an output have one key.
@@ -184,7 +184,7 @@ class Names:
         for place in places:
             element = self.opened(place)
             if values and place.node.op == "VarHandleOp" and place.port != CONTROL:
-                element = read_of(self.graph.node(element))
+                element = add_read(Output(self.graph.node(element)))
             names.append(f"^{element.name}" if place.port == CONTROL else element.name)
         return names
 
@@ -390,10 +390,3 @@ def _is_named(node: Node, name: str) -> bool:
 def _debug_name(variable: Node) -> str:
     debug_name: str = variable.attrs.of_kind("debug_name", "string", "")
     return debug_name.removesuffix("/")
-
-
-def read_of(variable: Node) -> Output:
-    graph, attrs = variable.graph, {"dtype": variable.signature.attrs["dtype"]}
-    return Output(
-        graph.add_node(graph.unique_name(f"{variable.name}/value"), "ReadVariableOp", [Output(variable)], attrs)
-    )

@@ -4,8 +4,9 @@ from collections.abc import Collection, Iterable, Iterator
 from typing import NamedTuple
 
 from graphtool.graph.graph import Graph
-from graphtool.graph.node import Node
+from graphtool.graph.node import Node, Output
 from graphtool.ops.traits import VARIABLES
+from graphtool.tensors.dtypes import DType
 
 STATIC_TABLES = frozenset({"HashTable", "HashTableV2"})
 ASSIGNMENTS = frozenset({"Assign", "AssignVariableOp"})
@@ -26,6 +27,13 @@ def resource_of(node: Node) -> Resource | None:
         return None
     container, name = (node.attrs.of_kind(attr, "string", "") for attr in ("container", "shared_name"))
     return Resource(node.op in VARIABLES, container, name or node.name)
+
+
+def add_read(handle: Output, name: str | None = None, dtype: DType | None = None) -> Output:
+    """Add a node that reads a resource variable. `dtype` is for a handle that does not come from a VarHandleOp."""
+    graph, node = handle.graph, handle.node
+    attrs = {"dtype": node.signature.attrs["dtype"] if node.op == "VarHandleOp" else dtype or handle.dtype}
+    return Output(graph.add_node(graph.unique_name(name or f"{node.name}/value"), "ReadVariableOp", [handle], attrs))
 
 
 def anonymous_tables(nodes: Iterable[Node]) -> list[Node]:

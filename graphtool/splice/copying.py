@@ -18,13 +18,13 @@ from graphtool.graph.traversal import ancestors
 from graphtool.graph.wire import input_names
 from graphtool.inference.engine import Inference
 from graphtool.inference.hints import HINTS
+from graphtool.model.resources import add_read
 from graphtool.opdefs.attrs import Attrs
 from graphtool.ops.traits import ENTERS
 from graphtool.splice.copy_selection import select_nodes
 from graphtool.splice.naming import frame_names, require_legal_scope
 from graphtool.splice.replacements import Replacements, resolve_replacements
 from graphtool.splice.swapped_variables import read_swapped_variables
-from graphtool.splice.variable_reads import read_value
 from graphtool.system.collector import collector_paused
 from graphtool.tensors import dtypes
 from graphtool.wellformed.structure import NodeChecker
@@ -63,7 +63,7 @@ def copy_nodes(graph: Graph, targets: Sequence[ElementLike], options: CopyOption
         swaps = resolve_replacements(options.swaps, graph, graph, options.scope)
         for old, new in swaps.tensors.items():
             if old.dtype.is_ref and new.node.op == "VarHandleOp":  # What read a ref variable takes a value.
-                swaps.tensors[old] = read_value(new)
+                swaps.tensors[old] = add_read(new)
         _require_same_dtypes(swaps)
         starts = [_replacement(element, swaps) if options.replace_itself else None for element in originals]
         roots = [_node_of(new or old) for old, new in zip(originals, starts) if new is None or options.copy_swapped]

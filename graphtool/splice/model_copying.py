@@ -14,7 +14,8 @@ from graphtool.graph.node import Node, Output
 from graphtool.graph.traversal import ancestors, descendants
 from graphtool.inference.engine import Inference
 from graphtool.model.inlining import inline_calls, would_guess_ports
-from graphtool.model.names import Names, Place, Side, is_model, read_of, resolved
+from graphtool.model.names import Names, Place, Side, is_model, resolved
+from graphtool.model.resources import add_read
 from graphtool.model.serving import free_name, input_keys, refit_inputs
 from graphtool.model.signatures import PREDICT, require_legal_key, signature_keys, tensor_info
 from graphtool.splice.copying import Copied, CopyOptions, copy_nodes
@@ -58,7 +59,7 @@ def copy_in_model(
         top_level, swaps = request.at_top_level()
         copied = copy_nodes(graph, top_level, replace(options, swaps=swaps))
     if as_signature is not None:
-        tensors = (read_of(x.node) if x.node.op == "VarHandleOp" else x for x in map(graph.output, copied.results))
+        tensors = (add_read(x) if x.node.op == "VarHandleOp" else x for x in map(graph.output, copied.results))
         _serve(names, as_signature, dict(zip(keys, tensors)), request)
     return copied
 

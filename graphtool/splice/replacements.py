@@ -7,6 +7,7 @@ from graphtool.diagnostics import Diagnostic, GraphError, GraphToolError, GuessL
 from graphtool.graph.graph import Graph
 from graphtool.graph.names import CONTROL, in_scope, split_name
 from graphtool.graph.node import Node, Output
+from graphtool.model.resources import add_read
 from graphtool.tensors import dtypes
 from graphtool.tensors.arrays import as_array
 from graphtool.tensors.codec import encode_tensor
@@ -79,8 +80,7 @@ def _as_tensor(value: Any, old: Output, graph: Graph, scope: str) -> Output:
         with graph.as_default():
             new = graph.output(value)
         if dtype is not None and new.dtype is dtypes.resource:  # A variable in place of a value stands for its read.
-            held = new.node.attrs.of_kind("dtype", "type", dtype) if new.node.op == "VarHandleOp" else dtype
-            return Output(graph.add_node(graph.unique_name(name), "ReadVariableOp", [new], {"dtype": held}))
+            return add_read(new, name, dtype)
         return new
     if old.node.op == "VarHandleOp":
         dtype = old.node.attrs.of_kind("dtype", "type")

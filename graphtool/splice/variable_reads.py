@@ -22,11 +22,6 @@ def held_dtype(tensor: Output) -> DType:
     return dtype.base
 
 
-def read_value(handle: Output) -> Output:
-    name = handle.graph.unique_name(f"{handle.node.name}/value")
-    return Output(handle.graph.add_node(name, "ReadVariableOp", [handle], {"dtype": held_dtype(handle)}))
-
-
 class DirectRead(NamedTuple):
     """An op that takes the same inputs and then, where `axis` is set, a Const with those attrs."""
 

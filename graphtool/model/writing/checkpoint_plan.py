@@ -21,6 +21,7 @@ from graphtool.model.writing.saver import add_saver, remove_savers, saver_ops
 from graphtool.tensors.arrays import boxed
 
 _OBJECT_KEY_END = f"{ATTRIBUTES}{VARIABLE_VALUE}"
+_MARK = ATTRIBUTES.strip("/")  # TensorFlow's loader splits a key where this first occurs, so a name must not add one.
 _TABLE_KEY_ENDS = ("-keys", "-values")
 _V1_RESTORES = ("Restore", "RestoreSlice")
 
@@ -71,7 +72,7 @@ class CheckpointPlan:
         node, tensors = self.saved[resource]
         ends = (variable_end,) if resource.is_variable else _TABLE_KEY_ENDS
         stem = tensors[0].key.partition(ATTRIBUTES)[0] if resource.is_variable and not tensors[0].part else node.name
-        stem = free_key(stem + ends[0], self._entries).removesuffix(ends[0])
+        stem = free_key(stem.replace(_MARK, f"_{_MARK[1:]}") + ends[0], self._entries).removesuffix(ends[0])
         self._entries |= {stem + end: self.weights.entry(resource, index) for index, end in enumerate(ends)}
         self.saved[resource] = SavedState(node, tuple(SavedTensor(stem + end) for end in ends))
         self._is_changed = True
@@ -105,6 +106,8 @@ class CheckpointPlan:
 
 def _suits_objects(tensors: tuple[SavedTensor, ...]) -> bool:
     key = tensors[0].key
+    if _MARK in key.replace(ATTRIBUTES, "/", 1):
+        return False
     if len(tensors) > 1:
         return [tensor.key for tensor in tensors] == [key.removesuffix("-keys") + end for end in _TABLE_KEY_ENDS]
-    return tensors[0].part is None and key.endswith(_OBJECT_KEY_END) and key.count(ATTRIBUTES[1:]) == 1
+    return tensors[0].part is None and key.endswith(_OBJECT_KEY_END)

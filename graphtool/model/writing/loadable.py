@@ -17,7 +17,7 @@ from graphtool.model import assets, faults, initializers
 from graphtool.model.companions import has_siblings
 from graphtool.model.object_graph.traces import has_objects, lost_functions, remember, review
 from graphtool.model.object_graph.updates import update_objects
-from graphtool.model.resources import resources_used, used_aliases
+from graphtool.model.resources import add_read, resources_used, used_aliases
 from graphtool.model.saved_state import listed_variables
 from graphtool.model.signature_ends import make_inputs_feedable, make_outputs_fetchable, order_variable_outputs
 from graphtool.model.signatures import (
@@ -159,7 +159,7 @@ def _suit_version_1(result: Loadable, plan: CheckpointPlan) -> None:
 def _list_variable(handle: Node, meta: proto.MetaGraphDef, *, is_trainable: bool) -> None:
     """Enter a variable in the collections. They demand an initializer, so it gets one that changes nothing."""
     graph, attrs = handle.graph, {"dtype": handle.attrs["dtype"]}
-    read = Output(graph.add_node(graph.unique_name(f"{handle.name}/Read"), "ReadVariableOp", [Output(handle)], attrs))
+    read = add_read(Output(handle), f"{handle.name}/Read")
     keep = graph.add_node(graph.unique_name(f"{handle.name}/Keep"), "AssignVariableOp", [Output(handle), read], attrs)
     names = {"variable_name": Output(handle).name, "initializer_name": keep.name, "snapshot_name": read.name}
     entry = proto.VariableDef(**names, is_resource=True, trainable=is_trainable).SerializeToString()

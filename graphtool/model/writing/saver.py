@@ -13,7 +13,7 @@ from graphtool.graph.names import split_name
 from graphtool.graph.node import Node, Output
 from graphtool.graph.traversal import ancestors, descendants
 from graphtool.model.idle_functions import drop_functions
-from graphtool.model.resources import resource_of
+from graphtool.model.resources import add_read, resource_of
 from graphtool.model.saved_state import SavedState
 from graphtool.ops.traits import VARIABLES
 from graphtool.tensors import dtypes
@@ -92,10 +92,7 @@ def _slice_spec(part: Slice | None) -> str:
 def _contents(handle: Node) -> list[Output]:
     if handle.op not in VARIABLES:
         return exported(Output(handle))
-    if handle.op != "VarHandleOp":
-        return [Output(handle)]
-    graph, attrs = handle.graph, {"dtype": handle.attrs["dtype"]}
-    return [Output(graph.add_node(graph.unique_name("save/read"), "ReadVariableOp", [Output(handle)], attrs))]
+    return [add_read(Output(handle), "save/read") if handle.op == "VarHandleOp" else Output(handle)]
 
 
 def _assign(handle: Node, values: list[Output]) -> Node:

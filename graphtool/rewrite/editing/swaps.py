@@ -10,6 +10,7 @@ from graphtool.graph.node import Node, Output
 from graphtool.graph.traversal import ancestors, forward_sources, illegal_cycles
 from graphtool.inference.engine import Inference
 from graphtool.model.object_graph.reader import own_functions, saved_objects
+from graphtool.model.resources import add_read
 from graphtool.model.serving import input_keys
 from graphtool.model.signatures import (
     SignatureTensors,
@@ -24,7 +25,7 @@ from graphtool.rewrite.editing.swap_places import Site, SwapPlaces
 from graphtool.rewrite.editing.targets import Targets
 from graphtool.rewrite.editing.variable_swaps import VariableUses, fit_reader, is_variable
 from graphtool.rewrite.recorded_shapes import have_one_shape
-from graphtool.splice.variable_reads import held_dtype, read_value
+from graphtool.splice.variable_reads import held_dtype
 from graphtool.tensors import dtypes
 
 
@@ -109,7 +110,7 @@ class Swaps:
             message = f"{old_name!r} is swapped for both {self._names[old][1]!r} and {new_name!r}"
             raise GraphError("bad-mapping", message)
         is_read = new.node.op == "VarHandleOp" and old.dtype is not dtypes.resource
-        self._swaps.append(swap._replace(new=read_value(new)) if is_read else swap)
+        self._swaps.append(swap._replace(new=add_read(new)) if is_read else swap)
 
     def _move_edges(self, users: Mapping[Output, list[Node]]) -> _Slots:
         slots: _Slots = {}

@@ -435,3 +435,13 @@ def test_a_table_that_only_a_stray_saver_restores_is_not_served_empty(model):
         raw_ops.LookupTableImportV2(table_handle=table, keys=keys, values=values, name="stray/restore_all")
     with pytest.raises(GraphError, match="only a saver that no loader runs"):
         save(model, "out")
+
+
+@pytest.mark.parametrize("prefix", [".ATTRIBUTES", "a.ATTRIBUTES", "a/.ATTRIBUTES"])
+def test_a_prefix_does_not_change_where_the_loader_splits_a_key(cli, model, prefix):
+    dense_model("second", 3)
+    save(model, "first")
+    assert cli("import", "second", "--into", "first", "--name", prefix, "-o", "out").exit_code == 0
+    keys = set(graphtool.load_checkpoint("out").get_variable_to_shape_map()) - {OBJECT_GRAPH_KEY}
+    assert [key.partition(".ATTRIBUTES")[2] for key in keys] == ["/VARIABLE_VALUE"] * 4
+    np.testing.assert_array_equal(served(load("out"), "serving_default_1", x=X)["y"], dense_answer(X, 3))
