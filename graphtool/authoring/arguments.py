@@ -21,13 +21,12 @@ from graphtool.graph.scopes import active_graph
 from graphtool.opdefs.attrs import Attr, Attrs
 from graphtool.opdefs.spec import Arg, OpSpec, Signature
 from graphtool.opdefs.values import FunctionRef, encode_value
+from graphtool.ops.traits import REDUCTIONS
 from graphtool.tensors.dtypes import DType
 
 # The declared names that TensorFlow's `raw_ops` spell otherwise. Both spellings are taken.
 PYTHON_NAMES = {
-    **{
-        op: {"reduction_indices": "axis"} for op in ("All", "Any", "EuclideanNorm", "Max", "Mean", "Min", "Prod", "Sum")
-    },
+    **{op: {"reduction_indices": "axis"} for op in REDUCTIONS},
     "ExpandDims": {"dim": "axis"},
     "Select": {"t": "x", "e": "y"},
     "Split": {"split_dim": "axis"},

@@ -21,11 +21,11 @@ from graphtool.graph.scopes import activated, active_graph, current_scope, scope
 from graphtool.opdefs.registry import find_op
 from graphtool.opdefs.spec import OpSpec, Signature
 from graphtool.ops.binding import grouped
+from graphtool.ops.traits import VALUE_READS
 from graphtool.tensors.codec import encode_tensor
 
 OpCallback = Callable[..., Sequence[Tensor] | None]
 _callbacks: ContextVar[tuple[OpCallback, ...]] = ContextVar("op_callbacks", default=())
-_READS = frozenset({"ReadVariableOp", "ResourceGather", "ResourceGatherNd"})
 
 
 class Emitted(NamedTuple):
@@ -117,7 +117,7 @@ def emit(
 
 
 def _reads_outside(graph: FuncGraph, signature: Signature, inputs: Sequence[Tensor]) -> bool:
-    is_read = graph.capture_by_value and signature.spec.name in _READS
+    is_read = graph.capture_by_value and signature.spec.name in VALUE_READS
     return is_read and all(getattr(tensor, "graph", None) is not graph for tensor in inputs)
 
 

@@ -13,7 +13,7 @@ from graphtool.graph.traversal import ancestors
 from graphtool.model.endpoints import Endpoints
 from graphtool.model.names import Names
 from graphtool.model.signatures import SignatureTensors, find_output, signature_keys
-from graphtool.ops.traits import SWITCHES
+from graphtool.ops.traits import PLACEHOLDERS, SWITCHES
 from graphtool.runtime.feeding.feeds import StaticShapes
 from graphtool.runtime.feeding.random_feeds import random_feeds, random_value
 from graphtool.tensors.arrays import Array
@@ -54,7 +54,7 @@ def seeded_feeds(graph: Graph, workload: Workload, *, seed: int = 0, fed: Iterab
     given = {graph.output(name) for name in (*fed, *assets)}
     # A signature may feed a tensor in the middle, as with an Example parser's outputs.
     inputs = (graph.output(name) for name in workload.inputs.values())
-    inner = [tensor for tensor in inputs if tensor not in given and not tensor.node.op.startswith("Placeholder")]
+    inner = [tensor for tensor in inputs if tensor not in given and tensor.node.op not in PLACEHOLDERS]
     shapes = StaticShapes(graph)
     feeds = {tensor.name: random_value(tensor.name, tensor.dtype.base, shapes.of(tensor), seed) for tensor in inner}
     return feeds | random_feeds(graph, workload.outputs.values(), [*given, *inner], seed=seed, shapes=workload.shapes)

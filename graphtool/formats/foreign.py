@@ -8,6 +8,7 @@ from graphtool.diagnostics import Diagnostic, FileError
 from graphtool.formats.fields import DELIMITED, VARINT, fields
 from graphtool.formats.sniffing import BLANK, head_text, holds_op_list, starts_with_node
 from graphtool.graph.graph import Graph
+from graphtool.ops.traits import CONVOLUTIONS, FUSED_BATCH_NORMS
 
 
 class Foreign(NamedTuple):
@@ -65,7 +66,7 @@ _TEXT = {
     r'\{.*"class_name"\s*:': Foreign("a Keras model's configuration", _EXPORT),
 }
 _OPENCV_LAYERS = {"PriorBox", "DetectionOutput", "Flatten", "Proposal", "L2Normalize"}
-_WEIGHTED_OPS = {"Conv2D", "DepthwiseConv2dNative", "MatMul", "BiasAdd", "FusedBatchNorm", "FusedBatchNormV3"}
+_WEIGHTED_OPS = CONVOLUTIONS | FUSED_BATCH_NORMS | {"MatMul", "BiasAdd"}
 _ONNX_GRAPH_FIELD = 7
 _FIELDS_TO_SEE = 16
 _SHOWN_CHARACTERS = 60

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 
 from graphtool.graph.node import Node, Output
-from graphtool.ops.traits import MERGES, SWITCHES
+from graphtool.ops.traits import MERGES, NEXT_ITERATIONS, SWITCHES
 
 
 def branch_depths(order: Iterable[Node], value_of: Callable[[Output], float | None]) -> dict[Node, int]:
@@ -20,7 +20,7 @@ def branch_depths(order: Iterable[Node], value_of: Callable[[Output], float | No
         inherited = [depths.get(output.node, 0) + opens_branch(output) for output in node.inputs]
         if node.op not in MERGES:
             depths[node] = max((*inherited, *(depths.get(source, 0) for source in node.control_inputs)), default=0)
-        elif any(output.node.op.endswith("NextIteration") for output in node.inputs):
+        elif any(output.node.op in NEXT_ITERATIONS for output in node.inputs):
             depths[node] = max(inherited)
         else:
             depths[node] = max(max(inherited, default=0) - 1, 0) if all(inherited) else 0

@@ -1,16 +1,45 @@
-"""Which nodes change something, as opposed to only reading state or drawing random numbers."""
+"""Which nodes only compute, which read state or draw random numbers, and which change something."""
 
 from collections.abc import Iterable
 
 from graphtool.graph.calls import call_sites, functions_under
 from graphtool.graph.function import BOUNDARY_OPS
 from graphtool.graph.node import Node
-
-VARIABLE_READS = frozenset(
-    {"ReadVariableOp", "ResourceGather", "ResourceGatherNd", "VariableShape", "VarIsInitializedOp"}
+from graphtool.opdefs.spec import Signature
+from graphtool.ops.traits import (
+    FILE_WRITERS,
+    FORWARDERS,
+    IDENTITIES,
+    OUTSIDE_EFFECTS,
+    PLACEHOLDERS,
+    STREAM_DRAWS,
+    TABLE_READS,
+    V1_CONTROL_FLOW,
+    VARIABLE_READS,
+    VARIABLES,
 )
-_TABLE_READS = frozenset({"LookupTableFindV2", "LookupTableSizeV2", "LookupTableExportV2"})
-_HARMLESS = VARIABLE_READS | _TABLE_READS | {"NoOp", *BOUNDARY_OPS}
+
+_HARMLESS = VARIABLE_READS | TABLE_READS | FORWARDERS | STREAM_DRAWS | {"NoOp", *BOUNDARY_OPS}
+# TensorFlow calls few of these stateful.
+_IMPURE = PLACEHOLDERS | V1_CONTROL_FLOW | STREAM_DRAWS | {"ControlTrigger", *OUTSIDE_EFFECTS}
+_UNSEEN_IF_UNREAD = STREAM_DRAWS | VARIABLES | IDENTITIES
+
+
+def is_pure(signature: Signature) -> bool:
+    """Whether such a node's outputs follow from its inputs' values alone, and running it does nothing else."""
+    spec = signature.spec
+    if spec.is_stateful or spec.name in _IMPURE or any("func" in kind for kind in spec.attr_kinds.values()):
+        return False
+    types = (*signature.input_dtypes, *signature.output_dtypes)
+    return not any(dtype.is_ref or dtype.kind == "resource" for dtype in types)
+
+
+def must_run(node: Node) -> bool:
+    """Whether a call runs this node of its function, though no result needs it and the function does not declare it.
+
+    TensorFlow may run any stateful node. This leaves out those that change nothing and only give a value.
+    """
+    return node.spec is not None and node.spec.is_stateful and node.op not in _UNSEEN_IF_UNREAD
 
 
 def has_effect(node: Node) -> bool:
@@ -18,10 +47,11 @@ def has_effect(node: Node) -> bool:
     if node.op in _HARMLESS:
         return False
     signature = node.find_signature()
-    if signature is None or not signature.output_dtypes:
+    if signature is None or not signature.output_dtypes or node.op in FILE_WRITERS:
         return True
-    kinds = signature.spec.attr_kinds
-    return signature.spec.is_stateful and "seed2" not in kinds and "shared_name" not in kinds
+    if any(dtype.is_ref for dtype in signature.input_dtypes):  # An update through a ref is not marked as stateful.
+        return True
+    return signature.spec.is_stateful and signature.spec.attr_kinds.keys().isdisjoint(("seed2", "shared_name"))
 
 
 def leads_to_effect(node: Node) -> bool:

@@ -1,3 +1,18 @@
-"""The earlier home of some traits. Import them from `graphtool.ops.traits`."""
+"""One step along a value, through a node that hands it on. `ops` says which nodes count as such."""
 
+from collections.abc import Container
+
+from graphtool.graph.node import Node, Output
 from graphtool.ops.traits import *  # noqa: F403
+
+
+def input_behind(tensor: Output, ops: Container[str]) -> Output | None:
+    """Return the input that a tensor's node hands on as that tensor."""
+    node = tensor.node
+    slot = tensor.port if node.op == "IdentityN" else 0
+    return node.inputs[slot] if node.op in ops and slot < len(node.inputs) else None
+
+
+def output_beyond(node: Node, slot: int, ops: Container[str]) -> Output | None:
+    """Return the output as which a node hands on one of its inputs."""
+    return Output(node, slot) if node.op in ops and (slot == 0 or node.op == "IdentityN") else None

@@ -7,6 +7,7 @@ from graphtool.ops.binding import KERNEL_FAILURES, bind_kernel
 from graphtool.ops.facts import Fact
 from graphtool.ops.families.basic.sources import MAX_KNOWN_ELEMENTS
 from graphtool.ops.registry import find_kernel
+from graphtool.ops.traits import ELEMENTWISE, REDUCTIONS, RESHAPES, SELECTS, SPECIAL_FUNCTIONS
 from graphtool.tensors.shapes import element_count
 
 # Floats reach shapes only as scale factors.
@@ -16,17 +17,13 @@ _MAX_FLOAT_ELEMENTS = 16
 _SIZED_BY_VALUES = frozenset({"BroadcastGradientArgs", "DynamicPartition", "ListDiff", "Unique", "Where"})
 
 # What shape arithmetic uses. Each costs no more than the size of its inputs and outputs, whatever its attrs.
-_FOLDED = _SIZED_BY_VALUES | frozenset(
-    """
-    Abs Add AddN AddV2 All Any ArgMax ArgMin BroadcastArgs BroadcastTo Cast Ceil ClipByValue Concat ConcatOffset
-    ConcatV2 Cumprod Cumsum DataFormatDimMap DataFormatVecPermute Div DivNoNan DynamicStitch EnsureShape Equal Exp
-    ExpandDims Fill Floor FloorDiv FloorMod Gather GatherNd GatherV2 Greater GreaterEqual InvertPermutation Less
-    LessEqual Log LogicalAnd LogicalNot LogicalOr Max Maximum Mean Min Minimum Mod Mul Neg NotEqual OneHot OnesLike
-    Pack Pad PadV2 Pow Prod Range RealDiv Reciprocal Reshape Reverse ReverseV2 Rint Roll Round ScatterNd Select
-    SelectV2 Sign Slice SparseToDense Split SplitV Sqrt Square Squeeze StridedSlice Sub Sum TensorScatterUpdate Tile
-    Transpose TruncateDiv TruncateMod Unpack ZerosLike
-    """.split()  # noqa: SIM905
-)
+_OTHERS = """
+    AddN ArgMax ArgMin BroadcastArgs BroadcastTo ClipByValue Concat ConcatOffset ConcatV2 Cumprod Cumsum
+    DataFormatDimMap DataFormatVecPermute DynamicStitch Fill Gather GatherNd GatherV2 InvertPermutation OneHot Pack Pad
+    PadV2 Range Reverse ReverseV2 Roll ScatterNd Slice SparseToDense Split SplitV StridedSlice TensorScatterUpdate Tile
+    Transpose Unpack
+"""
+_FOLDED = (ELEMENTWISE - SPECIAL_FUNCTIONS).union(REDUCTIONS, RESHAPES, SELECTS, _SIZED_BY_VALUES, _OTHERS.split())
 
 
 def folded(signature: Signature, inputs: Sequence[Fact], outputs: Sequence[Fact]) -> Sequence[Fact]:

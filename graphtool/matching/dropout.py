@@ -5,22 +5,19 @@ from typing import NamedTuple
 from graphtool.graph.node import Node, Output
 from graphtool.matching.matcher import Match, Matcher
 from graphtool.matching.patterns import capture, one_of, op
-from graphtool.ops.traits import UNIFORMS
-
-DIVISIONS = ("RealDiv", "Div", "DivNoNan")
-_SUMS = ("Add", "AddV2")
+from graphtool.ops.traits import ADDITIONS, DIVISIONS, SELECTS, UNIFORMS
 
 # tf.random.uniform scales and shifts its draw.
 _UNIFORM = capture("draw", op(UNIFORMS, capture("size"), ...))
-_DRAW = op(_SUMS, op("Mul", _UNIFORM, capture("span"), optional=True), capture("low"), optional=True)
-_COMPARISON = one_of(op("GreaterEqual", _DRAW, capture("rate")), op("Floor", op(_SUMS, capture("keep"), _DRAW)))
+_DRAW = op(ADDITIONS, op("Mul", _UNIFORM, capture("span"), optional=True), capture("low"), optional=True)
+_COMPARISON = one_of(op("GreaterEqual", _DRAW, capture("rate")), op("Floor", op(ADDITIONS, capture("keep"), _DRAW)))
 _MASK = op("Cast", _COMPARISON, optional=True, shared=True)  # Gradients read it too.
 _SCALED = op(("Mul", *DIVISIONS), capture("data"), capture("factor"))
 
 # By the op of the last node. The scaling is the last of a match's inner nodes.
 DROPOUT = {
     "Mul": op("Mul", _MASK, _SCALED),
-    **dict.fromkeys(("Select", "SelectV2"), op(("Select", "SelectV2"), _MASK, _SCALED, "*")),
+    **dict.fromkeys(SELECTS, op(SELECTS, _MASK, _SCALED, "*")),
 }
 
 

@@ -14,16 +14,10 @@ from graphtool.graph.node import Node, Output
 from graphtool.matching import patterns
 from graphtool.matching.constants import constant_behind, elements_of
 from graphtool.matching.tree import Capture, Constant, OneOf, Op, Pattern, may_fit, size_of
-from graphtool.ops.traits import PLACEHOLDERS
+from graphtool.ops.traits import COMMUTATIVE, PLACEHOLDERS
 from graphtool.tensors.codec import StoredTensor
 from graphtool.tensors.dtypes import DType, string
 
-# An OpDef's own `is_commutative` is unset for most of these.
-_COMMUTATIVE = frozenset(
-    """
-    Add AddV2 BitwiseAnd BitwiseOr BitwiseXor Equal LogicalAnd LogicalOr Maximum Minimum Mul NotEqual SquaredDifference
-    """.split()  # noqa: SIM905
-)
 _MOST_SKIPPED = 256  # The limit also ends the walk in a graph with a cycle.
 # Each commutative op and each alternative doubles the ways to try. Every attempt earns steps, and may save some up.
 _STEPS_PER_PART, _MOST_SAVED_STEPS = 8, 100_000
@@ -166,7 +160,7 @@ class Matcher:
 
 def _commutes(node: Node) -> bool:
     """Adding strings joins them."""
-    if node.op not in _COMMUTATIVE or len(node.inputs) != 2 or node.inputs[0] == node.inputs[1]:
+    if node.op not in COMMUTATIVE or len(node.inputs) != 2 or node.inputs[0] == node.inputs[1]:
         return False
     return node.op != "Add" or node.attrs.of_kind("T", "type") is not string
 

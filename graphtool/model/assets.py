@@ -12,15 +12,17 @@ from graphtool.graph.names import split_name
 from graphtool.graph.node import Node, Output
 from graphtool.graph.traversal import ancestors
 from graphtool.model.companions import saved_model_entries, saved_model_folder
-from graphtool.model.initializers import FILE_INITIALIZERS, init_ops, run_on_load
+from graphtool.model.initializers import init_ops, run_on_load
 from graphtool.model.names import Names
 from graphtool.model.resources import add_read
 from graphtool.model.signatures import find_output, served_nodes
+from graphtool.ops.traits import FILE_INITIALIZERS, IDENTITIES, INITIALIZATION_TESTS, PLACEHOLDERS
 from graphtool.system.stamps import stamp_of
 from graphtool.tensors import dtypes
 
 ASSETS_FOLDER = "assets"
-_LOOKS = ("ReadVariableOp", "VarIsInitializedOp")
+_SAME_PATH = (IDENTITIES - {"IdentityN"}) | PLACEHOLDERS
+_LOOKS = INITIALIZATION_TESTS | {"ReadVariableOp"}
 
 
 def asset_tensors(graph: Graph) -> dict[Output, str]:
@@ -136,9 +138,7 @@ def written_paths(graph: Graph, nodes: Iterable[Node]) -> dict[Node, str]:
     """Return the constants from which these top-level nodes take the paths of table files that are no assets."""
     sources = (node.inputs[1].node for node in nodes if node.op in FILE_INITIALIZERS and len(node.inputs) > 1)
     fed = {tensor.node for tensor in asset_tensors(graph)}
-    behind = ancestors(
-        sources, lambda node: node.sources() if node.op in ("Identity", "PlaceholderWithDefault") else (), fed
-    )
+    behind = ancestors(sources, lambda node: node.sources() if node.op in _SAME_PATH else (), fed)
     return {node: path for node in behind if (path := _text_of(node))}
 
 

@@ -14,13 +14,11 @@ from graphtool.graph.origin import SERVING_TAG
 from graphtool.graph.traversal import ancestors
 from graphtool.model.assets import asset_tensors, may_exist, written_paths
 from graphtool.model.companions import has_siblings
-from graphtool.model.initializers import TABLE_INITIALIZERS, init_ops, main_op_names, main_ops
+from graphtool.model.initializers import init_ops, main_op_names, main_ops
 from graphtool.model.object_graph.bindings import Bindings, keywords_of, python_name
 from graphtool.model.object_graph.reader import signature_objects
 from graphtool.model.object_graph.traces import has_objects
 from graphtool.model.resources import (
-    ASSIGNMENTS,
-    STATIC_TABLES,
     Resource,
     anonymous_tables,
     resource_of,
@@ -39,6 +37,7 @@ from graphtool.model.signatures import (
     unfetchable_outputs,
 )
 from graphtool.model.weights import Weights
+from graphtool.ops.traits import ASSIGNMENTS, MUTABLE_TABLES, STATIC_TABLES, TABLE_INITIALIZERS
 
 _REPAIR = "`graphtool repair` mends it"
 _REASONS_SHOWN = 10
@@ -148,7 +147,7 @@ def loading_faults(graph: Graph) -> Iterator[Diagnostic]:
             message = f"a signature reads this {what} it, so the C++ loader (TensorFlow Serving) cannot serve it"
             yield Diagnostic("uninitialized", message, node.location, f"{_REPAIR} if the model's files hold its value")
     used = resources_used(graph, served)
-    if empty := [each for each in used if "Mutable" in used[each][0].op and each not in restored]:
+    if empty := [each for each in used if used[each][0].op in MUTABLE_TABLES and each not in restored]:
         stranded = restored_by_any_saver(graph) - resources_used(graph, loading).keys()
         for table in filter(stranded.__contains__, empty):
             message = "a signature reads this table, but only a saver that no loader runs restores it, so it is empty"

@@ -11,14 +11,12 @@ from graphtool.graph.names import split_name
 from graphtool.graph.node import Node
 from graphtool.graph.traversal import ancestors
 from graphtool.model.resources import Resource, resource_of, resources_used, with_callees
-from graphtool.model.saved_state import RESTORES, TABLE_IMPORTS, saver_state
-from graphtool.ops.traits import PLACEHOLDERS
+from graphtool.model.saved_state import saver_state
+from graphtool.ops.traits import PLACEHOLDERS, RESTORES, TABLE_INITIALIZERS
 
 TABLE_INITIALIZERS_KEY = "table_initializer"
 SETUP_OP = "init_all_tables"
 INIT_OP_KEYS = (MAIN_OP_KEY, "legacy_init_op")
-FILE_INITIALIZERS = frozenset({"InitializeTableFromTextFile", "InitializeTableFromTextFileV2"})
-TABLE_INITIALIZERS = TABLE_IMPORTS | FILE_INITIALIZERS | {"InitializeTable", "InitializeTableV2"}
 
 
 class Setup(NamedTuple):

@@ -9,7 +9,7 @@ from graphtool.diagnostics.wording import byte_size
 from graphtool.graph.calls import call_graph, call_sites, callee, callees_first, calls_in_role
 from graphtool.graph.cloning import clone_nodes
 from graphtool.graph.colocation import colocated_names, with_colocation_renamed
-from graphtool.graph.effects import leads_to_effect
+from graphtool.graph.effects import leads_to_effect, must_run
 from graphtool.graph.function import BOUNDARY_OPS, Function
 from graphtool.graph.graph import Graph
 from graphtool.graph.library import FunctionLibrary
@@ -19,7 +19,7 @@ from graphtool.graph.traversal import ancestors, descendants
 from graphtool.model.idle_functions import drop_functions
 from graphtool.model.resources import resource_of
 from graphtool.opdefs.attrs import NO_ATTRS
-from graphtool.ops.traits import ENTERS, PLACEHOLDERS, SWITCHES, V1_CONTROL_FLOW
+from graphtool.ops.traits import CONSTANTS, ENTERS, PLACEHOLDERS, SWITCHES, V1_CONTROL_FLOW, VARIABLES
 from graphtool.system.collector import collector_paused
 
 # A few functions that each call the next twice stand for any number of nodes, so the limit follows the file's size.
@@ -27,7 +27,7 @@ MAX_INLINED_NODES = 2_000_000
 _MAX_INLINED_BYTES = 2**32
 _FREE_NODES, _NODES_PER_BYTE = 25_000, 2
 _EDGES_PER_NODE, _BYTES_PER_NODE = 8, 512  # What costs later jobs as much as one more node.
-_NO_WORK = PLACEHOLDERS | {"Const", "VarHandleOp", *BOUNDARY_OPS}
+_NO_WORK = PLACEHOLDERS | CONSTANTS | VARIABLES | set(BOUNDARY_OPS)
 
 
 @collector_paused()
@@ -165,7 +165,7 @@ class _Body(NamedTuple):
         ends = [*function.results, function.effects]
         declared = [node for end in ends for node in end.control_inputs]
         reached = ancestors(ends)
-        stateful = [n for n in function.body if n not in reached and n.op not in _NO_WORK and _is_stateful(n)]
+        stateful = [n for n in function.body if n not in reached and n.op not in BOUNDARY_OPS and must_run(n)]
         reached |= ancestors(stateful, done=reached)
         has_routing = any(node.op in V1_CONTROL_FLOW for node in reached)
         is_malformed = any(len(result.inputs) != 1 for result in function.results) or function.body.missing_nodes()
@@ -174,10 +174,6 @@ class _Body(NamedTuple):
         nodes = [node for node in reached if node.op not in BOUNDARY_OPS]
         unused = {argument for argument in function.arguments if argument not in reached}
         return cls(function, nodes, [*declared, *stateful], unused, has_routing)
-
-
-def _is_stateful(node: Node) -> bool:
-    return node.spec is not None and node.spec.is_stateful
 
 
 def _routing(host: Graph) -> tuple[set[Node], set[str]]:

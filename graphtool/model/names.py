@@ -25,6 +25,7 @@ from graphtool.graph.traversal import ancestors
 from graphtool.model.inlining import inline_call
 from graphtool.model.resources import Resource, add_read, resources_used, top_level_resources
 from graphtool.model.signatures import SignatureTensors, default_signature_key, served_nodes, signature_keys
+from graphtool.ops.traits import IDENTITIES
 
 # Which side wins where an input and an output have one key.
 Side = Literal["inputs", "outputs"]
@@ -32,7 +33,7 @@ Side = Literal["inputs", "outputs"]
 # Calls that branch at every level execute a node any number of times.
 _MOST_PLACES = 50
 _PATHS_SHOWN = 10
-_INLINED_CALLS = ("Identity", "IdentityN", "NoOp")
+_INLINED_CALLS = IDENTITIES | {"NoOp"}
 
 
 class Place(NamedTuple):

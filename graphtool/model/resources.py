@@ -5,11 +5,8 @@ from typing import NamedTuple
 
 from graphtool.graph.graph import Graph
 from graphtool.graph.node import Node, Output
-from graphtool.ops.traits import VARIABLES
+from graphtool.ops.traits import ANONYMOUS_TABLES, VARIABLES
 from graphtool.tensors.dtypes import DType
-
-STATIC_TABLES = frozenset({"HashTable", "HashTableV2"})
-ASSIGNMENTS = frozenset({"Assign", "AssignVariableOp"})
 
 
 class Resource(NamedTuple):
@@ -38,7 +35,7 @@ def add_read(handle: Output, name: str | None = None, dtype: DType | None = None
 
 def anonymous_tables(nodes: Iterable[Node]) -> list[Node]:
     """Return the nodes that make a new, empty table each time they run."""
-    return [node for node in nodes if node.op.startswith("Anonymous") and "HashTable" in node.op]
+    return [node for node in nodes if node.op in ANONYMOUS_TABLES]
 
 
 def with_callees(graph: Graph, nodes: Collection[Node]) -> Iterator[Node]:

@@ -13,16 +13,15 @@ from graphtool.graph.graph import Graph
 from graphtool.graph.meta.collections import messages
 from graphtool.graph.names import split_name
 from graphtool.graph.node import Node, Output
+from graphtool.graph.routing import input_behind
 from graphtool.graph.traversal import ancestors
-from graphtool.model.resources import ASSIGNMENTS, Resource, resource_of, resources_used
-from graphtool.ops.traits import VARIABLES
+from graphtool.model.resources import Resource, resource_of, resources_used
+from graphtool.ops.traits import ASSIGNMENTS, RESHAPES, RESTORES, SAME_ELEMENTS, TABLE_IMPORTS, VARIABLES
 from graphtool.tensors import dtypes
 from graphtool.tensors.arrays import to_text
 from graphtool.tensors.codec import StoredTensor
 
-TABLE_IMPORTS = frozenset({"LookupTableImport", "LookupTableImportV2"})
-RESTORES = frozenset({"Restore", "RestoreSlice", "RestoreV2"})
-_PASSING_ON = frozenset({"Identity", "RefIdentity", "IdentityN", "Reshape", "PlaceholderWithDefault"})
+_PASSING_ON = SAME_ELEMENTS | {"PlaceholderWithDefault"}
 # Far more than any saver makes. Calls that branch at every level would otherwise be followed for ever.
 _MOST_CALLS = 100_000
 
@@ -144,10 +143,10 @@ class _SaverWalk:
 
 def _trace(output: Output, arguments: list[_Traced]) -> _Traced:
     is_reshaped, seen = False, set()
-    while output.node.op in _PASSING_ON and output.port < len(output.node.inputs) and output not in seen:
+    while (source := input_behind(output, _PASSING_ON)) and output not in seen:
         seen.add(output)
-        is_reshaped |= output.node.op == "Reshape"
-        output = output.node.inputs[output.port]
+        is_reshaped |= output.node.op in RESHAPES
+        output = source
     index = output.node.attrs.of_kind("index", "int", -1) if output.node.op == ARGUMENT else -1
     if 0 <= index < len(arguments):
         return arguments[index]._replace(is_reshaped=is_reshaped or arguments[index].is_reshaped)

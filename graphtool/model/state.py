@@ -21,6 +21,7 @@ from graphtool.model.saved_state import Saved, SavedTensor, listed_variables, sa
 from graphtool.model.signatures import served_nodes, signature_keys
 from graphtool.model.weights import CheckpointLike, Weights, may_have_checkpoint, opened, own_weights
 from graphtool.model.writing.saver import remove_savers
+from graphtool.ops.traits import UPDATES
 from graphtool.tensors.arrays import Array
 
 _STATISTIC = re.compile(r"(.*/)?(mean|variance)(_\d+)?")
@@ -112,7 +113,7 @@ def _refuse_baked(
 
 
 def _is_assigned_on_load(graph: Graph, resource: Resource) -> bool:
-    assignments = (node for node in ancestors(init_ops(graph)) if node.op.startswith("Assign") and node.inputs)
+    assignments = (node for node in ancestors(init_ops(graph)) if node.op in UPDATES and node.inputs)
     return any(resource_of(node.inputs[0].node) == resource for node in assignments)
 
 

@@ -9,6 +9,7 @@ from graphtool.graph.graph import Graph
 from graphtool.graph.node import Node, Output
 from graphtool.inference.engine import Inference
 from graphtool.opdefs.attrs import NO_ATTRS, Attrs
+from graphtool.ops.traits import NEEDS_FEED
 from graphtool.rewrite.constants import constant_attrs
 from graphtool.rewrite.draft import Draft
 from graphtool.tensors import dtypes
@@ -23,7 +24,7 @@ def cut_tensors(draft: Draft, cuts: list[Output], needed: Collection[Node], ends
     by_node: dict[Node, dict[int, Attrs]] = {}
     for tensor in cuts:
         by_node.setdefault(tensor.node, {})[tensor.port] = _placeholder_attrs(tensor, inference)
-    by_node = {node: ports for node, ports in by_node.items() if node.op not in ("Placeholder", "PlaceholderV2")}
+    by_node = {node: ports for node, ports in by_node.items() if node.op not in NEEDS_FEED}
     draft.cuts = [tensor.name for tensor in cuts]
     graph.redirect({}, {node: () for node in by_node if node not in needed})
     placeholders = [tensor.node for tensor in cuts if tensor.node not in by_node]

@@ -5,6 +5,7 @@ from functools import cached_property
 
 from graphtool.diagnostics import Diagnostic, Severity, listing
 from graphtool.graph.colocation import colocated_names, with_colocation_renamed
+from graphtool.graph.effects import must_run
 from graphtool.graph.function import BOUNDARY_OPS
 from graphtool.graph.graph import Graph
 from graphtool.graph.meta.collections import drop_object_graph
@@ -68,8 +69,7 @@ class Draft:
         """TensorFlow runs a function's stateful ops whether or not a result needs them."""
         if node in self.kept or node.graph is self.graph:
             return node in self.kept
-        spec = node.spec
-        return node.op in BOUNDARY_OPS or spec is None or (spec.is_stateful and not node.op.startswith("Random"))
+        return node.op in BOUNDARY_OPS or node.spec is None or must_run(node)
 
     def sweep(self, body: Graph, candidates: Collection[Node] | None = None) -> list[Node]:
         """Remove and return what is no longer needed: among the candidates and their ancestors, or else anywhere."""

@@ -1,6 +1,5 @@
 """Cutting out the part of a graph that lies between some tensors."""
 
-import re
 from collections.abc import Collection
 
 from graphtool.diagnostics import GraphError, listing
@@ -14,16 +13,13 @@ from graphtool.model.initializers import table_setup
 from graphtool.model.names import is_model, resolved
 from graphtool.model.resources import resources_used
 from graphtool.model.signatures import callable_signatures, put_signature
-from graphtool.ops.traits import ENTERS, PLACEHOLDERS, VARIABLES
+from graphtool.ops.traits import BATCH_GIVERS, BATCH_TAKERS, ENTERS, PLACEHOLDERS, VARIABLES
 from graphtool.rewrite.cutting import cut_tensors
 from graphtool.rewrite.draft import Draft
 from graphtool.rewrite.keeping import Elements, keep_outputs, keep_setup, names_of
 from graphtool.rewrite.outcome import Rewritten
 from graphtool.system.collector import collector_paused
 from graphtool.tensors import dtypes
-
-_TAKES_BATCH = re.compile(r"QueueDequeue(Many|UpTo)?(V2)?|IteratorGetNext(Sync)?")
-_GIVES_BATCH = re.compile(r"QueueEnqueue(Many)?(V2)?|MakeIterator")
 
 
 def extract(graph: Graph, outputs: Elements, inputs: Elements = (), *, signature: str | None = None) -> Graph:
@@ -104,14 +100,14 @@ def _needed(ends: list[Output], cuts: Collection[Output]) -> dict[Node, None]:
 
 def _unfilled_batches(needed: Collection[Node], ends: list[Output], cuts: Collection[Output]) -> list[Output]:
     """Nothing that stays would fill these queues and iterators, so reading them would block or fail."""
-    ops = {node.op for node in needed}
-    taking, giving = (set(filter(pattern.fullmatch, ops)) for pattern in (_TAKES_BATCH, _GIVES_BATCH))
-    if not taking:
+    if not any(node.op in BATCH_TAKERS for node in needed):
         return []
     filled = {
-        node.inputs[-1 if node.op == "MakeIterator" else 0] for node in needed if node.op in giving and node.inputs
+        node.inputs[-1 if node.op == "MakeIterator" else 0]
+        for node in needed
+        if node.op in BATCH_GIVERS and node.inputs
     }
-    takers = {node for node in needed if node.op in taking and node.inputs and node.inputs[0] not in filled}
+    takers = {node for node in needed if node.op in BATCH_TAKERS and node.inputs and node.inputs[0] not in filled}
     takers -= {end.node for end in ends}
     frames = Frames(ancestors(takers))
     read = (tensor for node in needed for tensor in node.inputs if tensor.node in takers and tensor not in cuts)

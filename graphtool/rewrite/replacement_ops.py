@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from graphtool.graph.node import Node, Output
-from graphtool.ops.traits import V1_CONTROL_FLOW
+from graphtool.ops.traits import FORWARDERS
 from graphtool.rewrite.draft import Draft
 from graphtool.rewrite.driver import apply_rules
 from graphtool.rewrite.rules import Become, Rule, as_op
@@ -29,7 +29,7 @@ def replace_removed_ops(draft: Draft) -> None:
         Rule(f"replaced the removed op {op}", [op], _REPLACEMENTS[op]) for op in sorted(ops & _REPLACEMENTS.keys())
     ]
     if not ops.isdisjoint(_ARRAYS):
-        carriers = {*_ARRAYS, *V1_CONTROL_FLOW, "Identity"}
+        carriers = {*_ARRAYS, *FORWARDERS}
         rules.append(Rule("moved to TensorArrayV3", carriers, _array_op))
     apply_rules(draft, rules)
 

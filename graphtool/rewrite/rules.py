@@ -10,8 +10,6 @@ from graphtool.matching import patterns
 from graphtool.matching.matcher import Match
 from graphtool.matching.tree import root_ops
 from graphtool.opdefs.registry import find_op
-from graphtool.opdefs.spec import Signature
-from graphtool.ops.traits import PLACEHOLDERS, V1_CONTROL_FLOW
 
 if TYPE_CHECKING:
     from graphtool.rewrite.walk import Walk
@@ -84,14 +82,3 @@ def as_op(node: Node, op: str, inputs: Sequence[Output] | None = None, **more: A
     assert spec is not None
     attrs = {name: value for name, value in declared_attrs(node).items() if name in spec.attr_kinds}
     return Become(op, node.inputs if inputs is None else inputs, attrs | more)
-
-
-def is_pure(signature: Signature) -> bool:
-    """Whether such a node's outputs follow from its inputs' values alone, and running it does nothing else."""
-    spec = signature.spec
-    if spec.is_stateful or spec.name in PLACEHOLDERS or spec.name in V1_CONTROL_FLOW or spec.name.startswith("_"):
-        return False
-    if spec.name == "ControlTrigger" or any("func" in kind for kind in spec.attr_kinds.values()):
-        return False
-    types = {*signature.input_dtypes, *signature.output_dtypes}
-    return not any(dtype.is_ref or dtype.kind in ("resource", "variant") for dtype in types)

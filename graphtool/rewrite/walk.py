@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property
 from typing import Any, TypeVar
 
+from graphtool.graph.effects import is_pure
 from graphtool.graph.function import ARGUMENT
 from graphtool.graph.graph import Graph
 from graphtool.graph.node import NewNode, Node, Output
@@ -14,7 +15,6 @@ from graphtool.opdefs.attrs import NO_ATTRS, Attrs
 from graphtool.ops.traits import ENTERS, PLACEHOLDERS, SWITCHES
 from graphtool.rewrite.constants import constant_attrs
 from graphtool.rewrite.draft import Draft
-from graphtool.rewrite.rules import is_pure
 from graphtool.tensors.arrays import Array, as_array
 from graphtool.tensors.dtypes import DType
 from graphtool.tensors.shapes import Shape
@@ -54,10 +54,16 @@ class Walk:
         return self._states[make]  # type: ignore[no-any-return]
 
     def is_pure(self, node: Node) -> bool:
+        """Whether a node only computes, and from values that a constant can hold. Private ops may work in place."""
         key = node.op, node.attrs
         if key not in self._purity:
             signature = node.find_signature()
-            self._purity[key] = signature is not None and node.op not in self.body.library and is_pure(signature)
+            self._purity[key] = (
+                signature is not None
+                and is_pure(signature)
+                and not (node.op in self.body.library or node.op.startswith("_"))
+                and all(dtype.kind != "variant" for dtype in (*signature.input_dtypes, *signature.output_dtypes))
+            )
         return self._purity[key]
 
     def is_routed(self, node: Node) -> bool:

@@ -4,21 +4,20 @@ from collections.abc import Callable, Sequence
 from functools import cache
 from typing import Any
 
+from graphtool.graph.effects import is_pure
 from graphtool.graph.node import Node
 from graphtool.opdefs.attrs import Attrs
 from graphtool.ops.binding import bind_kernel, keywords_of
 from graphtool.ops.context import KernelContext
 from graphtool.ops.families.basic import identities, sources
 from graphtool.ops.registry import Implementation, find_kernel
-from graphtool.ops.traits import MERGES, SWITCHES, V1_CONTROL_FLOW
+from graphtool.ops.traits import MERGES, NEEDS_FEED, SWITCHES, V1_CONTROL_FLOW
 from graphtool.ops.work import announcing_work
 from graphtool.runtime import functional
 from graphtool.runtime.planning.steps import Operation
 
 Bound = tuple[Callable[..., Sequence[Any]], Operation]
 
-NEEDS_FEED = frozenset({"Placeholder", "PlaceholderV2"})
-PYTHON_CALLBACKS = frozenset({"PyFunc", "PyFuncStateless", "EagerPyFunc"})
 _HANDING_ON = V1_CONTROL_FLOW - SWITCHES - MERGES
 _DOING_NOTHING = (identities.identity, identities.no_op, sources.placeholder_with_default)
 
@@ -63,11 +62,8 @@ class Kernels:
             kernel, signature = kernel_of(node), node.signature
             assert kernel is not None  # The checks before compiling have seen to that.
             context = self._context_of(node) if _needs_context(kernel) else None
-            types = (*signature.input_dtypes, *signature.output_dtypes)
-            has_state = signature.spec.is_stateful or any(dtype.is_ref or dtype.kind == "resource" for dtype in types)
-            is_pure = context is None and not has_state
             is_built_in = getattr(kernel, "__module__", "").startswith("graphtool.")
-            operation = Operation(signature, is_pure, is_built_in)
+            operation = Operation(signature, context is None and is_pure(signature), is_built_in)
             bound = announcing_work(bind_kernel(kernel, signature, context), signature), operation
             if context is None:
                 self._shared[node.op, node.attrs] = bound

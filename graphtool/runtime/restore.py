@@ -12,10 +12,11 @@ from graphtool.graph.node import Node, Output
 from graphtool.model.assets import asset_paths
 from graphtool.model.companions import checkpoint_prefix
 from graphtool.model.initializers import Setup, independent_setups, init_ops
-from graphtool.model.resources import ASSIGNMENTS, Resource, resources_used
+from graphtool.model.resources import Resource, resources_used
 from graphtool.model.weights import CheckpointLike, Weights, may_have_checkpoint, opened, own_checkpoint
 from graphtool.ops.families.state.variables import variable_cell
 from graphtool.ops.registry import find_kernel
+from graphtool.ops.traits import ASSIGNMENTS
 from graphtool.runtime.planning.compiler import Request
 from graphtool.runtime.planning.pruning import Pruned
 from graphtool.system.forking import ForkSafeLock

@@ -1,7 +1,8 @@
 """Which ops run."""
 
 from graphtool.opdefs.registry import bundled_ops, op_names
-from graphtool.runtime.kernels import PYTHON_CALLBACKS, can_run
+from graphtool.ops.traits import PYTHON_CALLBACKS
+from graphtool.runtime.kernels import can_run
 
 
 def running_ops() -> dict[str, bool]:

@@ -7,10 +7,8 @@ from graphtool.diagnostics import GraphError, listing
 from graphtool.graph.frames import Frame, Frames
 from graphtool.graph.node import Node, Output
 from graphtool.graph.traversal import ancestors, illegal_cycles
-from graphtool.ops.traits import ENTERS, EXITS, MERGES, NEXT_ITERATIONS, PLACEHOLDERS, VARIABLES
+from graphtool.ops.traits import ENTERS, EXITS, MERGES, NEXT_ITERATIONS, PLACEHOLDERS, STEP_RESOURCES, VARIABLES
 from graphtool.splice.replacements import Replacements
-
-_STEP_RESOURCES = ("TensorArray", "TensorArrayV2", "TensorArrayV3", "Stack", "StackV2", "TemporaryVariable")
 
 
 @cache
@@ -79,8 +77,8 @@ def _step_resources(node: Node, swaps: Replacements) -> Iterator[Node]:
         return
     handle: Output = node.inputs[0]
     for _ in range(len(node.graph)):  # Bounded, as a malformed graph may pass a handle round in a circle.
-        if handle in swaps.tensors or handle.node.op in _STEP_RESOURCES or not handle.node.inputs:
+        if handle in swaps.tensors or handle.node.op in STEP_RESOURCES or not handle.node.inputs:
             break
         handle = handle.node.inputs[0]
-    if handle not in swaps.tensors and handle.node.op in _STEP_RESOURCES:
+    if handle not in swaps.tensors and handle.node.op in STEP_RESOURCES:
         yield handle.node

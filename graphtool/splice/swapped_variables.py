@@ -4,8 +4,9 @@ from collections.abc import Mapping
 
 from graphtool.diagnostics import GraphError
 from graphtool.graph.node import NewNode, Node, Output
+from graphtool.ops.traits import FORWARDERS
 from graphtool.splice.replacements import Replacements
-from graphtool.splice.variable_reads import FORWARDERS, direct_read, needs_variable
+from graphtool.splice.variable_reads import direct_read, needs_variable
 from graphtool.tensors.dtypes import DType
 
 
@@ -22,8 +23,8 @@ def read_swapped_variables(copies: Mapping[Node, Node], swaps: Replacements) -> 
         if not slots or signature is None or not any(needs_variable(signature.input_dtypes[slot]) for slot in slots):
             continue
         dtype = now_values[original.inputs[slots[0]]]
-        if original.op in FORWARDERS:
-            clone.op, clone.attrs = clone.op.removeprefix("Ref"), clone.attrs.updated({"T": dtype})
+        if original.op in FORWARDERS and original.op != "IdentityN":
+            clone.op, clone.attrs = clone.op.replace("Ref", ""), clone.attrs.updated({"T": dtype})
             now_values |= {output: dtype for output in original.outputs if _is_variable(output)}
         else:
             constants += _read_directly(original, clone, dtype)

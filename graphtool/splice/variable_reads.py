@@ -4,12 +4,8 @@ from typing import NamedTuple
 
 from graphtool.graph.node import Node, Output
 from graphtool.opdefs.attrs import NO_ATTRS, Attrs
-from graphtool.ops.traits import V1_CONTROL_FLOW
 from graphtool.tensors import dtypes
 from graphtool.tensors.dtypes import DType
-
-# The ops that hand a variable on as they got it.
-FORWARDERS = V1_CONTROL_FLOW | {"Identity", "RefIdentity", "Snapshot", "StopGradient"}
 
 
 def needs_variable(dtype: DType) -> bool:

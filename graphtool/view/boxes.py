@@ -6,7 +6,19 @@ from graphtool.diagnostics import Severity, plural, printable
 from graphtool.graph.calls import called_functions
 from graphtool.graph.function import ARGUMENT, BOUNDARY_OPS, CONTROL_RESULT, RESULT
 from graphtool.graph.node import Node, Output
-from graphtool.ops.traits import CALLS, CASES, IFS, PLACEHOLDERS, V1_CONTROL_FLOW, VARIABLES, WHILES
+from graphtool.ops.traits import (
+    ASSIGNMENTS,
+    CALLS,
+    CASES,
+    CONSTANTS,
+    FORWARDERS,
+    IFS,
+    INITIALIZATION_TESTS,
+    PLACEHOLDERS,
+    V1_CONTROL_FLOW,
+    VARIABLES,
+    WHILES,
+)
 from graphtool.view.grouping import LAYER_OPS, Group
 from graphtool.view.scene import Item, Scene
 from graphtool.view.sheet import Box, Line
@@ -16,8 +28,7 @@ _MOST_LINES_OF_A_KIND = 4
 _MOST_VALUES = 4
 _BOUNDARY_NAMES = {ARGUMENT: "argument", RESULT: "result", CONTROL_RESULT: "must run"}
 _FLOW = V1_CONTROL_FLOW | CALLS | IFS | CASES | WHILES
-_DULL_OPS = V1_CONTROL_FLOW | {"Const", "Identity", "NoOp", "Fill", "Assign"}
-_DULL_OPS |= {"AssignVariableOp", "ReadVariableOp", "VarIsInitializedOp"}
+_DULL_OPS = FORWARDERS | CONSTANTS | ASSIGNMENTS | INITIALIZATION_TESTS | {"NoOp", "Fill", "ReadVariableOp"}
 
 
 def shortened(text: str, longest: int = _LONGEST_LINE) -> str:

@@ -7,10 +7,9 @@ from collections.abc import Hashable
 from graphtool.authoring.symbolic import Operation
 from graphtool.authoring.traced.func_graph import FuncGraph
 from graphtool.graph.calls import called_functions
-from graphtool.graph.effects import VARIABLE_READS
 from graphtool.graph.node import Node, Output
 from graphtool.graph.traversal import ancestors
-from graphtool.ops.traits import V1_CONTROL_FLOW
+from graphtool.ops.traits import V1_CONTROL_FLOW, VARIABLE_READS
 from graphtool.tensors import dtypes
 
 _WORLD = "world"  # What ops without a handle act on, such as Print and Assert.

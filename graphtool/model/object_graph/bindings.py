@@ -22,9 +22,10 @@ from graphtool.model.object_graph.reader import (
     signature_objects,
     traces_of,
 )
-from graphtool.model.resources import STATIC_TABLES, Resource, resource_of, resources_used, top_level_resources
+from graphtool.model.resources import Resource, resource_of, resources_used, top_level_resources
 from graphtool.model.signatures import SignatureTensors, find_output
 from graphtool.model.weights import Weights
+from graphtool.ops.traits import STATIC_TABLES
 from graphtool.tensors import dtypes
 
 # A table is one attribute that stands for two keys.

@@ -18,10 +18,10 @@ from graphtool.graph.node import Node, Output
 from graphtool.graph.traversal import ancestors
 from graphtool.model.resources import resource_of
 from graphtool.opdefs.attrs import Attrs
-from graphtool.ops.traits import NEXT_ITERATIONS, PLACEHOLDERS
+from graphtool.ops.traits import COPIES, GRADIENT_MARKS, IDENTITIES, NEXT_ITERATIONS, PLACEHOLDERS
 
 _IGNORED_ATTRS = ("_output_shapes", "_class", "_handle_dtypes", "_handle_shapes", "_has_manual_control_dependencies")
-_IDENTITIES = ("Identity", "IdentityN")
+_IDENTITIES = IDENTITIES - GRADIENT_MARKS - COPIES  # Those can change what a caller computes.
 # A function that is deeper than this, or whose inlined size is far above the library's, is hashed as it is written.
 _MOST_DEPTH = 50
 _MOST_GROWTH = 20

@@ -18,12 +18,12 @@ from graphtool.model.saved_state import SavedState, SavedTensor, saver_state, un
 from graphtool.model.signatures import served_nodes
 from graphtool.model.state import free_key, present_weights, trainable_variables
 from graphtool.model.writing.saver import add_saver, remove_savers, saver_ops
+from graphtool.ops.traits import V1_RESTORES
 from graphtool.tensors.arrays import boxed
 
 _OBJECT_KEY_END = f"{ATTRIBUTES}{VARIABLE_VALUE}"
 _MARK = ATTRIBUTES.strip("/")  # TensorFlow's loader splits a key where this first occurs, so a name must not add one.
 _TABLE_KEY_ENDS = ("-keys", "-values")
-_V1_RESTORES = ("Restore", "RestoreSlice")
 
 
 class CheckpointPlan:
@@ -82,7 +82,7 @@ class CheckpointPlan:
         if graph.meta is None or not graph.meta.saver_def.restore_op_name:
             return not self._entries
         restored = {resource: state.tensors for resource, state in saver_state(graph).items()}
-        is_v1 = any(node.op in _V1_RESTORES for node in ancestors(saver_ops(graph)))
+        is_v1 = any(node.op in V1_RESTORES for node in ancestors(saver_ops(graph)))
         return restored == {resource: state.tensors for resource, state in self.saved.items()} and not is_v1
 
     def replace_saver(self) -> None:

@@ -12,7 +12,7 @@ from graphtool.model.names import label
 from graphtool.model.signatures import served_nodes
 from graphtool.model.writing.saver import saver_ops
 from graphtool.opdefs.attrs import NO_ATTRS
-from graphtool.ops.traits import SWITCHES
+from graphtool.ops.traits import IDENTITIES, SWITCHES
 from graphtool.rewrite.draft import Draft
 from graphtool.rewrite.driver import apply_rules
 from graphtool.rewrite.recorded_shapes import have_one_shape
@@ -37,7 +37,7 @@ def bypass_nodes(draft: Draft, nodes: list[Node]) -> list[Node]:
     def propose(node: Node, _walk: Walk) -> Forward | None:
         return Forward(node.inputs) if node in chosen else None
 
-    apply_rules(draft, [Rule("bypassed", {"Identity", "RefIdentity"}, propose)], bodies)
+    apply_rules(draft, [Rule("bypassed", IDENTITIES, propose)], bodies)
     for body in bodies:
         draft.sweep(body, [node for node in sources if node in body])
     if chosen:

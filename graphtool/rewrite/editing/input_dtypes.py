@@ -6,16 +6,14 @@ from graphtool.diagnostics import GraphError
 from graphtool.graph.calls import call_sites, callee
 from graphtool.graph.function import RESULT
 from graphtool.graph.node import Node, Output
+from graphtool.graph.routing import output_beyond
+from graphtool.ops.traits import SAME_ELEMENTS, SHAPE_READERS
 from graphtool.rewrite.draft import Draft
 from graphtool.rewrite.editing.converted_inputs import Input
 from graphtool.rewrite.editing.targets import Targets
 from graphtool.tensors.dtypes import DType
 
-# They pass on the elements of their first input, of any dtype, unchanged.
-_CARRIERS = frozenset(
-    {"Identity", "Snapshot", "StopGradient", "EnsureShape", "Reshape", "ExpandDims", "Squeeze", "Transpose"}
-)
-_SHAPE_READERS = frozenset({"Shape", "Size", "Rank"})
+_CARRIERS = SAME_ELEMENTS | {"Transpose"}  # They pass on elements of any dtype unchanged.
 _CASTABLE = ("bool", "int", "float", "complex")
 
 
@@ -41,10 +39,6 @@ def _uses(tensor: Output) -> Iterator[tuple[Node, int]]:
     return ((edge.target, edge.slot) for edge in edges if edge.port == tensor.port)
 
 
-def _passed_on(node: Node, slot: int) -> Output | None:
-    return Output(node, slot) if node.op == "IdentityN" or (node.op in _CARRIERS and slot == 0) else None
-
-
 def _casts_to(node: Node, dtype: DType) -> bool:
     return node.op == "Cast" and node.attrs.get("DstT") is dtype
 
@@ -62,7 +56,7 @@ def _is_cast_back(start: Output, dtype: DType) -> bool:
                 message = f"the input is cast to {dtype} inside it, where its values cannot arrive unrounded"
                 raise GraphError("type-mismatch", message, barrier.location)
             is_found |= _casts_to(node, dtype)
-            following = [(passed, barrier)] if (passed := _passed_on(node, slot)) else []
+            following = [(passed, barrier)] if (passed := output_beyond(node, slot, _CARRIERS)) else []
             functions = [node.graph.function_name] if node.op == RESULT else []
             if node.op == RESULT:
                 returned.setdefault(node.graph.function_name, set()).add(node.attrs["index"])
@@ -86,7 +80,7 @@ def _carried(start: Output) -> list[Output]:
     """Return the tensors of one graph that hold the same elements, each after the one that it comes from."""
     tensors = [start]
     for tensor in tensors:  # It grows while it is read.
-        tensors += (passed for node, slot in _uses(tensor) if (passed := _passed_on(node, slot)))
+        tensors += (passed for node, slot in _uses(tensor) if (passed := output_beyond(node, slot, _CARRIERS)))
     return tensors
 
 
@@ -99,7 +93,7 @@ def _skip_rounding(draft: Draft, targets: Targets, converted: Output, fed: Outpu
     clones = {converted: fed}
     for tensor in _carried(converted):
         for node, slot in list(_uses(tensor)):
-            if (passed := _passed_on(node, slot)) is not None:
+            if (passed := output_beyond(node, slot, _CARRIERS)) is not None:
                 name = graph.unique_name(f"{node.name}/{fed.dtype}")
                 if node.op == "IdentityN":  # It stands for an inlined call, with all of its effects.
                     clone = graph.add_node(name, "Identity", [clones[tensor]], typed, [node])
@@ -109,6 +103,6 @@ def _skip_rounding(draft: Draft, targets: Targets, converted: Output, fed: Outpu
                 clones[passed] = Output(clone)
             elif _casts_to(node, fed.dtype):
                 graph.update_node(node, op="Identity", inputs=[clones[tensor]], attrs=typed)
-            elif node.op in _SHAPE_READERS:
+            elif node.op in SHAPE_READERS and len(node.inputs) == 1:
                 graph.update_node(node, inputs=[clones[tensor]], attrs=node.attrs.updated(typed))
     draft.sweep(graph, [tensor.node for pair in clones.items() for tensor in pair])

@@ -5,14 +5,14 @@ from collections.abc import Callable, Sequence
 from graphtool import proto
 from graphtool.graph.function import ARGUMENT
 from graphtool.graph.node import Node, Output
+from graphtool.graph.routing import input_behind
 from graphtool.inference.hints import recorded_shapes
 from graphtool.model.inlining import inline_calls
 from graphtool.model.names import label
 from graphtool.opdefs.attrs import NO_ATTRS
-from graphtool.ops.traits import CALLS
+from graphtool.ops.traits import BINARY, CALLS, IDENTITIES, UNARY
 from graphtool.rewrite.draft import Draft
 from graphtool.rewrite.driver import apply_rules
-from graphtool.rewrite.elementwise import BINARY, UNARY
 from graphtool.rewrite.rules import Become, Rule, as_op
 from graphtool.rewrite.walk import Walk
 from graphtool.splice.default_attrs import require_consumer_loads, strip_for_consumer
@@ -23,6 +23,7 @@ from graphtool.wellformed.consumer import Consumer, is_inert
 Has = Callable[..., bool]  # Whether the consumer has all of these ops.
 
 # These take the same inputs, and a subset of the attrs.
+_SAME_SHAPE = UNARY | IDENTITIES
 _SAME = {
     "AddV2": "Add",
     "CheckNumericsV2": "CheckNumerics",
@@ -125,10 +126,8 @@ def _have_one_shape(tensors: Sequence[Output], walk: Walk) -> bool:
 def _shape_source(tensor: Output, walk: Walk) -> Output:
     for _ in range(_STEPS):
         node = tensor.node
-        shaping = {source for source in node.inputs if node.op in UNARY or walk.shape(source) != ()}
-        if (node.op not in UNARY and node.op not in BINARY) or len(shaping) != 1:
-            break
-        tensor = shaping.pop()
+        shaping = {source for source in node.inputs if node.op in BINARY and walk.shape(source) != ()}
+        tensor = shaping.pop() if len(shaping) == 1 else input_behind(tensor, _SAME_SHAPE) or tensor
     return tensor
 
 

@@ -15,13 +15,13 @@ from graphtool.model.initializers import init_ops
 from graphtool.model.signatures import callable_signatures, repoint
 from graphtool.model.weights import declared_shape
 from graphtool.model.writing.saver import saver_ops
-from graphtool.ops.traits import VARIABLES
+from graphtool.ops.traits import ASSIGNMENTS, SAVES, VARIABLES
 from graphtool.rewrite.editing.targets import Targets
 from graphtool.splice.variable_reads import direct_read, held_dtype
 from graphtool.tensors import dtypes
 from graphtool.tensors.shapes import format_shape
 
-_WRITES = ("Assign", "AssignVariableOp", "Save", "SaveSlices", "SaveV2")
+_WRITES = ASSIGNMENTS | SAVES
 
 
 def is_variable(tensor: Output) -> bool:

@@ -18,11 +18,11 @@ from graphtool.graph.traversal import ancestors
 from graphtool.matching.constants import constant_behind
 from graphtool.opdefs.attrs import NO_ATTRS, Attrs
 from graphtool.opdefs.values import FunctionRef
-from graphtool.ops.traits import SWITCHES, WHILES
+from graphtool.ops.traits import FORWARDERS, INITIALIZATION_TESTS, SWITCHES, WHILES
 from graphtool.rewrite.freezing.lost_updates import Access, AccessOrder, joined
 from graphtool.rewrite.freezing.retyping import ABOUT_HANDLES, Slots, Value, retype_arg, retype_lists, taking_values
 from graphtool.rewrite.freezing.updates import is_update, whole_update
-from graphtool.splice.variable_reads import FORWARDERS, DirectRead, direct_read, needs_variable
+from graphtool.splice.variable_reads import DirectRead, direct_read, needs_variable
 from graphtool.tensors import dtypes
 from graphtool.tensors.dtypes import DType
 
@@ -121,7 +121,7 @@ class _Mender:
             return reading
         self.mended.append(node)
         first = next(iter(slots.values()))
-        if node.op in FORWARDERS or node.op == "IdentityN":
+        if node.op in FORWARDERS:
             self._forward(node, slots, first)
             return Access()
         if sites := [site for site in call_sites(node) if site.attr and site.role != "opaque"]:
@@ -228,12 +228,12 @@ def hand_on_value(node: Node, slots: Slots) -> None:
         return
     attrs = node.attrs.without(*ABOUT_HANDLES).updated({"T": next(iter(slots.values())).dtype})
     node.extra = b""  # It may record the handle's full type.
-    node.graph.update_node(node, op=node.op.removeprefix("Ref"), attrs=attrs)
+    node.graph.update_node(node, op=node.op.replace("Ref", ""), attrs=attrs)
 
 
 def read_value(node: Node, value: Value) -> bool:
     """Turn a node that only looks at a variable into one that looks at the value. Return whether it is such a node."""
-    if node.op in ("IsVariableInitialized", "VarIsInitializedOp"):
+    if node.op in INITIALIZATION_TESTS:
         _replace(
             node, "Const", NO_ATTRS.updated({"dtype": dtypes.bool_, "value": True}, {"value": "tensor"}), inputs=[]
         )

@@ -16,7 +16,7 @@ from graphtool.model.companions import has_siblings
 from graphtool.model.idle_functions import drop_functions
 from graphtool.model.inlining import inline_calls
 from graphtool.model.weights import CheckpointLike
-from graphtool.ops.traits import PLACEHOLDERS
+from graphtool.ops.traits import CONSTANTS, IDENTITIES, PLACEHOLDERS
 from graphtool.rewrite.editing.edits import remove_devices
 from graphtool.rewrite.freezing.constant_readers import Mended, mend_readers
 from graphtool.rewrite.freezing.inference_mode import Switched, statistics_updates, switch_to_inference
@@ -168,7 +168,7 @@ def _drop_idle_control_edges(graph: Graph) -> None:
     for node in ancestors(graph):
         if not idle.isdisjoint(node.control_inputs):
             graph.update_node(node, control_inputs=[source for source in node.control_inputs if source not in idle])
-        if node.op in ("Const", "Identity", "NoOp") and idle.issuperset(node.sources()):
+        if (node.op in CONSTANTS or node.op in IDENTITIES or node.op == "NoOp") and idle.issuperset(node.sources()):
             idle.add(node)
 
 

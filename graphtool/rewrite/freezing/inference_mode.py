@@ -14,7 +14,7 @@ from graphtool.matching.dropout import mask_threshold
 from graphtool.model.inlining import inline_calls
 from graphtool.model.names import label
 from graphtool.model.signatures import signature_tensors
-from graphtool.ops.traits import PLACEHOLDERS, VARIABLES
+from graphtool.ops.traits import DRAWS, PLACEHOLDERS, VARIABLES
 from graphtool.rewrite.constants import constant_attrs
 from graphtool.rewrite.draft import Draft
 from graphtool.rewrite.driver import apply_rules
@@ -37,7 +37,6 @@ from graphtool.tensors import dtypes
 from graphtool.tensors.arrays import Array, as_array
 
 _MAX_ROUNDS = 20  # Each resolves one level of nested conditionals.
-_DRAW = re.compile(r"^(Stateless|Stateful)?(Random(?!Get)|TruncatedNormal|Multinomial|StandardNormal|Uniform(Int)?$)")
 _NOISY_LAYER = re.compile(
     r"dropout|drop_?(path|connect)|stochastic_?depth|gaussian_?noise"
     r"|random_?(flip|rotation|zoom|crop|translation|contrast|brightness)",
@@ -131,7 +130,7 @@ def _drop_dropout(draft: Draft, ends: list[Node]) -> bool:
     """Return whether there was any that a feed could not have switched off."""
     graph, feeds = draft.graph, list[tuple[Node, float] | None]()
     before = contributors(ends)
-    draws = [node for node in before if _DRAW.match(node.op)]
+    draws = [node for node in before if node.op in DRAWS]
     seeds = [node for node in contributors(x.node for draw in draws for x in draw.inputs[1:]) if node.op in VARIABLES]
 
     def propose(node: Node, walk: Walk) -> Proposal | None:
@@ -153,14 +152,14 @@ def _drop_dropout(draft: Draft, ends: list[Node]) -> bool:
             elif node.op == "RngReadAndSkip" and feeds:  # It advances the generator of a draw that has gone.
                 state = as_array([0, 0, 0], dtypes.int64)
                 body.update_node(node, op="Const", inputs=[], attrs=constant_attrs(state, dtypes.int64))
-        unused = [node for node in body if node not in used and _DRAW.match(node.op) and body is graph]
+        unused = [node for node in body if node not in used and node.op in DRAWS and body is graph]
         body.redirect({}, {node: node.control_inputs for node in unused})  # An inlined call waits for its draws.
     return None in feeds
 
 
 def _judge_draws(draft: Draft, contributing: Collection[Node]) -> None:
     """Some models are meant to be random. But a layer's noise, or a mask on its values, is part of training."""
-    draws = [node for node in contributing if _DRAW.match(node.op)]
+    draws = [node for node in contributing if node.op in DRAWS]
     masked = (node for node in contributing if node.op == "Mul" and any(mask_threshold(x.node) for x in node.inputs))
     for node in [*(node for node in draws if _NOISY_LAYER.search(node.name)), *masked] if draws else ():
         hint = "export the model with training off, or go around the layer with `graphtool edit --swap`"

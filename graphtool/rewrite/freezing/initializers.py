@@ -12,8 +12,9 @@ from graphtool.graph.traversal import ancestors
 from graphtool.inference.engine import Inference
 from graphtool.model import initializers
 from graphtool.model.assets import asset_paths, asset_tensors
-from graphtool.model.resources import ASSIGNMENTS, Resource, resource_of, resources_used
+from graphtool.model.resources import Resource, resource_of, resources_used
 from graphtool.opdefs.attrs import NO_ATTRS
+from graphtool.ops.traits import ASSIGNMENTS, FILE_INITIALIZERS
 from graphtool.rewrite.constants import constant_attrs
 from graphtool.rewrite.freezing.updates import silence
 from graphtool.rewrite.freezing.values import table_contents
@@ -51,7 +52,7 @@ class Initializers:
     def finish(self, draft: Graph, ops: list[Node], outputs: list[Node]) -> Node | None:
         """Move the vocabularies into the graph, and return the one op that runs all of `ops`, if there are any."""
         for node in ancestors([*ops, *outputs]):
-            if node.op in initializers.FILE_INITIALIZERS and any(map(self._asset_in, ancestors([node.inputs[1].node]))):
+            if node.op in FILE_INITIALIZERS and any(map(self._asset_in, ancestors([node.inputs[1].node]))):
                 self._embed_vocabulary(node)
         if not ops:
             return None

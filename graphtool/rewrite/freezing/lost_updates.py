@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from graphtool.graph.node import Node
 from graphtool.graph.traversal import ancestors
-from graphtool.ops.traits import NEXT_ITERATIONS
+from graphtool.ops.traits import FUSED_BATCH_NORMS, NEXT_ITERATIONS
 
 Names = frozenset[str]
 
@@ -33,7 +33,7 @@ def _contributing(results: list[Node]) -> dict[Node, None]:
     """A fused batch norm that trains reads its moving statistics only to return them updated."""
 
     def is_training(node: Node) -> bool:
-        return node.op.startswith("FusedBatchNorm") and "Grad" not in node.op and node.attrs.get("is_training", True)
+        return node.op in FUSED_BATCH_NORMS and node.attrs.get("is_training", True)
 
     lean = ancestors(results, lambda node: [x.node for x in (node.inputs[:3] if is_training(node) else node.inputs)])
     if any(map(is_training, results)) or any(x.port and is_training(x.node) for node in lean for x in node.inputs):

@@ -12,17 +12,29 @@ from graphtool.diagnostics import GraphError, listing
 from graphtool.graph.function import ARGUMENT
 from graphtool.graph.graph import Graph
 from graphtool.graph.node import Node, Output
+from graphtool.graph.routing import input_behind
 from graphtool.graph.traversal import ancestors, descendants
 from graphtool.inference.engine import Inference
 from graphtool.matching.constants import constant_behind, elements_of
-from graphtool.ops.traits import ENTERS, FUSED_BATCH_NORMS, MERGES, PLACEHOLDERS, SWITCHES, VARIABLES
+from graphtool.ops.traits import (
+    ADDITIONS,
+    DIVISIONS,
+    ENTERS,
+    FUSED_BATCH_NORMS,
+    MERGES,
+    PLACEHOLDERS,
+    SAME_ELEMENTS,
+    SELECTS,
+    SWITCHES,
+    VARIABLES,
+)
 from graphtool.rewrite.constants import constant_attrs
 from graphtool.rewrite.freezing.updates import add_beside, silence, whole_update
 from graphtool.tensors import dtypes
 from graphtool.tensors.arrays import as_array
 
-_SAME_VALUES = SWITCHES | {"Identity", "Cast", "Squeeze", "Reshape", "ExpandDims", "StopGradient"}
-_READS = _SAME_VALUES | ENTERS | {"RefIdentity", "ReadVariableOp"}
+_SAME_VALUES = SWITCHES | SAME_ELEMENTS | {"Cast"}
+_READS = _SAME_VALUES | ENTERS | {"ReadVariableOp"}
 _ARITHMETIC: dict[str, Callable[[float, float], float]] = {
     "Add": operator.add,
     "AddV2": operator.add,
@@ -32,7 +44,8 @@ _ARITHMETIC: dict[str, Callable[[float, float], float]] = {
 }
 _REDUCTIONS = frozenset({"Mean", "Sum"})
 _IN_MOMENTS = {*_SAME_VALUES, *_ARITHMETIC, *_REDUCTIONS, *MERGES, "Square", "SquaredDifference", "Maximum", "Relu"}
-_IN_MOMENTS |= {"DivNoNan", "Reciprocal", "Neg", "Select", "SelectV2", "AddN"}
+_IN_MOMENTS |= {*DIVISIONS, *SELECTS, "Reciprocal", "Neg", "AddN"}
+_IN_MOMENTS -= {"IdentityN"}  # Its other inputs are no part of this output.
 _VARIANCE_SLOTS = {"Rsqrt": 0, "Sqrt": 0, "Pow": 0, "BatchNormWithGlobalNormalization": 2}
 _VARIANCE_SLOTS |= dict.fromkeys(FUSED_BATCH_NORMS, 4)
 _STEPS = 10  # From a variance back to its mean, or from either on to its update.
@@ -50,7 +63,7 @@ def variable_behind(tensor: Output) -> Node | None:
         node = tensor.node
         if node.op in VARIABLES or (node.op == ARGUMENT and tensor.dtype is dtypes.resource):
             return node
-        if not node.inputs or not (node.op in _READS or node.op == "IdentityN" or whole_update(node)):
+        if not node.inputs or not (node.op in _READS or whole_update(node)):
             break
         tensor = node.inputs[tensor.port if node.op == "IdentityN" else 0]
     return None
@@ -148,7 +161,7 @@ class _Converter:
         return is_single and node.signature.attrs["data_format"] == "NCHW" and variable_behind(scale) is None
 
     def _convert_plain(self, node: Node, padded: Output) -> bool:
-        terms = padded.node.inputs if padded.node.op in ("Add", "AddV2", "Maximum") else ()
+        terms = padded.node.inputs if padded.node.op in (*ADDITIONS, "Maximum") else ()
         candidates = [each for each in (padded, *map(_origin, terms)) if each.node in self._varying]
         if not candidates or not self._moves.keys().isdisjoint(candidates):
             return False
@@ -225,8 +238,7 @@ def _is_source_of_data(node: Node) -> bool:
 def _origin(tensor: Output) -> Output:
     """Return the first tensor with the same elements."""
     for _ in range(_STEPS):
-        if tensor.node.op in _SAME_VALUES | {"IdentityN"} and tensor.node.inputs:
-            tensor = tensor.node.inputs[tensor.port if tensor.node.op == "IdentityN" else 0]
+        tensor = input_behind(tensor, _SAME_VALUES) or tensor
     return tensor
 
 
@@ -286,8 +298,8 @@ def _is_average(update: Node, of: Output | Node) -> bool:
             return float(value.item()) if value.size == 1 and value.dtype.kind not in "Oc" else _UNKNOWN
         if steps and node.op in _ARITHMETIC and len(node.inputs) == 2:
             return _ARITHMETIC[node.op](*(evaluated(each, old, batch, steps - 1) for each in node.inputs))
-        if steps and node.inputs and (node.op in _SAME_VALUES or node.op == "IdentityN"):
-            return evaluated(node.inputs[tensor.port if node.op == "IdentityN" else 0], old, batch, steps - 1)
+        if steps and (source := input_behind(tensor, _SAME_VALUES)):
+            return evaluated(source, old, batch, steps - 1)
         return _UNKNOWN
 
     def updated(old: float, batch: float) -> float:

@@ -16,15 +16,15 @@ from graphtool.graph.graph import Graph
 from graphtool.graph.node import Node, Output
 from graphtool.graph.traversal import ancestors
 from graphtool.model.resources import Resource
-from graphtool.ops.traits import CALLS, CASES, ENTERS, IFS, SWITCHES, WHILES
+from graphtool.ops.traits import CALLS, CASES, COPIES, ENTERS, FORWARDERS, IFS, SWITCHES, WHILES
 from graphtool.rewrite.freezing.constant_readers import hand_on_value, read_value
 from graphtool.rewrite.freezing.interface import as_node_name
 from graphtool.rewrite.freezing.retyping import Value, retype_arg, retype_lists, taking_values
 from graphtool.rewrite.freezing.updates import add_beside, compute_update, is_update
 from graphtool.rewrite.freezing.values import Embedded
 from graphtool.rewrite.freezing.variable_uses import Precedence, Route, Uses, Writers, takes_variable
-from graphtool.splice.variable_reads import FORWARDERS
 
+_SHARING = FORWARDERS - COPIES  # Their output is their input's buffer.
 _MAX_NESTING = 50
 _MAX_COPIES = 10_000
 
@@ -181,7 +181,7 @@ class _Timeline:
         self._uses, self._value = uses, value
         if uses.untraced:
             _refuse(uses.untraced[0], value, "a v1 loop or branch hands the variable itself on")
-        self._sharers = {node: _sharers_of(node) for node in uses.takers if node.op in FORWARDERS}
+        self._sharers = {node: _sharers_of(node) for node in uses.takers if node.op in _SHARING}
         sharers = (sharer for each in self._sharers.values() for sharer in each)
         self._order = Precedence([*uses.takers, *sharers])
         self.updates = dict.fromkeys(sorted(updates, key=self._order.rank))
@@ -236,5 +236,5 @@ def _sharers_of(snapshot: Node) -> list[Node]:
         for reader in (edge.target for edge in node.graph.out_edges(node) if edge.port >= 0):
             if reader not in seen:
                 seen.add(reader)
-                (queue if reader.op in FORWARDERS else sharers).append(reader)
+                (queue if reader.op in _SHARING else sharers).append(reader)
     return sharers

@@ -4,15 +4,25 @@ from collections.abc import Collection, Iterable
 
 from graphtool.graph.calls import call_sites, reachable_functions
 from graphtool.graph.node import Node, Output
+from graphtool.graph.routing import input_behind
 from graphtool.graph.traversal import ancestors
-from graphtool.ops.traits import FUSED_BATCH_NORMS, IFS, MERGES, PLACEHOLDERS, SWITCHES, VARIABLES
+from graphtool.ops.traits import (
+    ENTERS,
+    FUSED_BATCH_NORMS,
+    IFS,
+    MERGES,
+    PLACEHOLDERS,
+    SAME_ELEMENTS,
+    SWITCHES,
+    VARIABLES,
+)
 from graphtool.rewrite.draft import Draft
 from graphtool.rewrite.freezing.moving_statistics import is_moving_average
 from graphtool.rewrite.passes.training import drop_dropout, is_flag_name
 from graphtool.rewrite.walk import Walk
 from graphtool.tensors import dtypes
 
-_HANDING_ON = SWITCHES | {"Identity", "Squeeze", "ReadVariableOp", "Enter"}
+_HANDING_ON = SWITCHES | ENTERS | SAME_ELEMENTS | {"ReadVariableOp", "LogicalNot"}
 _STEPS = 16
 
 
@@ -40,11 +50,11 @@ def _may_be_flag(node: Node) -> bool:
 
 def _flag_behind(predicate: Output) -> tuple[Node, bool] | None:
     """Return the flag, and whether the predicate is its negation."""
-    node, is_negated = predicate.node, False
+    tensor, is_negated = predicate, False
     for _ in range(_STEPS):
-        if node.inputs and (node.op in _HANDING_ON or node.op == "LogicalNot"):
-            node, is_negated = node.inputs[0].node, is_negated != (node.op == "LogicalNot")
-    return (node, is_negated) if _may_be_flag(node) else None
+        if source := input_behind(tensor, _HANDING_ON):
+            tensor, is_negated = source, is_negated != (tensor.node.op == "LogicalNot")
+    return (tensor.node, is_negated) if _may_be_flag(tensor.node) else None
 
 
 class _Judge:

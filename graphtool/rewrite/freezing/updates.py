@@ -4,12 +4,11 @@ from typing import Any
 
 from graphtool.graph.node import Node, Output
 from graphtool.opdefs.attrs import NO_ATTRS
+from graphtool.ops.traits import UPDATES
 from graphtool.rewrite.constants import constant_attrs
-from graphtool.splice.variable_reads import needs_variable
 from graphtool.tensors import dtypes
 from graphtool.tensors.arrays import as_array
 
-_UPDATES = ("Assign", "Apply", "SparseApply", "Scatter", "StridedSliceAssign", "DestroyResourceOp")
 _WHOLE = {"Assign": "Identity", "AssignAdd": "Add", "AssignSub": "Sub"}
 _SCATTERS = ("Update", "Add", "Sub", "Min", "Max")
 _SLICE_ATTRS = ("Index", "begin_mask", "end_mask", "ellipsis_mask", "new_axis_mask", "shrink_axis_mask")
@@ -17,8 +16,7 @@ _SLICE_ATTRS = ("Index", "begin_mask", "end_mask", "ellipsis_mask", "new_axis_ma
 
 def is_update(node: Node) -> bool:
     """Whether a node changes the variables that it is given, and only then gives anything."""
-    signature = node.find_signature() if node.op.removeprefix("Resource").startswith(_UPDATES) else None
-    return signature is not None and any(map(needs_variable, signature.input_dtypes))
+    return node.op in UPDATES and node.find_signature() is not None
 
 
 def whole_update(node: Node) -> str | None:

@@ -8,9 +8,9 @@ from graphtool.graph.function import RESULT
 from graphtool.graph.graph import Graph
 from graphtool.graph.node import Node, Output
 from graphtool.graph.traversal import ancestors, descendants
-from graphtool.ops.traits import ENTERS, SWITCHES, V1_CONTROL_FLOW, WHILES
+from graphtool.ops.traits import ENTERS, FORWARDERS, SWITCHES, V1_CONTROL_FLOW, WHILES
 from graphtool.rewrite.freezing.updates import is_update
-from graphtool.splice.variable_reads import FORWARDERS, needs_variable
+from graphtool.splice.variable_reads import needs_variable
 
 # The outputs of the v1 Switch and Enter nodes by which a tensor came into its branch or loop, outermost first.
 Route = tuple[Output, ...]
@@ -44,7 +44,7 @@ class Uses:
         if not takes_variable(node, slot):
             self.takers.setdefault(node, []).append(slot)
             return {}
-        if node.op not in FORWARDERS and node.op != "IdentityN":
+        if node.op not in FORWARDERS:
             self.takers.setdefault(node, []).append(slot)
             ports = [slot] if node.op in WHILES else [0] if is_update(node) and node.outputs and not slot else []
             return {Output(node, port): route for port in ports}

@@ -8,8 +8,8 @@ from graphtool.graph.node import Node, Output
 from graphtool.matching.constants import SMALL_BYTES, constant_behind, elements_of
 from graphtool.ops.binding import KERNEL_FAILURES, apply_shape_rule, bind_kernel, keywords_of
 from graphtool.ops.facts import Fact
-from graphtool.ops.families.basic.identities import IDENTITIES
 from graphtool.ops.registry import find_kernel, find_shape_rule
+from graphtool.ops.traits import CONSTANTS, IDENTITIES, SHAPE_READERS
 from graphtool.ops.work import announcing_work
 from graphtool.rewrite.budget import within_budget
 from graphtool.rewrite.constants import constant_attrs
@@ -20,8 +20,7 @@ from graphtool.tensors.arrays import Array
 from graphtool.tensors.limits import current_tensor_limit, tensor_limit
 from graphtool.tensors.shapes import element_count
 
-_NEVER = frozenset({"Const", "HostConst", "IdentityN", "Dequantize", *IDENTITIES})
-_SHAPE_READERS = frozenset({"Shape", "ShapeN", "Size", "Rank"})
+_NEVER = CONSTANTS | IDENTITIES | {"Dequantize"}
 _LARGE_FOLDS = 64  # All folds together may add this many times the limit.
 _WORKING_BYTES = 2**30  # Intermediate values are held until the walk ends.
 _COMPACT_ELEMENTS = 256
@@ -97,7 +96,7 @@ class _Folder:
 def _from_shapes(node: Node, walk: Walk) -> list[Array] | None:
     """Sizes that inference knows. The tensor that has them then need not be computed, so it must be plain."""
     source = node.inputs[0].node
-    if not (node.op in _SHAPE_READERS or source.op in _SHAPE_READERS) or not walk.is_plain(node):
+    if not (node.op in SHAPE_READERS or source.op in SHAPE_READERS) or not walk.is_plain(node):
         return None
     values = [walk.inference.fact(Output(node, port)).value for port in range(len(node.signature.output_dtypes))]
     known = [value for value in values if value is not None]

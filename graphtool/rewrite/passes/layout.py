@@ -9,8 +9,7 @@ from itertools import dropwhile
 from typing import Any
 
 from graphtool.graph.node import Node, Output
-from graphtool.ops.traits import FUSED_BATCH_NORMS
-from graphtool.rewrite.elementwise import BINARY, UNARY
+from graphtool.ops.traits import BINARY, ELEMENTWISE, FUSED_BATCH_NORMS, IDENTITIES
 from graphtool.rewrite.rules import Become, Forward, declared_attrs, rule
 from graphtool.rewrite.walk import Walk
 from graphtool.tensors import dtypes
@@ -52,7 +51,7 @@ def convert_layer(node: Node, walk: Walk) -> Become | Forward | None:
     return _replaced(node, walk, rank, inputs, changed | {"data_format": _LAST[attrs["data_format"]]})
 
 
-@rule(_CHANGE, UNARY | BINARY | {"AddN", "ConcatV2", "Pad"})
+@rule(_CHANGE, ELEMENTWISE | (IDENTITIES - {"IdentityN"}) | {"AddN", "ConcatV2", "Pad"})
 def follow_layout(node: Node, walk: Walk) -> Become | Forward | None:
     """Only where the other operands are channels-last already, or constant."""
     converted = walk.state(_Converted)

@@ -12,7 +12,7 @@ from graphtool.matching.constants import elements_of
 from graphtool.model.idle_functions import pinned_functions
 from graphtool.model.names import label
 from graphtool.opdefs.attrs import NO_ATTRS, Attrs
-from graphtool.ops.traits import PLACEHOLDERS, SWITCHES
+from graphtool.ops.traits import DRAWS, PLACEHOLDERS, SWITCHES
 from graphtool.rewrite.constants import constant_attrs
 from graphtool.rewrite.draft import Draft
 from graphtool.rewrite.freezing.retyping import retype_arg
@@ -22,7 +22,7 @@ from graphtool.tensors.dtypes import DType
 
 _NARROW = (dtypes.float16, dtypes.bfloat16)
 # What these give depends on the type's bits. A seeded draw would be another one.
-_BOUND_TO_TYPE = PLACEHOLDERS | {"Bitcast", "NextAfter"}
+_BOUND_TO_TYPE = PLACEHOLDERS | DRAWS | {"Bitcast", "NextAfter"}
 _CONTAINERS = ("TensorList", "EmptyTensorList", "TensorArray", "Stack")
 _ABOUT_GRADIENTS = ("backward_function_name", "forward_function_name")
 
@@ -159,7 +159,7 @@ def _stays(node: Node) -> bool:
     signature = node.signature
     if node.op.startswith(_CONTAINERS):
         return False
-    if node.op in _BOUND_TO_TYPE or signature.spec.is_stateful or node.op.startswith("Stateless"):
+    if node.op in _BOUND_TO_TYPE or signature.spec.is_stateful:
         return True
     if node.op == "Identity" and node.inputs and node.inputs[0].dtype.is_ref:
         return True

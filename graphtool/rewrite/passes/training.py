@@ -4,10 +4,20 @@ import math
 import re
 
 from graphtool.graph.node import Node, Output
+from graphtool.graph.routing import input_behind
 from graphtool.matching.constants import constant_behind, elements_of
-from graphtool.matching.dropout import DIVISIONS, DROPOUT, Threshold, mask_threshold
+from graphtool.matching.dropout import DROPOUT, Threshold, mask_threshold
 from graphtool.matching.matcher import Match
-from graphtool.ops.traits import FUSED_BATCH_NORMS, IFS, PLACEHOLDERS, SWITCHES
+from graphtool.ops.traits import (
+    DIVISIONS,
+    ENTERS,
+    FUSED_BATCH_NORMS,
+    IFS,
+    NUMERIC_CHECKS,
+    PLACEHOLDERS,
+    SAME_ELEMENTS,
+    SWITCHES,
+)
 from graphtool.rewrite.constants import constant_attrs
 from graphtool.rewrite.interface import retire_input
 from graphtool.rewrite.rules import Become, Forward, declared_attrs, rule
@@ -16,7 +26,8 @@ from graphtool.tensors import dtypes
 from graphtool.tensors.arrays import as_array
 
 _FLAG_NAME = re.compile(r"(?:^|[/_])(?:(?:is_?)?train(?:ing)?|phase|train(?:ing)?_?(?:mode|flag))(?:_\d+)?$", re.I)
-_ARITHMETIC = ("Sub", "Cast", "Identity", "Enter", *DIVISIONS)
+_SAME_VALUE = ENTERS | SAME_ELEMENTS | {"Cast"}
+_ARITHMETIC = _SAME_VALUE | DIVISIONS | {"Sub"}
 _IDLE = {"rate": 0, "keep": 1, "factor": 1, "span": 1, "low": 0}  # With these captures, dropout does nothing.
 _STEPS = 4  # From a scale back to the rate, as in 1 / cast(1 - rate).
 
@@ -35,14 +46,15 @@ def drop_dropout(node: Node, walk: Walk) -> Forward | None:
 def idle_feed(dropout: Node) -> tuple[Node, float] | None:
     """Return the placeholder that sets a dropout's rate, and the value for it with which nothing is dropped."""
     threshold = next(filter(None, (mask_threshold(tensor.node) for tensor in dropout.inputs[:2])))
-    node, value = threshold.tensor.node, float(not threshold.is_rate)
+    tensor, value = threshold.tensor, float(not threshold.is_rate)
     for _ in range(_STEPS):
+        node = tensor.node
         whole = elements_of(constant_behind(node.inputs[0], routed=True)) if node.op == "Sub" else None
         if whole is not None and whole.tolist() == 1:
-            node, value = node.inputs[1].node, 1 - value
-        elif node.op in ("Cast", "Identity", "Enter", *SWITCHES):
-            node = node.inputs[0].node
-    return (node, value) if node.op in PLACEHOLDERS else None
+            tensor, value = node.inputs[1], 1 - value
+        else:
+            tensor = input_behind(tensor, _SAME_VALUE | SWITCHES) or tensor
+    return (tensor.node, value) if tensor.node.op in PLACEHOLDERS else None
 
 
 def is_flag_name(name: str) -> bool:
@@ -93,10 +105,10 @@ def _nearby(tensor: Output) -> dict[Node, None]:
     return nodes
 
 
-@rule("dropped asserts", {"Assert", "CheckNumerics", "CheckNumericsV2", "Merge", "Identity", *IFS})
+@rule("dropped asserts", {"Assert", "Merge", "Identity", *NUMERIC_CHECKS, *IFS})
 def drop_assert(node: Node, walk: Walk) -> Forward | Become | None:
     """`tf.debugging` puts an Assert in a conditional named AssertGuard, which goes too unless its value is read."""
-    if node.op.startswith("CheckNumerics"):
+    if node.op in NUMERIC_CHECKS:
         return Forward(node.inputs)
     if node.op in IFS:
         is_guard = "AssertGuard" in node.name and [tensor.dtype for tensor in node.outputs] == [dtypes.bool_]

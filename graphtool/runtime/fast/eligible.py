@@ -2,41 +2,30 @@
 
 from collections.abc import Container
 
-from graphtool.ops.traits import FUSED_BATCH_NORMS
+from graphtool.ops.traits import (
+    CONVOLUTIONS,
+    ELEMENTWISE,
+    FUSED_BATCH_NORMS,
+    MATRIX_PRODUCTS,
+    REDUCTIONS,
+    RESHAPES,
+    SELECTS,
+    SHAPE_READERS,
+)
 from graphtool.runtime.planning.steps import Step, Value
 
-MATRIX_PRODUCTS = frozenset({"MatMul", "BatchMatMul", "BatchMatMulV2", "BatchMatMulV3"})
-CONVOLUTIONS = frozenset({"Conv2D", "DepthwiseConv2dNative"})
 PRODUCTS = MATRIX_PRODUCTS | CONVOLUTIONS
-SHAPE_READERS = frozenset({"Rank", "Shape", "ShapeN", "Size"})
 # Their kernels never look at the elements, and return views where they can.
-VIEWS = frozenset(
-    {
-        "EnsureShape",
-        "ExpandDims",
-        "Reshape",
-        "Slice",
-        "Split",
-        "SplitV",
-        "Squeeze",
-        "StridedSlice",
-        "Transpose",
-        "Unpack",
-    }
-)
+VIEWS = RESHAPES | {"Slice", "Split", "SplitV", "StridedSlice", "Transpose", "Unpack"}
 
-_ARITHMETIC = "Add AddN AddV2 BiasAdd Div FloorDiv FloorMod Maximum Minimum Mul Pow RealDiv SquaredDifference Sub"
-_FUNCTIONS = "Abs Cast Ceil Cos Erf Erfc Exp Floor Log Log1p Neg Reciprocal Round Rsqrt Sign Sin Sqrt Square"
-_ACTIVATIONS = "Elu LeakyRelu LogSoftmax Relu Relu6 Selu Sigmoid Softmax Softplus Softsign Tanh"
-_LOGIC = "Equal Greater GreaterEqual Less LessEqual LogicalAnd LogicalNot LogicalOr NotEqual Select SelectV2"
-_OTHERS = "AvgPool DepthToSpace Einsum LRN MaxPool OnesLike Pack SpaceToDepth ZerosLike"
-_AFTER_THE_FIRST = "All Any ArgMax ArgMin Max Mean Min MirrorPad Pad Prod ResizeBilinear ResizeNearestNeighbor Sum Tile"
+_OTHERS = "AddN AvgPool BiasAdd DepthToSpace Einsum LogSoftmax LRN MaxPool Pack Softmax SpaceToDepth"
+_AFTER_THE_FIRST = "ArgMax ArgMin MirrorPad Pad ResizeBilinear ResizeNearestNeighbor Tile"
 
 # For each op, the inputs whose values decide the result's shape.
 SHAPING_INPUTS: dict[str, slice] = {
-    **dict.fromkeys(" ".join((_ARITHMETIC, _FUNCTIONS, _ACTIVATIONS, _LOGIC, _OTHERS)).split(), slice(0)),
+    **dict.fromkeys((*_OTHERS.split(), *ELEMENTWISE, *SELECTS), slice(0)),
     **dict.fromkeys(PRODUCTS | FUSED_BATCH_NORMS | SHAPE_READERS, slice(0)),
-    **dict.fromkeys((*_AFTER_THE_FIRST.split(), *VIEWS), slice(1, None)),
+    **dict.fromkeys((*_AFTER_THE_FIRST.split(), *REDUCTIONS, *VIEWS), slice(1, None)),
     "ConcatV2": slice(-1, None),
     "Split": slice(1),
 }

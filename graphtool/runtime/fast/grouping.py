@@ -3,13 +3,14 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from graphtool.ops.traits import VARIABLES
 from graphtool.runtime.fast.eligible import PRODUCTS, can_join, is_static, op_of
 from graphtool.runtime.fast.region import Region
 from graphtool.runtime.fast.shortcuts import shortcut
 from graphtool.runtime.fast.workspace import Blocks
 from graphtool.runtime.planning.steps import Step, Value, free_values, read_ref
 
-_VARIABLE_READS = frozenset({"ReadVariableOp", "VarHandleOp", "Variable", "VariableV2"})
+_VARIABLE_READS = VARIABLES | {"ReadVariableOp"}
 
 
 def with_regions(steps: Sequence[Step], results: Sequence[Value], blocks: Blocks) -> list[Step]:

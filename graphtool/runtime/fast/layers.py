@@ -10,15 +10,15 @@ import numpy as np
 
 from graphtool.ops.affine import merged_affine
 from graphtool.ops.families.nn.windows import Window, sliding_of
-from graphtool.ops.traits import FUSED_BATCH_NORMS
-from graphtool.runtime.fast.eligible import CONVOLUTIONS, PRODUCTS, op_of
+from graphtool.ops.traits import ADDITIONS, CONVOLUTIONS, FUSED_BATCH_NORMS
+from graphtool.runtime.fast.eligible import PRODUCTS, op_of
 from graphtool.runtime.fast.trace import Trace
 from graphtool.runtime.planning.steps import Step, Value
 from graphtool.tensors.arrays import Array
 
 UNBOUNDED = (-inf, inf)
 _BOUNDS = {"Relu": (0, inf), "Relu6": (0, 6)}
-_SUMS = ("Add", "AddV2", "BiasAdd")
+_SUMS = ADDITIONS | {"BiasAdd"}
 
 
 @dataclass(eq=False)

@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from graphtool.ops.traits import CONVOLUTIONS, MATRIX_PRODUCTS
 from graphtool.runtime.fast.contractions import as_matrix_product
-from graphtool.runtime.fast.eligible import CONVOLUTIONS, MATRIX_PRODUCTS, VIEWS, is_static, op_of
+from graphtool.runtime.fast.eligible import VIEWS, is_static, op_of
 from graphtool.runtime.planning.program import Program
 from graphtool.runtime.planning.steps import Step, Value
 from graphtool.tensors.arrays import Array

@@ -5,12 +5,11 @@ from math import prod
 
 from graphtool.graph.calls import call_sites
 from graphtool.graph.node import Node, Output
+from graphtool.graph.routing import output_beyond
 from graphtool.inference.engine import Inference
+from graphtool.ops.traits import EXAMPLE_PARSERS, SAME_ELEMENTS
 from graphtool.tensors.arrays import to_text
 from graphtool.tensors.dtypes import DType
-
-_PARSERS = frozenset({"ParseExample", "ParseExampleV2", "ParseSingleExample"})
-_PASSING_ON = frozenset({"Identity", "Reshape", "ExpandDims", "Squeeze"})
 
 
 def example_parsers(tensor: Output) -> list[Node]:
@@ -20,7 +19,7 @@ def example_parsers(tensor: Output) -> list[Node]:
         for _, port, reader, slot in holder.graph.out_edges(holder.node):
             if port != holder.port:
                 continue
-            if reader.op in _PARSERS and slot == 0 and reader.find_signature():
+            if reader.op in EXAMPLE_PARSERS and slot == 0 and reader.find_signature():
                 parsers.append(reader)
             onward = [each for each in _passed_to(reader, slot) if each not in seen]
             seen.update(onward)
@@ -29,8 +28,8 @@ def example_parsers(tensor: Output) -> list[Node]:
 
 
 def _passed_to(reader: Node, slot: int) -> list[Output]:
-    if reader.op in _PASSING_ON and slot == 0:
-        return [Output(reader)]
+    if passed := output_beyond(reader, slot, SAME_ELEMENTS):
+        return [passed]
     library, arguments = reader.graph.library, []
     for site in call_sites(reader):
         if slot in site.slots and site.function.name in library:

@@ -8,10 +8,10 @@ import numpy as np
 from graphtool.diagnostics import GraphError, OpError
 from graphtool.graph.graph import ElementLike, Graph
 from graphtool.graph.node import Node, Output
+from graphtool.ops.traits import NEEDS_FEED
 from graphtool.runtime.feeding.example_feeds import example_parsers, required_features
 from graphtool.runtime.feeding.examples import serialized_example
 from graphtool.runtime.feeding.feeds import StaticShapes
-from graphtool.runtime.kernels import NEEDS_FEED
 from graphtool.runtime.planning.pruning import Pruned
 from graphtool.tensors import dtypes
 from graphtool.tensors.arrays import Array, to_bytes

@@ -7,7 +7,8 @@ from graphtool.graph.calls import called_functions
 from graphtool.graph.function import Function
 from graphtool.graph.node import Node
 from graphtool.opdefs.values import FunctionRef
-from graphtool.runtime.kernels import NEEDS_FEED, PYTHON_CALLBACKS, can_run
+from graphtool.ops.traits import NEEDS_FEED, PYTHON_CALLBACKS
+from graphtool.runtime.kernels import can_run
 from graphtool.runtime.planning.pruning import Pruned
 from graphtool.tensors.shapes import format_shape
 from graphtool.wellformed.structure import NodeChecker, cycle_faults

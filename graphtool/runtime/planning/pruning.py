@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
+from graphtool.graph.effects import must_run
 from graphtool.graph.function import BOUNDARY_OPS, Function
 from graphtool.graph.graph import Graph
 from graphtool.graph.node import Node, Output
@@ -30,9 +31,9 @@ class Pruned:
 
     @classmethod
     def of_function(cls, function: Function) -> "Pruned":
-        """A call also runs the function's declared effects and, as in TensorFlow, every stateful node."""
+        """A call also runs the function's declared effects and, as in TensorFlow, its stateful nodes."""
         inner = (node for node in function.body if node.op not in BOUNDARY_OPS)
-        targets = [node for node in inner if node.spec is not None and node.spec.is_stateful]
+        targets = [node for node in inner if must_run(node)]
         targets += [node for end in (function.effects, *function.results) for node in end.control_inputs]
         results = [output for result in function.results for output in result.inputs]
         return cls(function.body, list(map(Output, function.arguments)), results, targets)

@@ -12,13 +12,12 @@ from graphtool.inference.engine import Inference
 from graphtool.inference.hints import recorded_shapes
 from graphtool.opdefs.attrs import NO_ATTRS, Attrs
 from graphtool.ops.facts import Fact
-from graphtool.ops.traits import ENTERS, EXITS, NEXT_ITERATIONS
+from graphtool.ops.traits import CONSTANTS, ENTERS, EXITS, NEXT_ITERATIONS
 from graphtool.tensors.codec import StoredTensor, check_tensor
 from graphtool.tensors.limits import check_allocation
 from graphtool.validate.grouping import grouped, warning
 from graphtool.wellformed.structure import structure_faults
 
-_CONSTANTS = frozenset({"Const", "HostConst"})
 _SHAPE_CURE = "`graphtool inspect --node` shows where its input shapes come from"
 
 
@@ -100,7 +99,7 @@ def _unknown_attrs(node: Node) -> list[Diagnostic]:
 
 
 def _constant_fault(node: Node) -> Diagnostic | None:
-    if node.op not in _CONSTANTS or node.find_signature() is None:
+    if node.op not in CONSTANTS or node.find_signature() is None:
         return None
     value: StoredTensor = node.attrs["value"]
     try:

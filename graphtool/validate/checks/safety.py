@@ -11,13 +11,20 @@ from graphtool.graph.meta.collections import asset_files
 from graphtool.graph.names import split_name
 from graphtool.graph.node import Node
 from graphtool.graph.traversal import ancestors
-from graphtool.validate.checks.effects import CHECKPOINT_READERS, CHECKPOINT_WRITERS, EFFECTS, PATH_SLOTS, Effect
+from graphtool.ops.traits import (
+    CHECKPOINT_READERS,
+    CHECKPOINT_WRITERS,
+    OUTSIDE_EFFECTS,
+    PATH_SLOTS,
+    PYTHON_CALLBACKS,
+    SAME_ELEMENTS,
+)
 from graphtool.validate.grouping import grouped, warning
 from graphtool.validate.node_index import NodeIndex
 from graphtool.validate.policy import Policy
 
-_CODES = {Effect.NETWORK: "network-op", Effect.PYTHON: "python-op", Effect.FOREIGN_CODE: "foreign-code"}
-_PASSING_ON = frozenset({"Identity", "Reshape", "Squeeze", "ExpandDims", "ReadVariableOp"})
+_CODES = {"network": "network-op", "python-callback": "python-op", "foreign-code": "foreign-code"}
+_PASSING_ON = (SAME_ELEMENTS - {"IdentityN"}) | {"ReadVariableOp"}
 
 
 def safety_findings(index: NodeIndex, policy: Policy) -> Iterator[Diagnostic]:
@@ -30,7 +37,7 @@ def _occurrences(index: NodeIndex, policy: Policy) -> Iterator[tuple[Diagnostic,
         if op not in index.graph.library and policy.denies(op):
             denial = Diagnostic("denied-op", f"the op {op} is denied", hint="remove it, or change --deny-op")
             yield from ((denial, node) for node in nodes)
-        elif op in EFFECTS and not policy.allows(op):
+        elif op in OUTSIDE_EFFECTS and not policy.allows(op):
             finding = _finding(op)
             for node in nodes:
                 if not (_is_disarmed(node) or saver.owns(node) or assets.are_all_read_by(node)):
@@ -38,12 +45,12 @@ def _occurrences(index: NodeIndex, policy: Policy) -> Iterator[tuple[Diagnostic,
 
 
 def _finding(op: str) -> Diagnostic:
-    effect = EFFECTS[op]
+    effect = OUTSIDE_EFFECTS[op]
     hint = f"if you trust the model and this is intended, pass --allow-op {op}"
-    if effect is Effect.PYTHON:
+    if op in PYTHON_CALLBACKS:
         hint = "the callback is not in the file, so no other process can run it; rewrite it with TensorFlow ops"
     aside = ", and it is no part of an ordinary saver" if op in CHECKPOINT_READERS | CHECKPOINT_WRITERS else ""
-    return warning(_CODES.get(effect, "file-op"), f"{op} {effect.value}{aside}", hint)
+    return warning(_CODES.get(effect.name, "file-op"), f"{op} {effect.meaning}{aside}", hint)
 
 
 def _is_disarmed(node: Node) -> bool:

@@ -6,13 +6,14 @@ from graphtool.diagnostics import Diagnostic, GraphError
 from graphtool.graph.branches import branch_depths
 from graphtool.graph.calls import call_sites
 from graphtool.graph.node import Node, Output
+from graphtool.graph.routing import input_behind
 from graphtool.graph.traversal import ancestors
-from graphtool.ops.traits import FUSED_BATCH_NORMS, IFS, SWITCHES, UNIFORMS
+from graphtool.ops.traits import ENTERS, FUSED_BATCH_NORMS, IFS, SAME_ELEMENTS, SELECTS, SWITCHES, UNIFORMS
 from graphtool.validate.grouping import grouped, warning
 from graphtool.validate.node_index import NodeIndex
 
-_KEEPING_VALUE = frozenset({"Identity", "Squeeze", "Cast", "PlaceholderWithDefault", "Enter", *SWITCHES})
-_MASK_USERS = frozenset({"Cast", "Mul", "Select", "SelectV2"})
+_KEEPING_VALUE = SAME_ELEMENTS | ENTERS | SWITCHES | {"Cast", "PlaceholderWithDefault"}
+_MASK_USERS = SELECTS | {"Cast", "Mul"}
 _STEPS = 16  # How far back to look for a constant. The limit also ends the walk in a graph with a cycle.
 
 _CURE = "export with training off, or fix its flag or rate with `graphtool edit --fix`"
@@ -69,10 +70,9 @@ def _drop_rate(mask: Node) -> float | None:
 
 def _default_value(output: Output, *, subtracts: bool = True) -> float | None:
     """Return a scalar's value when nothing is fed, where that is plain to see."""
-    node = output.node
     for _ in range(_STEPS):
-        if node.op in _KEEPING_VALUE and node.inputs:
-            node = node.inputs[0].node
+        output = input_behind(output, _KEEPING_VALUE) or output
+    node = output.node
     if node.op == "Sub" and subtracts and len(node.inputs) == 2:  # As in rate = 1 - keep_prob.
         whole, part = (_default_value(operand, subtracts=False) for operand in node.inputs)
         return None if whole is None or part is None else whole - part

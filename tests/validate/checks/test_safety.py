@@ -6,7 +6,7 @@ from graphtool import load, proto
 from graphtool.graph.graph import Graph
 from graphtool.model.writing.saver import add_saver, remove_savers
 from graphtool.opdefs.registry import bundled_ops
-from graphtool.validate.checks.effects import EFFECTS
+from graphtool.ops.traits import OUTSIDE_EFFECTS
 from tests.builders import add, constant
 from tests.validate.models import RECORDED, X, call, codes, dense, function, joined, signature, with_meta
 
@@ -22,8 +22,7 @@ def test_every_op_that_takes_a_path_or_an_address_is_classified():
         if LOOKS_LIKE_IO.search(part.name) and part.type in (7, "string", "list(string)")
     }
     assert len(candidates) > 50
-    assert not candidates - EFFECTS.keys()
-    assert EFFECTS.keys() <= OPS.keys()
+    assert not candidates - OUTSIDE_EFFECTS.keys()
 
 
 def with_text():

@@ -3,24 +3,13 @@
 from typing import TypeVar
 
 from graphtool.ops.registry import kernel, shape_rule
+from graphtool.ops.traits import IDENTITIES
 
 T = TypeVar("T")
 
-IDENTITIES = (
-    "DebugGradientIdentity",
-    "DebugGradientRefIdentity",
-    "DeepCopy",
-    "GuaranteeConst",
-    "Identity",
-    "PreventGradient",
-    "RefIdentity",
-    "Snapshot",
-    "StopGradient",
-)
 
-
-@kernel(*IDENTITIES, "IdentityN")
-@shape_rule(*IDENTITIES, "IdentityN")
+@kernel(*IDENTITIES)
+@shape_rule(*IDENTITIES)
 def identity(value: T) -> T:
     return value
 

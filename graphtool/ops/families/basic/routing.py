@@ -5,6 +5,7 @@ from functools import reduce
 from graphtool.ops.common_rules import scalar
 from graphtool.ops.facts import Fact
 from graphtool.ops.registry import shape_rule
+from graphtool.ops.traits import ENTERS, EXITS, MERGES, NEXT_ITERATIONS
 from graphtool.tensors.shapes import Shape, with_rank
 
 
@@ -21,12 +22,12 @@ def switch_n_shape(data: Fact, index: Fact, *, num_outs: int) -> list[Fact]:
     return [data.without_value()] * num_outs
 
 
-@shape_rule("Merge", "RefMerge")
+@shape_rule(*MERGES)
 def merge_shape(inputs: list[Fact]) -> tuple[Fact, Shape]:
     return reduce(Fact.either, inputs).without_value(), ()
 
 
-@shape_rule("Enter", "RefEnter", "Exit", "RefExit", "NextIteration", "RefNextIteration")
+@shape_rule(*ENTERS, *EXITS, *NEXT_ITERATIONS)
 def frame_crossing_shape(data: Fact) -> Fact:
     return data
 

@@ -3,6 +3,7 @@
 from graphtool.diagnostics import OpError
 from graphtool.ops.facts import Fact
 from graphtool.ops.registry import kernel, shape_rule
+from graphtool.ops.traits import CONSTANTS
 from graphtool.tensors.arrays import Array
 from graphtool.tensors.codec import StoredTensor, check_tensor
 from graphtool.tensors.dtypes import DType
@@ -13,14 +14,14 @@ MAX_KNOWN_ELEMENTS = 1024
 _LAST_PRODUCER_WITHOUT_SCALAR_PLACEHOLDERS = 21
 
 
-@kernel("Const", "HostConst")
+@kernel(*CONSTANTS)
 def constant(*, value: StoredTensor, dtype: DType) -> Array:
     if value.dtype is not dtype:
         raise OpError(f"type mismatch between value ({value.dtype}) and dtype ({dtype})", code="bad-constant")
     return value.array
 
 
-@shape_rule("Const", "HostConst")
+@shape_rule(*CONSTANTS)
 def constant_shape(*, value: StoredTensor, dtype: DType) -> Fact:
     count = element_count(value.shape)
     if count is None or any(size is not None and size < 0 for size in value.shape or ()):
