@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
+from graphtool.opdefs.attrs import Attrs
 from graphtool.opdefs.values import FunctionRef
 from graphtool.ops.traits import CALLS, CASES, IFS, WHILES
 
@@ -87,6 +88,30 @@ def callee(node: Node) -> FunctionRef | None:
     return next((site.function for site in call_sites(node) if site.role == "call"), None)
 
 
+def chosen_branch(node: Node, choice: int) -> FunctionRef | None:
+    """Return the branch that an If takes for a truth value, or a Case for an index; None if the node lacks it."""
+    if node.op in IFS:
+        branches = [node.attrs.of_kind(attr, "func") for attr in ("else_branch", "then_branch")]
+    else:
+        branches = node.attrs.of_kind("branches", "list(func)") or [None]
+    branch: FunctionRef | None = branches[choice if 0 <= choice < len(branches) else -1]
+    return branch
+
+
+def calling(node: Node, callees: Iterable[tuple[CallSite, str]]) -> tuple[str, Attrs]:
+    """Return the op and attrs with which a node calls, at each of its sites, the function of this name instead."""
+    op, references = node.op, dict[str, Any]()
+    for site, name in callees:
+        function = site.function._replace(name=name)
+        if site.attr is None:
+            op = name
+        elif node.attrs.entries[site.attr].kind == "func":
+            references[site.attr] = function
+        else:
+            references.setdefault(site.attr, []).append(function)
+    return op, node.attrs.updated(references)
+
+
 def callers_in(body: Graph) -> list[Node]:
     """Return the nodes whose op can name a function."""
     takes_functions: dict[str, bool] = {}
@@ -145,10 +170,13 @@ def reachable_functions(graph: Graph, names: Iterable[str]) -> list[str]:
     return graph.library.in_order(_reached(call_graph(graph), starts)) if starts else []
 
 
-def functions_above(graph: Graph, names: Iterable[str]) -> set[str]:
-    """Return these functions, and all that may call one of them, directly or not."""
+def functions_above(graph: Graph, names: Iterable[str], within: Iterable[str] | None = None) -> set[str]:
+    """Return these functions, and all that may call one of them, directly or through others that are `within`."""
     starts = [name for name in names if name in graph.library]
-    return _reached(call_graph(graph).reverse(copy=False), starts) if starts else set()
+    if not starts:
+        return set()
+    calls = call_graph(graph) if within is None else call_graph(graph).subgraph([*starts, *within])
+    return _reached(calls.reverse(copy=False), starts)
 
 
 def _reached(calls: networkx.DiGraph[str], starts: list[str]) -> set[str]:

@@ -164,9 +164,13 @@ def put_signature(
 def keep_only_signature(graph: Graph, key: str) -> None:
     """Remove the other signatures. Raises GraphError if the model has none of this key."""
     kept = SignatureTensors(graph, key).key
-    for other in signature_keys(graph):
-        if other != kept and graph.meta is not None:
-            del graph.meta.signature_def[other]
+    remove_signatures(graph, [other for other in signature_keys(graph) if other != kept])
+
+
+def remove_signatures(graph: Graph, keys: Iterable[str]) -> None:
+    for key in keys:
+        assert graph.meta is not None
+        del graph.meta.signature_def[key]
 
 
 def repoint(graph: Graph, infos: Iterable[proto.TensorInfo], moves: Mapping[Output, Output]) -> list[Output]:

@@ -12,7 +12,7 @@ from graphtool.model.idle_functions import drop_functions
 from graphtool.model.initializers import table_setup
 from graphtool.model.names import is_model, resolved
 from graphtool.model.resources import resources_used
-from graphtool.model.signatures import callable_signatures, put_signature
+from graphtool.model.signatures import callable_signatures, put_signature, remove_signatures
 from graphtool.ops.traits import BATCH_GIVERS, BATCH_TAKERS, ENTERS, PLACEHOLDERS, VARIABLES
 from graphtool.rewrite.cutting import cut_tensors
 from graphtool.rewrite.draft import Draft
@@ -145,8 +145,7 @@ def _drop_meta(draft: Draft, needed: Collection[Node]) -> None:
 
 def _describe(draft: Draft, needed: Collection[Node], ends: dict[str, Output]) -> None:
     """A signature stays only if it is whole. Where none is, the part gets one of its own."""
-    graph, meta = draft.graph, draft.graph.meta
-    assert meta is not None
+    graph = draft.graph
     signatures = callable_signatures(graph)
     broken = [
         key
@@ -154,8 +153,7 @@ def _describe(draft: Draft, needed: Collection[Node], ends: dict[str, Output]) -
         if "made inputs" in draft.changes
         or any(info.name and split_name(info.name)[0] not in graph for info in signature.outputs.values())
     ]
-    for key in broken:
-        del meta.signature_def[key]
+    remove_signatures(graph, broken)
     if broken:
         draft.warn("lost-mention", f"the part no longer has the signature {listing(broken, 5)}")
         draft.drop_object_graph()

@@ -18,6 +18,7 @@ from graphtool.model.signatures import (
     SignatureTensors,
     default_signature_key,
     put_signature,
+    remove_signatures,
     signature_keys,
     stated_shape,
 )
@@ -209,8 +210,7 @@ def _serving_part(graph: Graph, ends: list[Output]) -> Graph:
         *initializers.init_ops(part),
         *initializers.table_setup(part, ancestors(part[end.node.name] for end in ends)),
     ]
-    for key in signature_keys(part):
-        del part.meta.signature_def[key]
+    remove_signatures(part, signature_keys(part))
     initializers.run_on_load(part, ops)
     return part
 

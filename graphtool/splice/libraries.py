@@ -6,7 +6,7 @@ from collections.abc import Collection, Mapping
 
 from graphtool import proto
 from graphtool.diagnostics import Diagnostic, GraphError, Location
-from graphtool.graph.calls import called_functions
+from graphtool.graph.calls import functions_above
 from graphtool.graph.graph import Graph
 from graphtool.graph.node import Node
 from graphtool.opdefs.attrs import NO_ATTRS, Attrs
@@ -24,7 +24,9 @@ def merge_functions(source: Graph, names: Collection[str], into: Graph, *, renam
         hint = "--rename-functions gives the imported one a new name"
         message = "a different function with the same name already exists"
         raise GraphError.of(Diagnostic("function-conflict", message, Location(function=n), hint) for n in clashing)
-    renamed = {name: _free_name(name, source, into) for name in _with_callers(clashing, names, source, into)}
+    # A function that equals its namesake no longer does once a function that it calls is renamed.
+    affected = functions_above(source, clashing, within=filter(into.library.__contains__, names))
+    renamed = {name: _free_name(name, source, into) for name in source.library.in_order(affected)}
     for name in names:
         if name in renamed or name not in into.library:
             into.library.put(_renamed_definition(source.library.definition(name), renamed))
@@ -54,22 +56,6 @@ def _essence(definition: proto.FunctionDef) -> tuple[bytes, dict[str, object]]:
     rest.CopyFrom(definition)
     rest.ClearField("node_def")
     return rest.SerializeToString(deterministic=True), nodes
-
-
-def _with_callers(clashing: list[str], names: Collection[str], source: Graph, into: Graph) -> list[str]:
-    """A function that equals its namesake no longer does once a function that it calls is renamed."""
-    callers: dict[str, list[str]] = {}
-    for name in names if clashing else ():
-        if name in into.library:
-            for node in source.library[name].body:
-                for reference in called_functions(node):
-                    callers.setdefault(reference.name, []).append(name)
-    affected, pending = dict.fromkeys(clashing), list(clashing)
-    while pending:
-        fresh = [caller for caller in callers.pop(pending.pop(), ()) if caller not in affected]
-        affected |= dict.fromkeys(fresh)
-        pending += fresh
-    return list(affected)
 
 
 def _free_name(name: str, source: Graph, into: Graph) -> str:

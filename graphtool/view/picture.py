@@ -90,7 +90,7 @@ def draw(
     if scope is not None:
         items = list(filter(in_scope(scene, scope).__contains__, items))
     if centres:
-        items = list(filter(neighbourhood(centres, radius).__contains__, items))
+        items = list(filter(neighbourhood(scene, centres, radius).__contains__, items))
     expanded = {item for name in opened for item in in_scope(scene, name)}
     return Picture(
         scene, root_group(items), Folding(max_boxes, expanded), horizontal=horizontal, counts_only=bool(centres)

@@ -1,6 +1,5 @@
 """The part of a scene that was asked for: a scope, or the neighbourhood of some nodes."""
 
-from collections.abc import Callable, Iterable
 from fnmatch import fnmatchcase
 
 from graphtool.diagnostics import GraphError, did_you_mean
@@ -25,19 +24,14 @@ def find_item(scene: Scene, name: str) -> Item:
     raise GraphError("unknown-name", f"no node is named {plain!r}", hint=hint)
 
 
-def neighbourhood(centres: list[Item], radius: int) -> set[Item]:
+def neighbourhood(scene: Scene, centres: list[Item], radius: int) -> set[Item]:
     """Return what lies within `radius` edges upstream or downstream."""
-    upstream = _reach(centres, radius, lambda item: (link.source for link in item.inputs))
-    return upstream | _reach(centres, radius, lambda item: (link.target for link in item.readers))
+    import networkx
 
-
-def _reach(centres: list[Item], radius: int, neighbours: Callable[[Item], Iterable[Item]]) -> set[Item]:
-    reached, frontier = set(centres), set(centres)
-    while frontier and radius:
-        frontier = {neighbour.host for item in frontier for neighbour in neighbours(item)} - reached
-        reached |= frontier
-        radius -= 1
-    return reached
+    network = networkx.DiGraph((link.source.host, item.host) for item in scene.items.values() for link in item.inputs)
+    network.add_nodes_from(centres)
+    sides = (networkx.bfs_layers(side, centres) for side in (network, network.reverse(copy=False)))
+    return {item for layers in sides for _, layer in zip(range(radius + 1), layers) for item in layer}
 
 
 def in_scope(scene: Scene, pattern: str) -> set[Item]:

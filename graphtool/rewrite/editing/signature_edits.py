@@ -17,6 +17,7 @@ from graphtool.model.signatures import (
     PREDICT,
     SignatureTensors,
     callable_signatures,
+    remove_signatures,
     require_legal_key,
     served_nodes,
     signature_keys,
@@ -93,18 +94,16 @@ class SignatureEdits:
         """Change the signature in use, and drop the signatures that go."""
         if self._keys:
             self._change(signature_in_use(self._targets))
-        for key in signature_keys(self._graph):
-            if key not in self._signatures and self._graph.meta is not None:
-                del self._graph.meta.signature_def[key]
-                self._draft.note("dropped signatures", key)
+        dropped = [key for key in signature_keys(self._graph) if key not in self._signatures]
+        remove_signatures(self._graph, dropped)
+        self._draft.note("dropped signatures", *dropped)
 
     def rename_signatures(self) -> None:
         moved = {old: new for old, new in self._signatures.items() if old != new}
         if moved and (meta := self._graph.meta) is not None:
             old = proto.MetaGraphDef(signature_def=meta.signature_def).signature_def
             with traces_kept_true(self._graph):
-                for key in moved:
-                    del meta.signature_def[key]
+                remove_signatures(self._graph, moved)
                 for key, new in moved.items():
                     meta.signature_def[new].CopyFrom(old[key])
             if DEFAULT_SIGNATURE in moved.values() and DEFAULT_SIGNATURE not in moved:

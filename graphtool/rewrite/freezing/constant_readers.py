@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from graphtool.diagnostics import Diagnostic, GraphError
-from graphtool.graph.calls import CallSite, call_sites
+from graphtool.graph.calls import CallSite, call_sites, calling
 from graphtool.graph.function import RESULT
 from graphtool.graph.function_wire import encode_function
 from graphtool.graph.graph import Graph
@@ -161,19 +161,17 @@ class _Mender:
         return Access(writes=writes, stale=frozenset() if is_computed else writes)
 
     def _pass_to_functions(self, node: Node, sites: list[CallSite], slots: Slots) -> Access:
-        references: dict[str, Any] = {}
+        callees: list[tuple[CallSite, str]] = []
         versions: list[_Specialized] = []
         for site in sites:
             arguments = {slot - site.slots.start + site.first_argument: value for slot, value in slots.items()}
             version = self._specialize(node, site.function, arguments)
             versions.append(version._replace(results=slots) if site.role == "condition" else version)
-            name, renamed = str(site.attr), site.function._replace(name=version.name)
-            is_single = node.attrs.entries[name].kind == "func"
-            references[name] = renamed if is_single else [*references.get(name, ()), renamed]
+            callees.append((site, version.name))
         expected = slots if node.op in WHILES else versions[0].results
         if any(_dtypes(version.results) != _dtypes(expected) for version in versions):
             self._refuse(node, next(iter(slots.values())), "a result is its handle only on some paths")
-        node.graph.update_node(node, attrs=node.attrs.updated(references))
+        node.graph.update_node(node, attrs=calling(node, callees)[1])
         retype_lists(node, slots, expected)
         self._values.update((Output(node, port), value) for port, value in expected.items())
         access = joined(version.access for version in versions)

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, NoReturn
 
 from graphtool.diagnostics import GraphError
 from graphtool.graph.branches import branch_depths
-from graphtool.graph.calls import CallSite, call_sites
+from graphtool.graph.calls import CallSite, call_sites, calling
 from graphtool.graph.function_wire import encode_function
 from graphtool.graph.graph import Graph
 from graphtool.graph.node import Node, Output
@@ -120,12 +120,9 @@ class _Threader:
         """Have a node's functions take the value. With `updates`, return the output that gives the new one."""
         if node.op not in IFS | CASES | WHILES | CALLS or len(slots) > 1:
             _refuse(node, value, "it is passed twice" if len(slots) > 1 else f"it cannot be followed into {node.op}")
-        (slot,), references = slots, dict[str, Any]()
-        for site in call_sites(node):
-            attr, function = str(site.attr), site.function._replace(name=self._copy(site, slot, value, updates))
-            is_single = node.attrs.entries[attr].kind == "func"
-            references[attr] = function if is_single else [*references.get(attr, ()), function]
-        node.graph.update_node(node, attrs=node.attrs.updated(references))
+        (slot,) = slots
+        _, attrs = calling(node, [(site, self._copy(site, slot, value, updates)) for site in call_sites(node)])
+        node.graph.update_node(node, attrs=attrs)
         retype_lists(node, {slot: value}, {slot: value} if node.op in WHILES else {})
         if node.op in WHILES or not updates:
             return Output(node, slot)

@@ -1,5 +1,6 @@
 """Taking the one live branch of a conditional whose condition is constant."""
 
+from graphtool.graph.calls import chosen_branch
 from graphtool.graph.node import Node, Output
 from graphtool.ops.traits import CASES, IFS, MERGES, NEXT_ITERATIONS, SWITCHES
 from graphtool.rewrite.rules import Become, Forward, Proposal, Reroute, rule
@@ -72,12 +73,8 @@ def call_chosen_branch(node: Node, walk: Walk) -> Become | None:
     value, signature = walk.value(node.inputs[0], routed=True), node.signature
     if value is None or (node.op in CASES and value.shape != ()):
         return None
-    if node.op in IFS:
-        holds = bool(value[()]) if value.shape == () else value.size > 0
-        branch = node.attrs["then_branch" if holds else "else_branch"]
-    else:
-        branches = node.attrs["branches"]
-        branch = branches[int(value) if 0 <= int(value) < len(branches) else -1]
+    choice = int(value) if node.op in CASES else bool(value[()]) if value.shape == () else value.size > 0
+    branch = chosen_branch(node, choice)
     op = "StatefulPartitionedCall" if signature.spec.is_stateful else "PartitionedCall"
     attrs = {"f": branch, "Tin": signature.input_dtypes[1:], "Tout": signature.output_dtypes}
     return Become(op, node.inputs[1:], attrs, walk.waits_of(node.inputs[0]))

@@ -3,7 +3,7 @@
 from typing import Any
 
 from graphtool.diagnostics import GraphError
-from graphtool.graph.calls import call_graph, call_sites, callees_first, functions_under, reachable_functions
+from graphtool.graph.calls import call_graph, call_sites, callees_first, calling, functions_under, reachable_functions
 from graphtool.graph.function import ARGUMENT, BOUNDARY_OPS, RESULT
 from graphtool.graph.function_wire import encode_function
 from graphtool.graph.graph import Graph
@@ -119,20 +119,12 @@ class _Widener:
         return True
 
     def _calling_copies(self, node: Node) -> tuple[str, Attrs]:
-        op, references = node.op, dict[str, Any]()
-        for site in call_sites(node):
-            name = site.function.name
+        callees = [(site, site.function.name) for site in call_sites(node)]
+        for _, name in callees:
             if name not in self._copies and (_narrow_attrs(node) or self._has_narrow_nodes(name)):
                 message = f"function {name!r} is generic or recursive, so it cannot be made to compute in float32"
                 raise GraphError("bad-call", message, node.location, "run --pass inline-calls first")
-            copy = site.function._replace(name=self._copies.get(name, name))
-            if site.attr is None:
-                op = copy.name
-            elif node.attrs.entries[site.attr].kind == "func":
-                references[site.attr] = copy
-            else:
-                references[site.attr] = [*references.get(site.attr, ()), copy]
-        return op, node.attrs.updated(references)
+        return calling(node, [(site, self._copies.get(name, name)) for site, name in callees])
 
     def _has_narrow_nodes(self, name: str) -> bool:
         bodies = (self._library[each].body for each in reachable_functions(self._draft.graph, [name]))
