@@ -1,8 +1,13 @@
 from . import compare as compare
+from . import diagnostics as diagnostics
 from . import diff as diff
+from . import formats as formats
+from . import inspection as inspection
 from . import matching as matching
 from . import query as query
+from . import runtime as runtime
 from . import saved_model as saved_model
+from . import tensors as tensors
 from . import validate as validate
 from .authoring.applying import apply_op as apply_op
 from .authoring.applying import raw_ops as raw_ops
@@ -67,8 +72,11 @@ from .graph.graph import Graph as Graph
 from .graph.node import Node as Node
 from .graph.node import Output as Output
 from .model.serving import add_signature as add_signature
+from .model.signatures import keep_only_signature as keep_only_signature
+from .model.signatures import signature_keys as signature_keys
 from .model.state import use_checkpoint as use_checkpoint
 from .opdefs.registry import register_op as register_op
+from .opdefs.registry import release_ops as release_ops
 from .ops.facts import Fact as Fact
 from .ops.registry import register_kernel as register_kernel
 from .ops.registry import register_shape_rule as register_shape_rule
@@ -77,9 +85,11 @@ from .rewrite.extract import extract as extract
 from .rewrite.freezing.freeze import freeze as freeze
 from .rewrite.optimize import optimize as optimize
 from .rewrite.repair import repair as repair
+from .runtime.job import run as run
 from .runtime.profile import Profile as Profile
 from .runtime.session import Session as Session
 from .splice.chaining import chain as chain
+from .system.progress import on_progress as on_progress
 from .tensors.dtypes import DType as DType
 from .tensors.dtypes import as_dtype as as_dtype
 from .tensors.dtypes import bfloat16 as bfloat16

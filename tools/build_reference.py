@@ -11,7 +11,7 @@ from typing import Any
 import click
 
 from graphtool.tensors.dtypes import DType
-from tools.surface import commands, members, parameters, public_names
+from tools.surface import commands, is_alias, members, parameters, public_names
 
 DOCS = Path(__file__).resolve().parent.parent / "docs"
 COMMANDS_INTRODUCTION = """\
@@ -50,7 +50,7 @@ TOPICS = {
     "Building": ("authoring",),
     "Tracked objects": ("tracking", "saved_model"),
     "Custom ops": ("opdefs", "ops"),
-    "Errors": ("diagnostics",),
+    "Errors and progress": ("diagnostics", "system"),
 }
 
 
@@ -115,12 +115,14 @@ def _topic(value: Any) -> str:
 
 def api_page() -> str:
     public = dict(public_names())
-    constants = [name for name, value in public.items() if isinstance(value, DType | str)]
+    constants = [name for name, value in public.items() if isinstance(value, DType | str | tuple) or is_alias(value)]
     sections = [API_INTRODUCTION]
     for topic in TOPICS:
         chosen = [name for name, value in public.items() if name not in constants and _topic(value) == topic]
         sections += [f"## {topic}\n", *(_api_section(name, public[name], public) for name in chosen)]
-    return "\n".join([*sections, f"## Dtypes and constants\n\n{', '.join(f'`{name}`' for name in constants)}\n"])
+    return "\n".join(
+        [*sections, f"## Dtypes, constants and type aliases\n\n{', '.join(f'`{name}`' for name in constants)}\n"]
+    )
 
 
 PAGES = {DOCS / "commands.md": commands_page, DOCS / "api.md": api_page}

@@ -3,7 +3,7 @@
 import inspect
 from collections.abc import Iterator
 from types import ModuleType
-from typing import Any
+from typing import Any, get_origin, is_typeddict
 
 import click
 
@@ -18,6 +18,9 @@ INTERNAL_MEMBERS = frozenset(
     function_body
     """.split()  # noqa: SIM905
 )
+INTERNAL_MEMBERS_OF = {
+    "FileReport": "renamed",
+}
 
 
 def commands(command: click.Command = main, parent: click.Context | None = None) -> Iterator[click.Context]:
@@ -36,19 +39,34 @@ def public_names(module: ModuleType = graphtool) -> Iterator[tuple[str, Any]]:
         value = getattr(module, name)
         yield name, value
         if module is graphtool and "__all__" in getattr(value, "__dict__", ()):
-            yield from ((f"{name}.{inner}", member) for inner, member in public_names(value))
+            inner = ((key, member) for key, member in public_names(value) if not _is_top_level(key, member))
+            yield from ((f"{name}.{key}", member) for key, member in inner)
+
+
+def _is_top_level(name: str, value: Any) -> bool:
+    return name in graphtool.__all__ and getattr(graphtool, name) is value
+
+
+def is_alias(value: Any) -> bool:
+    """Whether a name stands for a type that is made of others, such as a union."""
+    return get_origin(value) is not None
 
 
 def members(value: Any) -> dict[str, Any]:
     """Return a class's public methods and properties, apart from those of Python's own base classes."""
-    bases = reversed(value.__mro__) if inspect.isclass(value) else ()
+    if is_typeddict(value):
+        return dict.fromkeys(value.__annotations__)
+    bases = reversed(value.__mro__) if inspect.isclass(value) and not is_alias(value) else ()
     own = [base for base in bases if base.__module__.startswith("graphtool")]
     names = (name for base in own for name in vars(base) if not name.startswith("_"))
-    return {name: getattr(value, name) for name in names if name not in INTERNAL_MEMBERS}
+    internal = INTERNAL_MEMBERS.union(INTERNAL_MEMBERS_OF.get(getattr(value, "__name__", ""), "").split())
+    return {name: getattr(value, name) for name in names if name not in internal}
 
 
 def parameters(value: Any) -> inspect.Signature | None:
     """Return the signature of a function or class, without `self` and the annotations."""
+    if is_alias(value) or is_typeddict(value):
+        return None
     if inspect.ismodule(value):  # One that can be called lists that function too.
         return None
     try:

@@ -7,16 +7,13 @@ from typing import Any
 
 import click
 
+from graphtool import Graph, Node
 from graphtool.diagnostics import UsageError
-from graphtool.graph.graph import Graph
-from graphtool.graph.node import Node
 from graphtool.rewrite.editing.edits import attr_kind
 from graphtool.rewrite.editing.image_inputs import Range
 from graphtool.rewrite.editing.targets import Targets
-from graphtool.tensors import dtypes
-from graphtool.tensors.arrays import as_array
+from graphtool.tensors import Shape, as_array, dtypes
 from graphtool.tensors.codec import encode_tensor
-from graphtool.tensors.shapes import Shape
 from graphtool_cli.feed_values import feed_value
 
 _UNKNOWN_SIZES = ("?", "-1", "none", "null")

@@ -7,13 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from graphtool import DType, string
 from graphtool.diagnostics import FileError, GraphError, Location
-from graphtool.runtime.feeding.examples import serialized_example
-from graphtool.tensors import dtypes
-from graphtool.tensors.arrays import boxed
-from graphtool.tensors.dtypes import DType
-from graphtool.tensors.npz import read_npy, read_npz
-from graphtool.tensors.shapes import Shape
+from graphtool.runtime import serialized_example
+from graphtool.tensors import Shape, read_npy, read_npz
 from graphtool_cli.typed_values import parse_value
 from graphtool_cli.user_files import file_bytes, read_json_object
 
@@ -24,9 +21,9 @@ _TABLES = (".csv", ".tsv", ".jsonl", ".tfrecord", ".tfrecords", ".npz")
 
 def feed_value(name: str, text: str, dtype: DType, shape: Shape, *, opens_files: bool = False) -> Any:
     """Return what the user means for a tensor of this dtype and shape. A graph that `opens_files` takes any path."""
-    if text.lower().removesuffix(".gz").endswith(_TABLES) and not (opens_files and dtype is dtypes.string):
+    if text.lower().removesuffix(".gz").endswith(_TABLES) and not (opens_files and dtype is string):
         _refuse_table(name, text, dtype)
-    if dtype is not dtypes.string and text.lower().endswith((".npy", ".json")):
+    if dtype is not string and text.lower().endswith((".npy", ".json")):
         text = text.removeprefix("@")  # Only a string could take the file's bytes.
     if text.startswith("@"):
         value: Any = file_bytes(text[1:])
@@ -34,12 +31,12 @@ def feed_value(name: str, text: str, dtype: DType, shape: Shape, *, opens_files:
         return read_npy(text)
     elif text.lower().endswith(".json"):
         value = _parsed(name, file_bytes(text), dtype)
-    elif dtype is dtypes.string and not text.lstrip().startswith(("[", "{", '"')):
+    elif dtype is string and not text.lstrip().startswith(("[", "{", '"')):
         value = os.fsencode(text)
     else:
         value = _parsed(name, text, dtype)
-    if dtype is dtypes.string and isinstance(value, str | bytes) and shape:
-        return np.reshape(boxed(value), [1] * len(shape))  # One string, where the model takes a batch.
+    if dtype is string and isinstance(value, str | bytes) and shape:
+        return np.array(value, object).reshape([1] * len(shape))  # One string, where the model takes a batch.
     return value
 
 
@@ -61,7 +58,7 @@ def read_feeds(path: str | None) -> dict[str, Any]:
 
 def _refuse_table(name: str, text: str, dtype: DType) -> None:
     """Whoever names a file of rows means its rows, and would not notice that the model got the name."""
-    if dtype is not dtypes.string:
+    if dtype is not string:
         hint = "save the values as a .npy or .json file"
     elif not text.startswith("@") and os.path.isfile(text):  # noqa: PTH113 (Path raises for a long text.)
         hint = f"save the rows as a .json list; or write @{text} for its bytes, or {json.dumps(text)} for its name"
@@ -74,11 +71,11 @@ def _refuse_table(name: str, text: str, dtype: DType) -> None:
     )
 
 
-def _parsed(name: str, source: str | bytes, dtype: DType = dtypes.string) -> Any:
+def _parsed(name: str, source: str | bytes, dtype: DType = string) -> Any:
     """An object is no tensor. As in TensorFlow Serving {"b64": ...} stands for bytes; any other, for a tf.Example."""
 
     def as_string(members: dict[str, Any]) -> bytes:
-        if dtype is not dtypes.string:
+        if dtype is not string:
             message = f"the value for {name!r} holds a JSON object, which is no {dtype.name} tensor"
             raise GraphError("bad-feed", message, hint="a file of values by tensor name goes with --feeds")
         if members.keys() != {"b64"} or not isinstance(members["b64"], str):
@@ -94,6 +91,6 @@ def _parsed(name: str, source: str | bytes, dtype: DType = dtypes.string) -> Any
     except GraphError:
         raise
     except (ValueError, RecursionError) as error:
-        is_text = dtype is dtypes.string and isinstance(source, str)
+        is_text = dtype is string and isinstance(source, str)
         hint = f"to feed it as one string, write it in JSON's quotes; {_FORMS}" if is_text else _FORMS
         raise GraphError("bad-feed", f"the value for {name!r} is not JSON: {error}", hint=hint) from None

@@ -10,7 +10,7 @@ _DEEPEST_INDENT = 40
 
 
 def type_cells(tensor: Description) -> tuple[str, str]:
-    from graphtool.tensors.shapes import format_shape
+    from graphtool.tensors import format_shape
 
     return tensor["dtype"] or "?", format_shape(tensor["shape"])
 
@@ -33,7 +33,7 @@ def print_matches(matches: list[Description]) -> None:
 
 
 def print_node(node: Description) -> None:
-    from graphtool.inspection.nodes import attr_text
+    from graphtool.inspection import attr_text
 
     print_line(f"{node['name']} ({node['op']})")
     notes = {

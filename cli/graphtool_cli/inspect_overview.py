@@ -5,10 +5,8 @@ from typing import NamedTuple
 
 from rich.table import Table
 
-from graphtool.diagnostics import listing, plural
-from graphtool.diagnostics.wording import byte_size
-from graphtool.graph.meta.mentions import RESERVED_SIGNATURES
-from graphtool.graph.origin import FORMAT_NAMES
+from graphtool.diagnostics import byte_size, listing, plural
+from graphtool.formats import format_title
 from graphtool_cli.inspect_details import Description, type_cells
 from graphtool_cli.terminal import console, print_columns, print_line, table
 
@@ -39,7 +37,7 @@ def print_overview(title: str, summary: Description, *, in_full: bool) -> None:
         print_line("This is a text graph for OpenCV, without weights. The model is the .pb file that goes with it.")
     inputs = [(t["name"], *type_cells(t), "optional" if t["optional"] else "") for t in summary["inputs"]]
     outputs = [(tensor["name"], *type_cells(tensor)) for tensor in summary["outputs"]]
-    signatures = list(_signature_rows(summary["signatures"]))
+    signatures = list(_signature_rows({key: summary["signatures"][key] for key in summary["signature_keys"]}))
     _print_shortened(("input", "dtype", "shape", ""), inputs, room.tensors)
     _print_shortened(("output" if signatures else "likely output", "dtype", "shape"), outputs, room.tensors)
     _print_shortened(("signature", "", "key", "tensor", "dtype", "shape"), signatures, room.signature_rows)
@@ -54,7 +52,7 @@ def print_overview(title: str, summary: Description, *, in_full: bool) -> None:
 
 def _provenance(summary: Description) -> Iterator[str]:
     versions = summary["versions"]
-    yield f"{FORMAT_NAMES[summary['format']]} ({summary['encoding']})"
+    yield f"{format_title(summary['format'])} ({summary['encoding']})"
     if summary["tags"]:
         yield f"tags {listing(summary['tags'], 5)}"
     if versions["tensorflow"]:
@@ -77,7 +75,7 @@ def _sizes(summary: Description) -> Iterator[str]:
 
 def _signature_rows(signatures: Mapping[str, Description]) -> Iterator[tuple[str, ...]]:
     for key in sorted(signatures, key=lambda key: key != "serving_default"):
-        for side, label in (("inputs", "in"), ("outputs", "out")) if not key.startswith(RESERVED_SIGNATURES) else ():
+        for side, label in (("inputs", "in"), ("outputs", "out")):
             for name, tensor in signatures[key][side].items():
                 yield key, label, name, tensor["name"] or ", ".join(tensor.get("components", ())), *type_cells(tensor)
 

@@ -8,7 +8,7 @@ from graphtool.opdefs.spec import Arg, OpSpec
 from graphtool.opdefs.values import decode_value, kind_of
 from graphtool.runtime.kernels import can_run
 from graphtool.runtime.support import verdict
-from graphtool.tensors.shapes import format_shape
+from graphtool.tensors import format_shape
 from graphtool_cli.terminal import console, print_line, table
 
 

@@ -13,8 +13,7 @@ from graphtool.diagnostics import GraphToolError, Location
 from graphtool_cli.terminal import print_diagnostics, print_note
 
 if TYPE_CHECKING:
-    from graphtool import proto
-    from graphtool.graph.graph import Graph
+    from graphtool import Graph, proto
 
 Command = Callable[..., Any]
 Decorator = Callable[[Command], Command]
@@ -80,8 +79,8 @@ def pairs_option(
 
 def _register_ops(_ctx: click.Context, _param: click.Parameter, paths: tuple[str, ...]) -> None:
     for path in paths:
-        from graphtool.formats.op_lists import read_op_list
-        from graphtool.opdefs.registry import register_op
+        from graphtool import register_op
+        from graphtool.formats import read_op_list
 
         for definition in read_op_list(path).op:
             register_op(definition)
@@ -89,7 +88,7 @@ def _register_ops(_ctx: click.Context, _param: click.Parameter, paths: tuple[str
 
 def _raise_tensor_limit(ctx: click.Context, _param: click.Parameter, size: int | None) -> None:
     if size is not None:
-        from graphtool.tensors.limits import tensor_limit
+        from graphtool import tensor_limit
 
         ctx.with_resource(tensor_limit(size))
 
@@ -133,7 +132,7 @@ class Source(NamedTuple):
     tags: tuple[str, ...] | None = None
 
     def load(self) -> "Graph":
-        from graphtool.formats.reading import load
+        from graphtool import load
 
         return load(self.path, tags=self.tags)
 
@@ -185,9 +184,8 @@ class Destination(NamedTuple):
         return "Nothing was written: give -o to keep the result" if self.path is None else f"Wrote {self.path}"
 
     def write(self, graph: "Graph") -> None:
-        from graphtool.formats.source import SAVED_MODEL_FILES
-        from graphtool.formats.writing import output_format, save
-        from graphtool.model.signatures import signature_keys
+        from graphtool import save, signature_keys
+        from graphtool.formats import SAVED_MODEL_FILES, output_format
 
         if self.path is None:
             return
@@ -230,8 +228,8 @@ def consumer_options(command: Command) -> Command:
 
 
 def load_consumer_ops(path: str | None, target: str | None) -> "proto.OpList | None":
-    from graphtool.formats.op_lists import read_op_list
-    from graphtool.opdefs.registry import release_ops
+    from graphtool import release_ops
+    from graphtool.formats import read_op_list
 
     if path is not None and target is not None:
         raise click.UsageError("give either --consumer-ops or --target, not both")

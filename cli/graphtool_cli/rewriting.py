@@ -6,13 +6,12 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import click
 
-from graphtool.diagnostics import Diagnostic, Severity, listing, plural
-from graphtool.diagnostics.wording import byte_size
+from graphtool.diagnostics import Diagnostic, Severity, byte_size, listing, plural
 from graphtool_cli.options import Command, Destination, destination_options, json_option
 from graphtool_cli.terminal import print_columns, print_diagnostics, print_json, print_line
 
 if TYPE_CHECKING:
-    from graphtool.graph.graph import Graph
+    from graphtool import Graph
     from graphtool.rewrite.census import Census
     from graphtool.rewrite.check import Checked
     from graphtool.rewrite.outcome import Rewritten
@@ -31,7 +30,7 @@ class Delivery(NamedTuple):
 
     def is_bare(self, graph: "Graph") -> bool:
         """Whether the result will be a GraphDef, which holds no signatures, savers or collections."""
-        from graphtool.formats.writing import output_format
+        from graphtool.formats import output_format
 
         return output_format(graph, self.destination.path or "", self.destination.to)[0] == "graphdef"
 

@@ -7,12 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from graphtool import DType, Profile
 from graphtool.diagnostics import plural
-from graphtool.runtime.profile import Cost, Profile
-from graphtool.tensors.arrays import Array
-from graphtool.tensors.dtypes import DType
-from graphtool.tensors.npz import in_numpy_types
-from graphtool.tensors.shapes import format_shape
+from graphtool.formats import replacing_output
+from graphtool.runtime import Cost
+from graphtool.tensors import Array, format_shape, in_numpy_types, write_npz
 from graphtool_cli.terminal import console, print_columns, print_json, print_line, table
 
 _SHOWN_VALUES = 12
@@ -27,6 +26,10 @@ class Report:
     step_seconds: Sequence[float] = ()  # Empty unless timing was asked for.
     profile: Profile | None = None
     matches: dict[str, bool] = field(default_factory=dict)
+
+    def save(self, path: str) -> None:
+        with replacing_output(path, "results") as draft:
+            write_npz(draft, self.results.items())
 
     def print_json(self, *, with_values: bool) -> None:
         document: dict[str, Any] = {"results": {name: self._entry(name, with_values) for name in self.results}}
@@ -56,7 +59,7 @@ class Report:
         array, dtype = self.results[name], self.dtypes[name]
         entry: dict[str, Any] = {"dtype": dtype.name, "shape": list(array.shape)}
         if with_values:
-            entry["values"] = _json_values(array) if is_plain(dtype) else None
+            entry["values"] = _json_values(array) if _is_plain(dtype) else None
         if name in self.matches:
             entry["as_expected"] = self.matches[name]
         return entry
@@ -67,7 +70,7 @@ class Report:
         return {"steps": len(self.step_seconds), "first_ms": first, "median_ms": float(np.median(later or first))}
 
 
-def is_plain(dtype: DType) -> bool:
+def _is_plain(dtype: DType) -> bool:
     """Whether a tensor of this type has values that can leave the session."""
     return dtype.kind not in ("resource", "variant")
 
@@ -89,7 +92,7 @@ def _json_value(value: bytes | float) -> str | float:
 
 
 def _summary(array: Array, dtype: DType) -> str:
-    if not is_plain(dtype):
+    if not _is_plain(dtype):
         return "(held by the session)"
     if array.dtype != object:
         array = in_numpy_types(array)

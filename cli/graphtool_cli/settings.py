@@ -62,6 +62,10 @@ def _checked(table: dict[str, Any], path: Path) -> dict[str, Any]:
     for written, value in table.items():
         key = written.replace("_", "-")
         key = _PLURALS.get(key, key)
+        if key in ("plugin", "plugins"):
+            raise _mistake(
+                path, "a plugin cannot be a setting, since loading it runs its code", "give it with --plugin"
+            )
         if key not in _KINDS:
             hint = did_you_mean(key, _KINDS) or f"the settings are {listing(_KINDS)}"
             raise _mistake(path, f"[tool.graphtool] has no setting {written!r}", hint)

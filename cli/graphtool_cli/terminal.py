@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from graphtool import on_progress
 from graphtool.diagnostics import Diagnostic, Severity, printable
-from graphtool.system.progress import listening
 
 if TYPE_CHECKING:
     from rich.console import Console
@@ -61,7 +61,7 @@ def progress_shown() -> Iterator[None]:
         return
     _bar.quiet_since = time.monotonic()
     try:
-        with listening(_bar):
+        with on_progress(_bar):
             yield
     finally:
         _bar.clear()

@@ -50,7 +50,7 @@ def differences(actual: Array, expected: Array, rtol: float, atol: float) -> tup
             return positions, (high - low).astype(np.float64)
         is_exact, wide = found.dtype.kind not in "fc", np.result_type(found, np.float64)
         found, wanted = found.astype(wide), wanted.astype(wide)
-        apart = slice(None) if is_exact else ~np.isclose(found, wanted, rtol, atol, equal_nan=True)
+        apart = slice(None) if is_exact else ~np.isclose(found, wanted, max(rtol, 0), max(atol, 0), equal_nan=True)
         return positions[apart], np.abs(found[apart] - wanted[apart])
 
 

@@ -1,23 +1,27 @@
-"""Findings as data, and the one exception family that carries them."""
+"""Findings as data, the one exception family that carries them, and the phrases that messages share."""
 
+from graphtool.diagnostics.catalog import explain
 from graphtool.diagnostics.errors import FileError, GraphError, GraphToolError, OpError, UsageError
-from graphtool.diagnostics.findings import Diagnostic, Location, Severity, loss
-from graphtool.diagnostics.wording import GuessLimit, closest, did_you_mean, listing, plural, printable
+from graphtool.diagnostics.findings import Diagnostic, Location, Severity
+from graphtool.diagnostics.findings import loss as loss
+from graphtool.diagnostics.wording import GuessLimit as GuessLimit
+from graphtool.diagnostics.wording import byte_size, did_you_mean, listing, plural, printable
+from graphtool.diagnostics.wording import closest as closest
 
+# The public names. The others above serve the package's own modules.
 __all__ = [
     "Diagnostic",
     "FileError",
     "GraphError",
     "GraphToolError",
-    "GuessLimit",
     "Location",
     "OpError",
     "Severity",
     "UsageError",
-    "closest",
+    "byte_size",
     "did_you_mean",
+    "explain",
     "listing",
-    "loss",
     "plural",
     "printable",
 ]

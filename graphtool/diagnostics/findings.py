@@ -5,6 +5,8 @@ from typing import NamedTuple
 
 
 class Severity(StrEnum):
+    """Whether a finding is an "error" or a "warning"."""
+
     ERROR = "error"
     WARNING = "warning"
 

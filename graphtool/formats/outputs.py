@@ -27,7 +27,10 @@ def require_no_model(path: str | os.PathLike[str], what: str) -> None:
 
 @contextmanager
 def replacing_output(path: str | os.PathLike[str], what: str) -> Iterator[Path]:
-    """As `replacing_file`, for `what` is no model, such as "a report"."""
+    """Give a path to write `what`, such as "a report", which takes the place of `path` once the block has ended well.
+
+    Raises FileError rather than replace a graph, a checkpoint or an asset.
+    """
     with replacing_file(path) as draft:
         require_no_model(path, what)
         yield draft

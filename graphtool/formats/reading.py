@@ -13,7 +13,7 @@ from graphtool.diagnostics import FileError, GraphError, GraphToolError, Locatio
 from graphtool.formats import foreign, limits, sniffing, textual
 from graphtool.formats.source import model_file, model_stamps, read_bytes
 from graphtool.graph.graph import Graph
-from graphtool.graph.origin import SERVING_TAG, Encoding, Format, Origin
+from graphtool.graph.origin import FORMAT_NAMES, SERVING_TAG, Encoding, Format, Origin
 from graphtool.graph.wire import take_graph
 
 _NODES_TO_SEE = 16
@@ -182,3 +182,8 @@ def _is_plausible(parts: _Parts) -> bool:
     size = header.ByteSize()
     header.DiscardUnknownFields()
     return header.ByteSize() == size or bool(header.library.function)
+
+
+def format_title(format: str) -> str:
+    """Return a format's name as TensorFlow spells it, such as "SavedModel"."""
+    return FORMAT_NAMES.get(format, format)

@@ -60,7 +60,7 @@ def save(graph: Graph | networkx.DiGraph[str], path: str | os.PathLike[str], to:
 
 
 def output_format(graph: Graph, path: str | os.PathLike[str], to: str | None = None) -> tuple[Format, Encoding]:
-    """Return what `save` would write."""
+    """Return the format ("graphdef", "metagraph" or "savedmodel") and the encoding that `save` would write."""
     format, encoding = _named_format(graph, path, to)
     return "graphdef" if encoding == "graphml" and graph.meta is None else format, encoding
 

@@ -4,15 +4,18 @@ import fnmatch
 import json
 import math
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 from typing import Any
 
 from graphtool.diagnostics import GraphError
 from graphtool.graph.colocation import colocated_names
 from graphtool.graph.function import BOUNDARY_OPS
 from graphtool.graph.graph import Graph
+from graphtool.graph.library import all_graphs
+from graphtool.graph.names import split_name
 from graphtool.graph.node import Node, Output
 from graphtool.inference.engine import Inference
+from graphtool.inspection.functions import body_of
 from graphtool.inspection.tensors import Description, describe_tensor, describe_type, outputs_of
 from graphtool.model.names import Names, label
 from graphtool.opdefs.attrs import Attr
@@ -27,23 +30,30 @@ _LONGEST_VALUE = 200
 
 
 def find_nodes(
-    names: Names, graphs: Iterable[Graph], pattern: str | None = None, ops: Collection[str] = ()
+    graph: Graph,
+    pattern: str | None = None,
+    *,
+    ops: Collection[str] = (),
+    function: str | None = None,
+    signature: str | None = None,
 ) -> list[Description]:
-    """Return the nodes that match, in any letter case, with those that are served first.
+    """Return the nodes with such a name and one of these ops, in any letter case, with the served ones first.
 
     Each has its `name`, `op` and `function`, whether it is `served`, and `references`: a name that every command takes
     for each time that it is executed.
 
-    A pattern with `*`, `?` or `[` must match a whole name, as in a shell. Any other may be a part of one.
+    A pattern with `*`, `?` or `[` must match a whole name, as in a shell. Any other may be a part of one. It looks
+    everywhere, or only in `function`.
     """
+    names, bodies = Names(graph, signature), all_graphs(graph) if function is None else [body_of(graph, function)]
     pattern = pattern or ""
     shell_pattern = pattern if re.search(r"[*?\[]", pattern) else f"*{pattern}*"
     matches = re.compile(fnmatch.translate(shell_pattern), re.IGNORECASE).match
-    wanted = {op.lower() for op in ops}
+    wanted = {op.lower() for op in ([ops] if isinstance(ops, str) else ops)}
     found = [
         node
-        for graph in graphs
-        for node in graph
+        for body in bodies
+        for node in body
         if (not wanted or node.op.lower() in wanted) and matches(node.name) and not _is_boundary(node)
     ]
     served = set(names.served() if found else ())
@@ -68,9 +78,11 @@ def _is_boundary(node: Node) -> bool:
     return node.graph.function_name is not None and node.op in BOUNDARY_OPS
 
 
-def describe_node(node: Node, inference: Inference) -> Description:
-    """Return a node with its attrs, producers and consumers."""
-    graph = node.graph
+def describe_node(graph: Graph, name: str, *, function: str | None = None, signature: str | None = None) -> Description:
+    """Return a node with its attrs, producers and consumers. Raises GraphError if the name means none."""
+    body, names = body_of(graph, function), Names(graph, signature)
+    node = body.get(name) or (names.node(name) if function is None else body[split_name(name)[0]])
+    graph, inference = node.graph, Inference(node.graph)
     consumers: dict[Output, list[Description]] = {output: [] for output in outputs_of(node)}
     for reader in graph.readers(node):
         for output in consumers.keys() & reader.inputs:
@@ -94,7 +106,7 @@ def describe_attr(attr: Attr) -> Description:
 
 
 def attr_text(attr: Description) -> str:
-    """Return a described attr's value as a short text."""
+    """Return one of the `attrs` of `describe_node` as a short text."""
     value = attr["value"]
     if attr["kind"] == "tensor":
         content = json.dumps(value["values"], ensure_ascii=False) if "values" in value else value.get("error", "")
@@ -128,7 +140,7 @@ def _plain(value: Any) -> Any:
 
 
 def _stored_tensor(tensor: StoredTensor) -> Description:
-    description = describe_type(tensor.dtype, tensor.shape)
+    description: Description = {**describe_type(tensor.dtype, tensor.shape)}
     count = element_count(tensor.shape)
     if count is not None and 0 < count <= _MOST_ELEMENTS_SHOWN:
         try:

@@ -1,25 +1,30 @@
 """The object graph of a TensorFlow 2 SavedModel or checkpoint, as a tree."""
 
+import os
 from collections.abc import Callable, Sequence
 from typing import Any
 
 from graphtool import proto
 from graphtool.checkpoint.objects import read_object_graph
 from graphtool.checkpoint.reader import Checkpoint
+from graphtool.graph.graph import Graph
 from graphtool.inspection.tensors import Description, describe_type
 from graphtool.tensors import dtypes
 from graphtool.tensors.shapes import shape_from_proto
 
 
-def saved_model_objects(meta: proto.MetaGraphDef) -> list[Description]:
-    """Return the objects in the order of a printed tree; see `_tree`."""
+def list_objects(model: Graph | str | os.PathLike[str]) -> list[Description]:
+    """Return the object graph of a loaded SavedModel, or of the checkpoint at a path, in the order of a printed tree.
+
+    Each reference has an `id`, `parent`, `name`, `depth` and `kind`. Only TensorFlow 2 writes an object graph. Raises
+    FileError for a path that names no checkpoint.
+    """
+    if not isinstance(model, Graph):
+        checkpoint = Checkpoint(model)
+        objects = read_object_graph(checkpoint)
+        return [] if objects is None else _tree(objects.nodes, lambda item: _checkpointed_object(item, checkpoint))
+    meta = model.meta or proto.MetaGraphDef()
     return _tree(meta.object_graph_def.nodes, lambda item: _saved_object(item, meta))
-
-
-def checkpoint_objects(checkpoint: Checkpoint) -> list[Description]:
-    """As `saved_model_objects`. A checkpoint that is keyed by variable names has none."""
-    objects = read_object_graph(checkpoint)
-    return [] if objects is None else _tree(objects.nodes, lambda item: _checkpointed_object(item, checkpoint))
 
 
 def _tree(items: Sequence[Any], describe: Callable[[Any], Description]) -> list[Description]:

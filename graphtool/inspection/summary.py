@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, cast
 
 from graphtool import proto
 from graphtool.formats.foreign import opencv_companion
@@ -12,9 +12,11 @@ from graphtool.graph.meta.collections import asset_files, entries
 from graphtool.graph.meta.mentions import tensor_names
 from graphtool.graph.xla import xla_marks
 from graphtool.inference.engine import Inference
+from graphtool.inspection.descriptions import SignatureDescription, Summary, TensorDescription
 from graphtool.inspection.parameters import count_parameters
-from graphtool.inspection.tensors import Description, describe_tensor, describe_type
+from graphtool.inspection.tensors import Description, describe_named, describe_tensor, tensor_types
 from graphtool.model.endpoints import Endpoints
+from graphtool.model.signatures import SignatureTensors, signature_keys
 from graphtool.system.collector import collector_paused
 from graphtool.tensors import dtypes
 from graphtool.tensors.shapes import shape_from_proto
@@ -23,19 +25,21 @@ SCOPE_DEPTH = 8
 
 
 @collector_paused()
-def summarize(graph: Graph, inference: Inference | None = None) -> Description:
-    """Return what `graphtool inspect --json` prints. Only what the inputs and outputs need is inferred.
+def summarize(graph: Graph, *, tensors: bool = False) -> Summary:
+    """Return a model's inputs, likely outputs, ops, parameters, scopes and signatures. It may be invalid.
 
-    summarize(load("samples/models/digits.pb"))["outputs"]
+    Only what the inputs and outputs need is inferred, unless `tensors` asks for the types of all.
+
+        summarize(load("samples/models/digits.pb"))["outputs"]
     """
-    inference = inference or Inference(graph)
+    inference = Inference(graph)
     endpoints = Endpoints(graph)
     inputs, outputs = endpoints.inputs(), endpoints.outputs()
     inference.cover(output.node for output in (*inputs, *outputs))
     ops = Counter(node.op for node in graph)
     library = {name: graph.library.definition(name) for name in graph.library}
     function_ops = {node.op for function in library.values() for node in function.node_def}
-    return {
+    summary = {
         **_provenance(graph),
         "nodes": len(graph),
         "ops": dict(ops.most_common()),
@@ -51,7 +55,16 @@ def summarize(graph: Graph, inference: Inference | None = None) -> Description:
         "xla": {"marks": [mark._asdict() for mark in xla_marks(graph)], "modules": _xla_modules(graph, library)},
         "opencv_companion": opencv_companion(graph) is not None,
         **_meta(graph.meta or proto.MetaGraphDef()),
+        "signature_keys": signature_keys(graph),
     }
+    if tensors:
+        summary["tensors"] = tensor_types(graph, inference)
+    return cast(Summary, summary)
+
+
+def describe_signature(graph: Graph, signature: str) -> SignatureDescription:
+    """Return the inputs and outputs of a signature. Raises GraphError if the model has none of this key."""
+    return _signature(SignatureTensors(graph, signature).definition)
 
 
 def _provenance(graph: Graph) -> Description:
@@ -122,7 +135,7 @@ def _meta(meta: proto.MetaGraphDef) -> Description:
     }
 
 
-def _signature(signature: proto.SignatureDef) -> Description:
+def _signature(signature: proto.SignatureDef) -> SignatureDescription:
     return {
         "inputs": {key: _signature_tensor(info) for key, info in sorted(signature.inputs.items())},
         "outputs": {key: _signature_tensor(info) for key, info in sorted(signature.outputs.items())},
@@ -130,9 +143,9 @@ def _signature(signature: proto.SignatureDef) -> Description:
     }
 
 
-def _signature_tensor(info: proto.TensorInfo) -> Description:
+def _signature_tensor(info: proto.TensorInfo) -> TensorDescription:
     shape = shape_from_proto(info.tensor_shape) if info.HasField("tensor_shape") else None
-    description = {"name": info.name or None, **describe_type(dtypes.from_enum(info.dtype), shape)}
+    description = describe_named(info.name or None, dtypes.from_enum(info.dtype), shape)
     if info.HasField("coo_sparse") or info.HasField("composite_tensor"):
         description["components"] = list(tensor_names(info))
     return description

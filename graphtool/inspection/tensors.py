@@ -5,6 +5,8 @@ from typing import Any
 from graphtool.graph.graph import Graph
 from graphtool.graph.node import Node, Output
 from graphtool.inference.engine import Inference
+from graphtool.inspection.descriptions import TensorDescription, TensorType
+from graphtool.inspection.functions import body_of
 from graphtool.system.collector import collector_paused
 from graphtool.tensors import dtypes
 from graphtool.tensors.dtypes import DType
@@ -13,14 +15,19 @@ from graphtool.tensors.shapes import Shape
 Description = dict[str, Any]
 
 
-def describe_type(dtype: DType, shape: Shape) -> Description:
+def describe_type(dtype: DType, shape: Shape) -> TensorType:
     """None stands for what is unknown: the dtype, the rank or a size."""
     name = None if dtype is dtypes.invalid else dtype.base.name
     return {"dtype": name, "shape": None if shape is None else list(shape)}
 
 
-def describe_tensor(output: Output, inference: Inference) -> Description:
-    return {"name": output.name, **describe_type(output.dtype, inference.fact(output).dims)}
+def describe_tensor(output: Output, inference: Inference) -> TensorDescription:
+    return describe_named(output.name, output.dtype, inference.fact(output).dims)
+
+
+def describe_named(name: str | None, dtype: DType, shape: Shape) -> TensorDescription:
+    layout = describe_type(dtype, shape)
+    return {"name": name, "dtype": layout["dtype"], "shape": layout["shape"]}
 
 
 def outputs_of(node: Node) -> list[Output]:
@@ -31,9 +38,17 @@ def outputs_of(node: Node) -> list[Output]:
     return sorted(read | {Output(node)}, key=lambda output: output.port)
 
 
+def list_tensors(graph: Graph, *, function: str | None = None) -> dict[str, TensorType]:
+    """Return the inferred `dtype` and `shape` of every tensor of the top-level graph, or of one function, by name.
+
+    list_tensors(load("samples/models/digits.pb"))["hidden/MatMul:0"]["shape"]
+    """
+    body = body_of(graph, function)
+    return tensor_types(body, Inference(body))
+
+
 @collector_paused()
-def list_tensors(graph: Graph, inference: Inference | None = None) -> dict[str, Description]:
-    """Return the `dtype` and `shape` of every tensor, by name."""
-    inference = (inference or Inference(graph)).cover(graph)
-    outputs = (output for node in graph for output in outputs_of(node))
+def tensor_types(body: Graph, inference: Inference) -> dict[str, TensorType]:
+    inference.cover(body)
+    outputs = (output for node in body for output in outputs_of(node))
     return {output.name: describe_type(output.dtype, inference.fact(output).dims) for output in outputs}

@@ -81,6 +81,7 @@ def find_output(graph: Graph, name: str) -> Output | None:
 
 
 def signature_keys(graph: Graph) -> list[str]:
+    """Return the keys of the signatures that are meant for callers, sorted."""
     return list(callable_signatures(graph))
 
 

@@ -12,6 +12,7 @@ from graphtool.graph.size import stored_bytes
 from graphtool.model.assets import asset_paths
 from graphtool.model.companions import checkpoint_files
 from graphtool.system.watchdog import Overspent, watchdog
+from graphtool.system.watchdog import require_time as require_time
 from graphtool.tensors.limits import is_tensor_limit_set, tensor_limit
 
 SMALL_MODEL_BYTES = 32 * 2**10

@@ -10,6 +10,8 @@ from graphtool.runtime.planning.steps import Step
 
 
 class Cost(NamedTuple):
+    """The time that one node, or all nodes of one op, took."""
+
     name: str
     op: str
     calls: int

@@ -11,7 +11,7 @@ _listener: ContextVar[Listener | None] = ContextVar("progress", default=None)
 
 
 @contextmanager
-def listening(listener: Listener) -> Iterator[None]:
+def on_progress(listener: Listener) -> Iterator[None]:
     """Have `listener(activity, done, total)` called during the block; `total` is None when it is unknown."""
     token = _listener.set(listener)
     try:

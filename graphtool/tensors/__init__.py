@@ -1,1 +1,5 @@
 """Dtypes, shapes, and TensorProto to and from NumPy."""
+
+from graphtool.system.exports import public_names
+
+__getattr__, __dir__, __all__ = public_names(__name__, __file__)

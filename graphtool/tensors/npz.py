@@ -32,9 +32,10 @@ def in_numpy_types(array: Array) -> Array:
     return array.astype(np.float32 if as_dtype(array.dtype).is_floating else np.int8)
 
 
-def write_npz(path: Path, arrays: Iterable[tuple[str, Array]]) -> None:
-    """`numpy.savez` would need all the arrays at once, and takes some keys for its own options.
+def write_npz(path: str | os.PathLike[str], arrays: Iterable[tuple[str, Array]]) -> None:
+    """Write (key, array) pairs as an `.npz` file, in the types of `in_numpy_types`.
 
+    `numpy.savez` would need all the arrays at once, and takes some keys for its own options.
     Raises GraphError for a string that the format would change.
     """
     with zipfile.ZipFile(path, "w") as archive:
@@ -47,13 +48,13 @@ def write_npz(path: Path, arrays: Iterable[tuple[str, Array]]) -> None:
 
 
 def read_npy(path: str | os.PathLike[str]) -> Array:
-    """Raises FileError for a file that is missing or holds no plain array."""
+    """Return the array of an `.npy` file. Raises FileError if it is missing or holds no plain array."""
     with _reading(path, ".npy", "numpy.save"), Path(path).open("rb") as file:
         return _read_array(file)
 
 
 def read_npz(path: str | os.PathLike[str]) -> dict[str, Array]:
-    """Raises FileError for a file that is missing or holds anything but plain arrays."""
+    """Return the arrays of an `.npz` file by key. Raises FileError if it is missing or holds anything else."""
     with _reading(path, ".npz", "numpy.savez"), zipfile.ZipFile(path) as archive:
         arrays = {}
         for name in archive.namelist():

@@ -4,16 +4,18 @@ from __future__ import annotations
 
 import os
 import threading
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from graphtool import proto
-from graphtool.diagnostics import Diagnostic, Location
-from graphtool.opdefs.registry import custom_ops, extra_ops
-from graphtool.system.progress import current_listener, listening
+from graphtool.diagnostics import Diagnostic, Location, UsageError
+from graphtool.opdefs.registry import as_op_list, custom_ops, extra_ops
+from graphtool.system.progress import current_listener, on_progress
 from graphtool.tensors.limits import current_tensor_limit, tensor_limit
 from graphtool.validate.cluster import Cluster
 from graphtool.validate.files import STANDARD_INPUT, FileReport, Request, validate_file
+from graphtool.validate.plugins import Check, CheckLike, listed, load_checks
+from graphtool.validate.policy import Policy
 
 _registry_lock = threading.Lock()  # A Dask worker's threads share one op registry, and may serve different callers.
 
@@ -39,33 +41,75 @@ class _Job(NamedTuple):
 
 
 def validate_files(
-    paths: Sequence[str], request: Request, *, jobs: int = 1, scheduler: str | Cluster | None = None
+    paths: Iterable[str | os.PathLike[str]],
+    *,
+    tags: Iterable[str] | None = None,
+    consumer_ops: str | proto.OpList | None = None,
+    run: bool = False,
+    ignore: Iterable[str] = (),
+    deny_ops: Iterable[str] = (),
+    allow_ops: Iterable[str] = (),
+    checks: Iterable[CheckLike] = (),
+    jobs: int = 1,
+    scheduler: str | None = None,
+    wait_for_workers: float = 120,
+    warn: Callable[[Diagnostic], None] | None = None,
 ) -> list[FileReport]:
-    """Return a report for each path, in order. `jobs` 0 means one process for each core.
+    """Load and `validate` each model, and return a report for each path, in order. No file stops another.
 
-    With a Dask `scheduler` or its address, its workers read the files, which they must see under the same paths.
+    `jobs` is the number of processes, and 0 means one for each core. With the address of a Dask `scheduler`, its
+    workers read the files and plugins, which they must see under the same paths; it may be without workers for
+    `wait_for_workers` seconds. `warn` gets the warnings that are about no file.
+
+        failed = [report.path for report in validate_files(find_models(["models/"]), jobs=4) if report.findings]
     """
-    request.policy.check()
+    policy, own = Policy.of(ignore, deny_ops, allow_ops), listed(checks)
+    policy.check(load_checks(own))
+    for warning in policy.misspelt_ops():
+        (warn or _ignore)(warning)
+    if jobs < 0:
+        raise UsageError("bad-argument", f"the number of processes cannot be {jobs}")
+    if jobs != 1 and not scheduler:
+        _require_portable(own)
+    consumer = None if consumer_ops is None else as_op_list(consumer_ops)
+    tags = None if tags is None else tuple(tags.split(",") if isinstance(tags, str) else tags)
+    names = [os.fspath(path) for path in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
+    cluster = Cluster(scheduler, wait_for_workers, warn) if scheduler else None
+    return _reports(names, Request(policy, consumer, run, tags, own), jobs, cluster)
+
+
+def _require_portable(checks: Iterable[Check | str]) -> None:
+    import pickle
+
+    for each in checks:
+        try:
+            pickle.dumps(each)
+        except (pickle.PicklingError, AttributeError, TypeError):
+            message = f"the check {getattr(each, '__name__', each)!r} cannot be sent to another process"
+            raise UsageError("bad-plugin", message, hint="define it at the top level of a module") from None
+
+
+def _reports(paths: Sequence[str], request: Request, jobs: int, scheduler: Cluster | None) -> list[FileReport]:
     jobs = min(jobs or os.cpu_count() or 1, len(paths))
     if scheduler is None and len(paths) == 1:
         return [validate_file(paths[0], request)]
     shipped = [path for path in paths if path != STANDARD_INPUT] if scheduler or jobs > 1 else []
     reports: dict[str, FileReport] = {}
-    listener = current_listener() or _ignore_progress
+    listener = current_listener() or _ignore
 
     def collect(finished: Iterator[FileReport]) -> None:
         for report in finished:
             reports[report.path] = report
             listener("validating models", len(reports), len(paths))
 
-    with listening(_ignore_progress):  # One bar, which counts files.
+    with on_progress(_ignore):  # One bar, which counts files.
         job = _Job.of(request)
         collect(_on_cluster(shipped, job, scheduler) if scheduler else _in_processes(shipped, job, jobs))
         collect(validate_file(path, request) for path in paths if path not in reports)
     return [reports[path] for path in paths]
 
 
-def _ignore_progress(_activity: str, _done: int, _total: int | None) -> None:
+def _ignore(*_news: object) -> None:
     pass
 
 
@@ -98,8 +142,7 @@ def _in_pool(paths: list[str], job: _Job, processes: int) -> Generator[FileRepor
     return list(undone)
 
 
-def _on_cluster(paths: list[str], job: _Job, scheduler: str | Cluster) -> Iterator[FileReport]:
-    cluster = Cluster(scheduler) if isinstance(scheduler, str) else scheduler
+def _on_cluster(paths: list[str], job: _Job, cluster: Cluster) -> Iterator[FileReport]:
     with cluster.connected() as client:
         shared = client.submit(_Job, *job, pure=False)  # The op lists travel once, not with each file.
         absolute = [os.path.abspath(path) for path in paths]  # noqa: PTH100

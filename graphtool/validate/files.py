@@ -10,6 +10,7 @@ from graphtool.diagnostics import Diagnostic, GraphError, GraphToolError, Locati
 from graphtool.formats.reading import load
 from graphtool.graph.graph import Graph
 from graphtool.validate.lines import with_lines
+from graphtool.validate.plugins import Check
 from graphtool.validate.policy import Policy
 from graphtool.validate.validator import validate
 
@@ -23,15 +24,19 @@ class Request(NamedTuple):
     consumer_ops: proto.OpList | None = None
     run: bool = False
     tags: tuple[str, ...] | None = None
+    checks: tuple[Check | str, ...] = ()
 
 
 class FileReport(NamedTuple):
+    """The findings of one file. `was_checked` is false for one that is missing or is no graph."""
+
     path: str
     findings: tuple[Diagnostic, ...]
-    was_checked: bool = True  # False for a file that is missing or is no graph.
+    was_checked: bool = True
 
     @property
     def label(self) -> str:
+        """What a report calls the file."""
         return "standard input" if self.path == STANDARD_INPUT else self.path
 
     def renamed(self, path: str) -> FileReport:
@@ -51,14 +56,16 @@ def validate_file(path: str, request: Request) -> FileReport:
     was_checked = False
     try:
         graph = load(path, request.tags)
-        found = validate(graph, consumer_ops=request.consumer_ops, run=request.run, **request.policy._asdict())
+        found = validate(
+            graph, consumer_ops=request.consumer_ops, run=request.run, checks=request.checks, **request.policy._asdict()
+        )
         findings, was_checked = _placed(found, graph, path), True
     except GraphToolError as error:
         findings, was_checked = list(error.diagnostics), isinstance(error, GraphError)
     except MemoryError:
         findings = [Diagnostic("not-checked", "out of memory", hint="check it with fewer --jobs")]
     except Exception as error:  # A fault of ours must not cost a whole registry its report.
-        hint = "this is a bug in graphtool; `graphtool.validate.validate` in Python shows the traceback"
+        hint = "this is a bug in graphtool; `graphtool.validate` in Python shows the traceback"
         findings = [Diagnostic("not-checked", f"the check failed with {type(error).__name__}: {error}", hint=hint)]
     report = FileReport(path, (), was_checked)
     return report._replace(findings=tuple(finding.at(Location(file=report.label)) for finding in findings))

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Iterator
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
 from graphtool.diagnostics import Diagnostic, Severity, UsageError, did_you_mean
 from graphtool.diagnostics.catalog import catalog
+from graphtool.opdefs.registry import find_op, op_names
+from graphtool.validate.plugins import Check, codes_of
 
 
 class Policy(NamedTuple):
@@ -17,11 +19,22 @@ class Policy(NamedTuple):
     deny_ops: tuple[str, ...] = ()
     allow_ops: tuple[str, ...] = ()
 
-    def check(self) -> None:
-        """Raise UsageError for a code that does not exist."""
+    @classmethod
+    def of(cls, *parts: Iterable[str]) -> Policy:
+        return cls(*((names,) if isinstance(names, str) else tuple(names) for names in parts))
+
+    def misspelt_ops(self) -> Iterator[Diagnostic]:
+        """A denial that names no op would pass everything in silence. It is no error: the op may be a custom one."""
+        for op in self.deny_ops:
+            if op.isidentifier() and find_op(op) is None and (hint := did_you_mean(op, op_names())):
+                message = f"the denied op {op!r} is none of TensorFlow's"
+                yield Diagnostic("unknown-op", message, hint=hint, severity=Severity.WARNING)
+
+    def check(self, checks: Collection[Check] = ()) -> None:
+        """Raise UsageError for a code that is neither ours nor one of these checks'."""
         for code in self.ignore:
-            if code not in catalog():
-                hint = did_you_mean(code, catalog()) or "a finding shows its code in brackets, as in error[unknown-op]"
+            if code not in (codes := [*catalog(), *(code for each in checks for code in codes_of(each))]):
+                hint = did_you_mean(code, codes) or "a finding shows its code in brackets, as in error[unknown-op]"
                 raise UsageError("unknown-code", f"there is no code {code!r} to ignore", hint=hint)
 
     def allows(self, op: str) -> bool:

@@ -20,6 +20,7 @@ from graphtool.validate.checks.signatures import meta_faults
 from graphtool.validate.checks.stored import stored_faults
 from graphtool.validate.checks.training import training_warnings
 from graphtool.validate.node_index import NodeIndex
+from graphtool.validate.plugins import CheckLike, listed, load_checks, plugin_findings
 from graphtool.validate.policy import Policy, passes
 from graphtool.wellformed.consumer import Consumer, consumer_faults
 
@@ -37,22 +38,25 @@ def validate(
     ignore: Iterable[str] = (),
     deny_ops: Iterable[str] = (),
     allow_ops: Iterable[str] = (),
+    checks: Iterable[CheckLike] = (),
 ) -> list[Diagnostic]:
     """Return every fault of a model, errors first.
 
     What TensorFlow imports and runs has no error, except in the few cases that docs/differences.md lists.
     `consumer_ops`, a release such as "tf1.15" or an OpList, is a runtime that must load the model. `run` also executes
     a model without errors on seeded feeds. `ignore` holds codes to leave out. Ops in `deny_ops` are errors; those in
-    `allow_ops` earn no warning and may be unknown. Both take patterns such as "Debug*". Raises UsageError for a code or
-    a release that does not exist.
+    `allow_ops` earn no warning and may be unknown. Both take patterns such as "Debug*". `checks` are your own:
+    functions, or plugins by their entry point, module name or `.py` path. Raises UsageError for a code, a release or a
+    plugin that does not exist.
 
         errors = [finding for finding in validate(load("model.pb")) if finding.severity == "error"]
     """
-    policy = Policy(*((names,) if isinstance(names, str) else tuple(names) for names in (ignore, deny_ops, allow_ops)))
-    policy.check()
+    policy, own = Policy.of(ignore, deny_ops, allow_ops), load_checks(listed(checks))
+    policy.check(own)
     graph = as_graph(graph)
     consumer = None if consumer_ops is None else as_op_list(consumer_ops)
-    findings = [finding for finding in _findings(graph, consumer, policy, run) if finding.code not in policy.ignore]
+    findings = [*_findings(graph, consumer, policy, run), *plugin_findings(graph, own)]
+    findings = [finding for finding in findings if finding.code not in policy.ignore]
     if run and passes(findings):
         from graphtool.validate.trial import trial_faults
 

@@ -21,7 +21,7 @@ def test_an_interrupt_has_its_own_status(cli, monkeypatch):
     def interrupt(*_arguments, **_options):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr("graphtool.formats.reading.load", interrupt)
+    monkeypatch.setattr("graphtool.load", interrupt)
     assert cli("inspect", DIGITS, status=130).output == ""
 
 

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from graphtool import FileError, proto
 from graphtool.formats.textual import print_text, text_to_binary
-from graphtool.system.progress import listening
+from graphtool.system.progress import on_progress
 from tests.fuzzing import rounds
 from tests.stored_models import MODELS
 
@@ -155,6 +155,6 @@ def test_a_mistake_is_named_with_its_line(mistake, says):
 def test_a_long_text_reports_progress():
     reports = []
     text = "".join(f'node {{ name: "n{number}" }}' for number in range(5000))
-    with listening(lambda *report: reports.append(report)):
+    with on_progress(lambda *report: reports.append(report)):
         text_to_binary(text, proto.GraphDef)
     assert 0 < reports[0][1] < reports[1][1] < reports[1][2] == len(text)

@@ -3,7 +3,7 @@ import os
 import pytest
 
 from graphtool import proto, save, tensor_limit
-from graphtool.opdefs.registry import extra_ops, find_op, release_ops
+from graphtool.opdefs.registry import extra_ops, find_op
 from graphtool.validate import batch, find_models
 from graphtool.validate.files import Request, validate_file
 from tests.builders import add
@@ -25,7 +25,7 @@ def paths(tmp_path, monkeypatch):
 
 def check_with_state(paths, **options):
     with extra_ops(ACME), tensor_limit(8):
-        return batch.validate_files(paths, Request(consumer_ops=release_ops("tf1.15")), **options)
+        return batch.validate_files(paths, consumer_ops="tf1.15", **options)
 
 
 def test_no_file_stops_another(paths):
@@ -61,7 +61,7 @@ def test_a_process_that_dies_costs_only_its_own_file(paths, monkeypatch):
     forking = multiprocessing.get_context("fork")  # So that the workers have the patch.
     monkeypatch.setattr(multiprocessing, "get_context", lambda _method=None: forking)
     monkeypatch.setattr(batch, "validate_file", dying)
-    reports = batch.validate_files(paths, Request(), jobs=2)
+    reports = batch.validate_files(paths, jobs=2)
     assert [report.findings[0].code for report in reports] == [
         "not-a-graph",
         "not-checked",

@@ -11,7 +11,7 @@ from graphtool_cli.terminal import print_columns, print_diagnostics, print_json,
 
 if TYPE_CHECKING:
     from graphtool.checkpoint.reader import Checkpoint
-    from graphtool.compare.checkpoints import KeyChange
+    from graphtool.compare import KeyChange
 
 _PREFIX = click.Path(readable=False)
 
@@ -45,8 +45,8 @@ def list_(prefix: str, verify: bool, as_json: bool) -> None:
     Example:
       graphtool checkpoint list train/model.ckpt-20
     """
-    from graphtool.diagnostics.wording import byte_size
-    from graphtool.tensors.shapes import format_shape
+    from graphtool.diagnostics import byte_size
+    from graphtool.tensors import format_shape
 
     checkpoint = _open(prefix)
     if verify:
@@ -257,7 +257,7 @@ def diff(first: str, second: str, rtol: float, atol: float, as_json: bool) -> No
     Example:
       graphtool checkpoint diff train/model.ckpt-10 train/model.ckpt-20 --atol 1e-6
     """
-    from graphtool.compare.checkpoints import compare_checkpoints
+    from graphtool.compare import compare_checkpoints
 
     old, new = _open(first), _open(second)
     changes = compare_checkpoints(old, new, rtol, atol)

@@ -36,8 +36,7 @@ def command(
       graphtool convert model/ --signature embed --input x=x --output features=pool/Mean -o both/
       graphtool convert model/ --checkpoint train/ckpt-40 -o served/2
     """
-    from graphtool.formats.writing import output_format
-    from graphtool.graph.origin import FORMAT_NAMES
+    from graphtool.formats import format_title, output_format
 
     assert destination.path is not None
     graph = source.load()
@@ -47,18 +46,17 @@ def command(
     if format == "graphdef" and checkpoint is not None:
         raise click.UsageError("a GraphDef cannot hold a checkpoint: write a SavedModel (no suffix), or use `freeze`")
     if inputs or outputs:
-        from graphtool.model.serving import add_signature
-        from graphtool.model.signatures import DEFAULT_SIGNATURE
+        from graphtool import add_signature
 
-        add_signature(graph, inputs, outputs, DEFAULT_SIGNATURE if signature is None else signature)
+        add_signature(graph, inputs, outputs, "serving_default" if signature is None else signature)
     elif signature is not None:
-        from graphtool.model.signatures import keep_only_signature
+        from graphtool import keep_only_signature
 
         keep_only_signature(graph, signature)
     if checkpoint is not None:
-        from graphtool.model.state import use_checkpoint
+        from graphtool import use_checkpoint
 
         if kept := use_checkpoint(graph, checkpoint):
             print_note(f"The checkpoint lacks {listing(kept, 5)}, which no signature reads: they keep their values")
     destination.write(graph)
-    print_note(f"Wrote {destination.path}: a {FORMAT_NAMES[format]} ({encoding}) of {plural(len(graph), 'node')}")
+    print_note(f"Wrote {destination.path}: a {format_title(format)} ({encoding}) of {plural(len(graph), 'node')}")

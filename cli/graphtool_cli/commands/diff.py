@@ -10,8 +10,8 @@ from graphtool_cli.options import Source, json_option, reading_options, require_
 from graphtool_cli.terminal import print_json, print_line
 
 if TYPE_CHECKING:
-    from graphtool.diff.changes import Change
-    from graphtool.graph.graph import Graph
+    from graphtool import Graph
+    from graphtool.diff import Change
 
 _MARKS = {"added": "+", "removed": "-", "changed": "~", "renamed": "~"}
 _MODEL = click.Path(allow_dash=True, readable=False)
@@ -59,8 +59,7 @@ def command(ctx: click.Context, /, first: str, second: str, signatures: bool, ru
       graphtool diff serving/1 serving/2 --signatures
       graphtool diff model.pb optimized.pb --run
     """
-    from graphtool.diff.comparing import diff
-    from graphtool.diff.interface import diff_signatures
+    from graphtool.diff import diff, diff_signatures
 
     require_one_stdin(first, second)
     for name in () if run else ("feeds", "seed", "timeout"):
@@ -85,7 +84,7 @@ def command(ctx: click.Context, /, first: str, second: str, signatures: bool, ru
 def _differing_results(
     old: "Graph", new: "Graph", options: dict[str, Any], tolerances: dict[str, Any]
 ) -> list["Change"]:
-    from graphtool.diff.running import diff_results
+    from graphtool.diff import diff_results
     from graphtool_cli.feed_values import read_feeds
 
     feeds = read_feeds(options["feeds"])

@@ -8,8 +8,7 @@ from graphtool_cli.options import Source, consumer_options, model_argument, pair
 from graphtool_cli.rewriting import Delivery, delivery_options
 
 if TYPE_CHECKING:
-    from graphtool import proto
-    from graphtool.graph.graph import Graph
+    from graphtool import Graph, proto
 
 
 @click.command("edit")
@@ -76,7 +75,7 @@ def command(
 
 def _require_room(model: "Graph", delivery: Delivery, options: dict[str, Any]) -> None:
     """An edit that the output's format cannot hold would be lost."""
-    from graphtool.formats.writing import output_format
+    from graphtool.formats import output_format
 
     written = output_format(model, delivery.destination.path or "", delivery.destination.to)[0]
     if options["assets"] and written != "savedmodel":

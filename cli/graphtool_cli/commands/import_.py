@@ -71,8 +71,8 @@ def command(
     Example:
       graphtool import model.pb --into preprocess.pb --map x=scaled --return probs:0 -o served.pb
     """
-    from graphtool.formats.op_lists import read_op_list
-    from graphtool.graph.graph import Graph
+    from graphtool import Graph
+    from graphtool.formats import read_op_list
     from graphtool.splice.default_attrs import require_consumer_loads, strip_for_consumer
     from graphtool.splice.importing import ImportOptions, import_graph
 

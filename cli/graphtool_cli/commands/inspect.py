@@ -11,7 +11,7 @@ from graphtool_cli.options import Source, json_option, model_argument
 from graphtool_cli.terminal import print_json, print_note
 
 if TYPE_CHECKING:
-    from graphtool.graph.graph import Graph
+    from graphtool import Graph
 
 _PRINTERS: dict[str, Callable[[Any], None]] = {
     "node": details.print_node,
@@ -76,50 +76,47 @@ def _with_answers(
     signature: str | None,
 ) -> dict[str, Any]:
     """A JSON document always has the overview; a terminal gets it when nothing else is asked."""
-    from graphtool.graph.library import all_graphs
-    from graphtool.graph.names import split_name
-    from graphtool.inference.engine import Inference
-    from graphtool.inspection.nodes import describe_node, find_nodes
-    from graphtool.inspection.summary import summarize
-    from graphtool.inspection.tensors import list_tensors
-    from graphtool.model.names import Names
+    from graphtool import inspection
 
-    scope = graph if function is None else graph.library[function].body
-    inference, names = Inference(scope), Names(graph, signature)
+    if signature is not None:
+        inspection.describe_signature(graph, signature)  # A wrong key is an error whatever is asked.
     if node is not None:
-        named = scope.get(node) or (names.node(node) if function is None else scope[split_name(node)[0]])
-        report["node"] = describe_node(named, inference if named.graph is scope else Inference(named.graph))
-    if tensors:
-        report["tensors"] = list_tensors(scope, inference)
+        report["node"] = inspection.describe_node(graph, node, function=function, signature=signature)
+    if tensors and (function is not None or not as_json):
+        report["tensors"] = inspection.list_tensors(graph, function=function)
     if find is not None or op_types or (function is not None and not report):
-        bodies = list(all_graphs(graph)) if function is None else [scope]
-        report["matches"] = find_nodes(names, bodies, find, op_types)
-        present = {each.op for body in bodies for each in body}
-        for op in op_types:
-            if op not in present and (hint := did_you_mean(op, present)):
-                print_note(f"no node has the op {op!r}; {hint}")
+        report["matches"] = inspection.find_nodes(graph, find, ops=op_types, function=function, signature=signature)
+    if op_types:
+        _note_misspelt(op_types, graph, function)
     if as_json or not report:
-        return summarize(graph, inference if scope is graph else None) | report
+        return {**inspection.summarize(graph, tensors=tensors and function is None), **report}
     return report
 
 
-def _model_objects(graph: "Graph", path: str) -> list[dict[str, Any]]:
-    from graphtool.inspection.objects import saved_model_objects
+def _note_misspelt(op_types: tuple[str, ...], graph: "Graph", function: str | None) -> None:
+    from graphtool.inspection import function_bodies
 
-    if graph.meta is None:
-        return []
-    return saved_model_objects(graph.meta) or _checkpoint_objects(path) or []
+    bodies: dict[str | None, Graph] = {None: graph}
+    bodies.update(function_bodies(graph).items())
+    present = {node.op for name, body in bodies.items() if function in (None, name) for node in body}
+    for op in op_types:
+        if op not in present and (hint := did_you_mean(op, present)):
+            print_note(f"no node has the op {op!r}; {hint}")
+
+
+def _model_objects(graph: "Graph", path: str) -> list[dict[str, Any]]:
+    from graphtool.inspection import list_objects
+
+    return [] if graph.meta is None else list_objects(graph) or _checkpoint_objects(path) or []
 
 
 def _checkpoint_objects(path: str) -> list[dict[str, Any]] | None:
     """Return None if the path names no checkpoint."""
-    from graphtool.checkpoint.reader import Checkpoint
-    from graphtool.inspection.objects import checkpoint_objects
+    from graphtool.inspection import list_objects
 
     try:
-        checkpoint = Checkpoint(path)
+        return list_objects(path)
     except FileError as error:
         if error.code == "missing-checkpoint" or error.diagnostics[0].location.file == path:
             return None
         raise
-    return checkpoint_objects(checkpoint)

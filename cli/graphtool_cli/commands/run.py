@@ -1,14 +1,18 @@
 """graphtool run."""
 
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 from click.core import ParameterSource
 
-from graphtool.diagnostics import GraphError
+from graphtool.diagnostics import Diagnostic, GraphError, Location, listing
 from graphtool_cli.options import OutFile, Pair, Source, json_option, model_argument, stacked
-from graphtool_cli.terminal import print_note
+from graphtool_cli.terminal import print_diagnostics, print_note
+
+if TYPE_CHECKING:
+    from graphtool.runtime import Job
+    from graphtool_cli.run_report import Report
 
 _NOT_NEGATIVE = click.FloatRange(min=0)
 
@@ -120,40 +124,65 @@ def command(
       graphtool run model.pb --feed x='[[1, 2]]' --fetch y
       graphtool run saved_model/ --feeds batch.npz -o result.npz
     """
-    from graphtool.runtime.budget import small_model_budget
-    from graphtool.runtime.profile import Profile
-    from graphtool.runtime.session import Session
-    from graphtool.system.watchdog import require_time
-    from graphtool.tensors.npz import read_npz
-    from graphtool_cli import run_steps
-    from graphtool_cli.feed_values import read_feeds
-    from graphtool_cli.run_request import Request
+    from graphtool import Profile, Session
+    from graphtool.runtime import Job, require_time, small_model_budget
+    from graphtool.tensors import read_npz
+    from graphtool_cli.feed_values import feed_value, read_feeds
+    from graphtool_cli.run_report import Report
 
     if out is not None and Path(out).suffix.lower() in (".json", ".npy", ".csv", ".txt"):
         raise click.UsageError(f"-o writes an .npz file, not {Path(out).suffix}; --json prints the results as JSON")
     arrays, golden = read_feeds(feeds_file), {} if expect is None else read_npz(expect)
     graph = source.load()
-    request = Request(graph, signature, fetch_names, setups, golden)
-    request.feed(arrays, feed_pairs, allow_io=session_options["allow_io"])
+    job = Job(graph, fetch_names, signature=signature, setup=setups, expected=golden)
+    _announce(job, signature)
+    job.feed(arrays)
+    opens_files = session_options["allow_io"]
+    job.feed(
+        (name, feed_value(name, text, *job.input_type(name), opens_files=opens_files)) for name, text in feed_pairs
+    )
     sources = map(click.get_current_context().get_parameter_source, _LIFTING_THE_BUDGET)
     is_usual = all(source is ParameterSource.DEFAULT for source in sources)
-    with small_model_budget([graph], request.feeds.values(), applies=is_usual):
+    costs = Profile() if profile else None
+    with small_model_budget([graph], job.feeds.values(), applies=is_usual):
         if random_feeds:
-            request.feed_the_rest_at_random(seed)
+            job.feed_the_rest_at_random(seed)
         if out is not None or expect is not None:
-            run_steps.require_plain_results(request)
+            job.require_values()
         with Session(graph, checkpoint=checkpoint, log=print_note, **session_options) as session:
-            report = run_steps.run_steps(session, request, repeat, Profile() if profile else None)
+            results = job.run(session, repeat=repeat or 1, profile=costs)
         if as_json and out is None:
-            require_time(sum(value.size for value in report.results.values()) / _JSON_NUMBERS_PER_SECOND)
-    faults = (
-        [] if expect is None else list(run_steps.differences(request, report, golden, expect, rtol=rtol, atol=atol))
-    )
+            require_time(sum(value.size for value in results.values.values()) / _JSON_NUMBERS_PER_SECOND)
+    report = Report(results.values, results.dtypes, results.seconds if repeat else (), costs)
+    faults = [] if expect is None else _unexpected(job, report, golden, expect, rtol=rtol, atol=atol)
     if out is not None and not faults:
-        run_steps.save_results(report, out)
+        report.save(out)
     if as_json:
         report.print_json(with_values=out is None)
     else:
         report.print_text()
     if faults:
         raise GraphError.of(faults)
+
+
+def _announce(job: "Job", signature: str | None) -> None:
+    """Say what runs where the user has not."""
+    if signature is None and job.signature is not None:
+        print_note(f"Running signature {job.signature!r}.")
+    if job.is_guess:
+        print_note(f"Fetching the likely outputs: {listing(job.fetches, 10)}.")
+    print_diagnostics(job.warnings)
+
+
+def _unexpected(
+    job: "Job", report: "Report", golden: dict[str, Any], path: str, **tolerances: float
+) -> list[Diagnostic]:
+    """Return each result that the golden file lacks or contradicts, and note the verdicts in the report."""
+    from graphtool.compare import compare_with_expected
+
+    mismatches = compare_with_expected(job, report.results, golden, **tolerances)
+    report.matches = {name: name not in mismatches for name in report.results}
+    messages = [f"{name!r} is not as expected: {mismatch.description}" for name, mismatch in mismatches.items()]
+    if not report.results:
+        messages.append("no tensor is fetched, so nothing was compared")
+    return [Diagnostic("unexpected-result", message, Location(file=path)) for message in messages]

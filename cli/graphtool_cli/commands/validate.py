@@ -2,20 +2,15 @@
 
 import importlib
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
-from graphtool.diagnostics import Diagnostic, Severity, did_you_mean
 from graphtool_cli.options import Decorator, load_consumer_ops, reading_options
 from graphtool_cli.reports import text
 from graphtool_cli.reports.outcome import Outcome
 from graphtool_cli.settings import find_settings, read_settings
 from graphtool_cli.terminal import print_diagnostics, print_line
-
-if TYPE_CHECKING:
-    from graphtool.validate.cluster import Cluster
-    from graphtool.validate.policy import Policy
 
 FORMATS = ("text", "json", "junit", "sarif", "github")
 _FORMAT_BY_SUFFIX = {".json": "json", ".xml": "junit", ".sarif": "sarif"}
@@ -54,6 +49,13 @@ def _list_option(flag: str, metavar: str, description: str) -> Decorator:
 @_list_option("--ignore", "CODE", "Leave out the findings with this code.")
 @_list_option("--deny-op", "TYPE", "Make this op an error. Patterns such as 'Debug*' work.")
 @_list_option("--allow-op", "TYPE", "Accept this op, though it is unknown or reaches files, the network or Python.")
+@click.option(
+    "--plugin",
+    "checks",
+    metavar="MODULE",
+    multiple=True,
+    help="Also run the checks of this module, .py file or entry point.",
+)
 @_list_option("--exclude", "PATTERN", "Pass over these names or paths inside folders.")
 @click.option(
     "--only-models", is_flag=True, help="Pass over each FILE that a search of its folder would, as a Git hook needs."
@@ -92,24 +94,29 @@ def command(ctx: click.Context, /, files: tuple[str, ...], **options: Any) -> No
       graphtool validate model.pb --target tf2.4
       graphtool validate models/ --strict --jobs 4 --format junit -o report.xml
     """
-    from graphtool.validate.batch import validate_files
-    from graphtool.validate.discovery import find_models, models_among
-    from graphtool.validate.files import Request
-    from graphtool.validate.policy import Policy
+    from graphtool.validate import find_models, models_among, validate_files
 
     consumer = options["consumer_ops"], options["target"]
     if consumer == (None, None):
         consumer = ctx.meta[_SETTINGS].get("consumer-ops"), ctx.meta[_SETTINGS].get("target")
-    policy = Policy(options["ignore"], options["deny_op"], options["allow_op"])
-    _warn_of_misspelt_ops(policy)
-    request = Request(policy, load_consumer_ops(*consumer), options["run"], options["tags"])
+    consumer_ops = load_consumer_ops(*consumer)
     models = (models_among if options["only_models"] else find_models)(files, options["exclude"])
     if options["only_list"]:
         for model in models:
             print_line(model)
         return
-    cluster = _cluster(options["scheduler"], options["wait_for_workers"]) if options["scheduler"] else None
-    reports = validate_files(models, request, jobs=options["jobs"], scheduler=cluster)
+    if options["scheduler"]:
+        _silence_dask()
+    reports = validate_files(
+        models,
+        consumer_ops=consumer_ops,
+        deny_ops=options["deny_op"],
+        allow_ops=options["allow_op"],
+        warn=lambda warning: print_diagnostics([warning]),
+        **{
+            name: options[name] for name in ("tags", "run", "ignore", "checks", "jobs", "scheduler", "wait_for_workers")
+        },
+    )
     outcome = Outcome(reports, options["strict"])
     out = None if options["out"] == "-" else options["out"]
     format = options["format"] or _FORMAT_BY_SUFFIX.get(Path(out or "").suffix.lower(), "text")
@@ -117,31 +124,14 @@ def command(ctx: click.Context, /, files: tuple[str, ...], **options: Any) -> No
     ctx.exit(outcome.exit_status)
 
 
-def _cluster(address: str, worker_seconds: float) -> "Cluster":
+def _silence_dask() -> None:
     import logging
 
-    from graphtool.validate.cluster import Cluster
-
     logging.getLogger("distributed.client").disabled = True  # It logs a traceback for what we report as an error.
-    return Cluster(address, worker_seconds, _warn)
-
-
-def _warn(warning: Diagnostic) -> None:
-    print_diagnostics([warning])
-
-
-def _warn_of_misspelt_ops(policy: "Policy") -> None:
-    """A denial that names no op would pass everything in silence. It is no error, since the op may be a custom one."""
-    from graphtool.opdefs.registry import find_op, op_names
-
-    for op in policy.deny_ops:
-        if op.isidentifier() and find_op(op) is None and (hint := did_you_mean(op, op_names())):
-            message = f"the denied op {op!r} is none of TensorFlow's"
-            _warn(Diagnostic("unknown-op", message, hint=hint, severity=Severity.WARNING))
 
 
 def _report(outcome: Outcome, format: str, out: str | None) -> None:
-    from graphtool.formats.outputs import replacing_output
+    from graphtool.formats import replacing_output
 
     render = importlib.import_module(f"graphtool_cli.reports.{format}").render
     if out is not None:

@@ -46,7 +46,7 @@ def command(source: Source, out: str, to: str | None, against: str | None, radiu
       graphtool view model.pb --around conv1/Relu -o conv1.svg
       graphtool view edited.pb --against model.pb -o changes.png
     """
-    from graphtool.view.picture import draw
+    from graphtool import draw
 
     require_one_stdin(source.path, against)
     if radius is not None:

@@ -3,7 +3,7 @@
 from xml.etree import ElementTree
 
 from graphtool.diagnostics import Diagnostic, plural, printable
-from graphtool.validate.files import FileReport
+from graphtool.validate import FileReport
 from graphtool_cli.reports.outcome import Outcome, described
 
 

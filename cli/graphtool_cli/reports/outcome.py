@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from graphtool.diagnostics import Diagnostic, Severity, plural, printable
 
 if TYPE_CHECKING:
-    from graphtool.validate.files import FileReport
+    from graphtool.validate import FileReport
 
 
 class Outcome(NamedTuple):

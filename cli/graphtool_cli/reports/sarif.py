@@ -10,8 +10,7 @@ from importlib.metadata import version
 from typing import Any
 from urllib.parse import quote
 
-from graphtool.diagnostics import Diagnostic, Location, printable
-from graphtool.diagnostics.catalog import catalog
+from graphtool.diagnostics import Diagnostic, Location, explain, printable
 from graphtool_cli.reports.outcome import Outcome, described, in_repository
 
 
@@ -31,8 +30,7 @@ def render(outcome: Outcome) -> str:
 
 
 def _rule(code: str) -> dict[str, Any]:
-    entry = catalog().get(code)
-    cause, cure = (code, "See the finding's message.") if entry is None else (entry.cause, entry.cure)
+    cause, cure = explain(code) or (code, "See the finding's message.")
     return {
         "id": code,
         "shortDescription": {"text": cause},

@@ -1,0 +1,12 @@
+from .descriptions import SignatureDescription as SignatureDescription
+from .descriptions import Summary as Summary
+from .descriptions import TensorDescription as TensorDescription
+from .descriptions import TensorType as TensorType
+from .functions import function_bodies as function_bodies
+from .nodes import attr_text as attr_text
+from .nodes import describe_node as describe_node
+from .nodes import find_nodes as find_nodes
+from .objects import list_objects as list_objects
+from .summary import describe_signature as describe_signature
+from .summary import summarize as summarize
+from .tensors import list_tensors as list_tensors
