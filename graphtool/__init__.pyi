@@ -64,6 +64,8 @@ from .diagnostics import GraphError as GraphError
 from .diagnostics import GraphToolError as GraphToolError
 from .diagnostics import OpError as OpError
 from .diagnostics import UsageError as UsageError
+from .export.exporting import OnnxModel as OnnxModel
+from .export.exporting import to_onnx as to_onnx
 from .formats.reading import load as load
 from .formats.writing import save as save
 from .graph.default import get_default_graph as get_default_graph

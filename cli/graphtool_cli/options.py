@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 Command = Callable[..., Any]
 Decorator = Callable[[Command], Command]
 
-OUTPUT_FORMATS = ("pb", "pbtxt", "json", "meta", "graphml", "savedmodel")
+OUTPUT_FORMATS = ("pb", "pbtxt", "json", "meta", "graphml", "onnx", "savedmodel")
 
 
 class Pair(click.ParamType):  # type: ignore[type-arg]

@@ -57,7 +57,7 @@ class Inference:
             transfer = bodies.transfer
             if not precise:  # TensorFlow reads recorded shapes only outside functions.
                 transfer = Transfer(graph.versions.producer, bodies.results, precise=False, use_hints=use_hints)
-        self._transfer = transfer
+        self.transfer = transfer
 
     @staticmethod
     def shared(graph: Graph) -> Inference:
@@ -99,7 +99,7 @@ class Inference:
 
     def _visit(self, node: Node) -> None:
         inputs = self._loop_inputs(node) if _closes_loop(node) else [*map(self._seen, node.inputs)]
-        self._facts[node], fault = self._transfer.outcome(node, inputs)
+        self._facts[node], fault = self.transfer.outcome(node, inputs)
         if fault is not None:
             self.faults[node] = fault.at(node.location)
         elif self.faults:
@@ -113,7 +113,7 @@ class Inference:
         state = self._facts[merge][0] if self._facts.get(merge) else known[0]
         for fact in known:
             state = state.either(fact)
-        return [self._transfer.interned(state)] * len(merge.inputs)
+        return [self.transfer.interned(state)] * len(merge.inputs)
 
     def _settle(self, merges: list[Node], order: list[Node]) -> None:
         """Revisit the loops' Merges, and whatever reads something that changed, earliest first."""

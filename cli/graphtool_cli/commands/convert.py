@@ -40,6 +40,12 @@ def command(
 
     assert destination.path is not None
     graph = source.load()
+    if destination.to == "onnx" or (destination.to is None and destination.path.lower().endswith(".onnx")):
+        from graphtool import to_onnx
+
+        exported = to_onnx(graph, signature=signature, inputs=inputs, outputs=outputs, checkpoint=checkpoint)
+        exported.save(destination.path)
+        return
     format, encoding = output_format(graph, destination.path, destination.to)
     if format == "graphdef" and (inputs or outputs):
         raise click.UsageError("a GraphDef cannot hold a signature: write a SavedModel (no suffix) or a .meta")

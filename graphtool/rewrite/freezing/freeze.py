@@ -39,6 +39,7 @@ class Frozen(NamedTuple):
     warnings: list[Diagnostic]
     outcome: Rewritten
     always_trained: bool = False  # Whether `inference` changed what no feed could have switched off.
+    carried: tuple[str, ...] = ()  # The variables whose lost updates a later step would have seen.
 
 
 def freeze(
@@ -80,6 +81,7 @@ def freeze_with_report(
     keep_devices: bool = False,
     inference: bool = False,
     state_as_io: bool = False,
+    fits_one_file: bool = True,
 ) -> Frozen:
     """Do as `freeze` does, and also tell how to set the result up and what was lost."""
     interface = Interface(graph, outputs, signature, needs_signature=name_by_keys)
@@ -104,7 +106,7 @@ def freeze_with_report(
     inputs = [node for node in inputs if Output(node).name not in switched.fixed]
     _keep_only(draft, [*results, *inputs, *setup_ops])
 
-    variables, table_imports = Values(graph, checkpoint, initializers.assignments).embed(draft)
+    variables, table_imports = Values(graph, checkpoint, initializers.assignments, fits_one_file).embed(draft)
     states = thread_state(draft, variables, results) if state_as_io else {}
     constants = [node for key, each in variables.items() if key not in states for node in each.aliases]
     results += [state.next for state in states.values()]
@@ -133,7 +135,8 @@ def freeze_with_report(
     outcome = Rewritten(graph, frozen, switched.changes, tuple(warnings), outputs=interface.fetches, renamed=renamed)
     carried = {Output(state.input).name: Output(state.next).name for state in states.values()}
     outcome = outcome._replace(fixed=switched.fixed, steps=2 if states or mended.updated else 1, state=carried)
-    return Frozen(frozen, len(constants), setup_name, assets, warnings, outcome, switched.always_trained)
+    lost = tuple(name for name in mended.updated if name in mended.read)
+    return Frozen(frozen, len(constants), setup_name, assets, warnings, outcome, switched.always_trained, lost)
 
 
 def _part_of(graph: Graph, roots: list[Node]) -> Graph:

@@ -37,7 +37,10 @@ def table_contents(scope: Node, arrays: Mapping[str, tuple[Array, DType]]) -> li
 class Values:
     """The values that `model` has once it is loaded: what its init op assigns, and else what its checkpoint holds."""
 
-    def __init__(self, model: Graph, checkpoint: CheckpointLike | None, assigned: Mapping[Resource, Output]) -> None:
+    def __init__(
+        self, model: Graph, checkpoint: CheckpointLike | None, assigned: Mapping[Resource, Output], fits_one_file: bool
+    ) -> None:
+        self._fits_one_file = fits_one_file
         self._model = model
         self._given = None if checkpoint is None else opened(checkpoint)
         self._assigned = assigned
@@ -74,7 +77,9 @@ class Values:
         if faults:
             raise GraphError.of(faults)
         if weights is not None:
-            _require_room({resource.name: weights.nbytes(resource) for resource in saved}, weights.checkpoint.location)
+            sizes = {resource.name: weights.nbytes(resource) for resource in saved}
+            for part in [sizes] if self._fits_one_file else ({name: size} for name, size in sizes.items()):
+                _require_room(part, weights.checkpoint.location)
         return saved
 
     def _values(self, assigned: list[Resource], saved: list[Resource]) -> Iterator[tuple[Resource, list[Array]]]:

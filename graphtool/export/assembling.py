@@ -1,0 +1,51 @@
+"""Making an ONNX model of what a translator has built."""
+
+from collections.abc import Iterator
+from importlib.metadata import version
+
+import onnx
+import onnx_ir as ir
+
+from graphtool.export.building.operators import ML_DOMAIN
+from graphtool.export.opsets import ML_OPSET
+from graphtool.export.translation import Refused, Translator
+
+
+def subgraphs(node: ir.Node) -> Iterator[ir.Graph]:
+    return (each.as_graph() for each in node.attributes.values() if each.type is ir.AttributeType.GRAPH)
+
+
+def assembled(b: Translator) -> tuple[ir.Model, list[Refused]]:
+    """Return the model without all that no output needs, and the refused nodes that are needed."""
+    needed: set[ir.Value | None] = set()
+    kept = _sweep(b.graph, needed)
+    for name in [name for name, value in b.graph.initializers.items() if value not in needed]:
+        del b.graph.initializers[name]
+    b.graph.opset_imports[""] = b.opset
+    if any(node.domain == ML_DOMAIN for node in kept):
+        b.graph.opset_imports[ML_DOMAIN] = ML_OPSET
+    opsets = [onnx.helper.make_opsetid(*each) for each in b.graph.opset_imports.items()]
+    model = ir.Model(
+        b.graph,
+        ir_version=onnx.helper.find_min_ir_version_for(opsets),  # The newest would shut out older runtimes.
+        producer_name="graphtool",
+        producer_version=version("graphtool-tf"),
+    )
+    refused = [b.refused[node] for node in reversed(kept) if node in b.refused]
+    return model, list(dict.fromkeys([*refused, *b.effects]))
+
+
+def _sweep(graph: ir.Graph, needed: set[ir.Value | None]) -> list[ir.Node]:
+    """Return the nodes that stay, last first. onnx-ir's own pass keeps what a removed node's subgraph has read."""
+    needed.update(graph.outputs)
+    kept, unused = [], []
+    for node in reversed(graph):
+        if needed.isdisjoint(node.outputs):
+            unused.append(node)
+            continue
+        kept.append(node)
+        needed.update(node.inputs)
+        for inner in subgraphs(node):
+            kept += _sweep(inner, needed)
+    graph.remove(unused)
+    return kept

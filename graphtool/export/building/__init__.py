@@ -1,0 +1,1 @@
+"""Adding nodes to an ONNX graph."""
