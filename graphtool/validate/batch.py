@@ -3,41 +3,18 @@
 from __future__ import annotations
 
 import os
-import threading
-from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
 
 from graphtool import proto
 from graphtool.diagnostics import Diagnostic, Location, UsageError
-from graphtool.opdefs.registry import as_op_list, custom_ops, extra_ops
+from graphtool.opdefs.registry import as_op_list
+from graphtool.parallel.cluster import Cluster
+from graphtool.parallel.spreading import NoAnswer, process_count, spread
 from graphtool.system.progress import current_listener, on_progress
-from graphtool.tensors.limits import current_tensor_limit, tensor_limit
-from graphtool.validate.cluster import Cluster
 from graphtool.validate.files import STANDARD_INPUT, FileReport, Request, validate_file
 from graphtool.validate.plugins import Check, CheckLike, listed, load_checks
 from graphtool.validate.policy import Policy
-
-_registry_lock = threading.Lock()  # A Dask worker's threads share one op registry, and may serve different callers.
-
-
-class _Job(NamedTuple):
-    """A request with the state of this process that a worker must take over. Our messages do not pickle."""
-
-    request: Request
-    consumer_ops: bytes | None
-    custom_ops: bytes
-    tensor_limit: int
-
-    @classmethod
-    def of(cls, request: Request) -> _Job:
-        consumer = None if request.consumer_ops is None else request.consumer_ops.SerializeToString()
-        portable = request._replace(consumer_ops=None)
-        return cls(portable, consumer, custom_ops().SerializeToString(), current_tensor_limit())
-
-    def run(self, path: str) -> FileReport:
-        consumer = None if self.consumer_ops is None else proto.OpList.FromString(self.consumer_ops)
-        with _registry_lock, extra_ops(proto.OpList.FromString(self.custom_ops)), tensor_limit(self.tensor_limit):
-            return validate_file(path, self.request._replace(consumer_ops=consumer))
 
 
 def validate_files(
@@ -90,7 +67,7 @@ def _require_portable(checks: Iterable[Check | str]) -> None:
 
 
 def _reports(paths: Sequence[str], request: Request, jobs: int, scheduler: Cluster | None) -> list[FileReport]:
-    jobs = min(jobs or os.cpu_count() or 1, len(paths))
+    jobs = process_count(jobs, len(paths))
     if scheduler is None and len(paths) == 1:
         return [validate_file(paths[0], request)]
     shipped = [path for path in paths if path != STANDARD_INPUT] if scheduler or jobs > 1 else []
@@ -103,8 +80,7 @@ def _reports(paths: Sequence[str], request: Request, jobs: int, scheduler: Clust
             listener("validating models", len(reports), len(paths))
 
     with on_progress(_ignore):  # One bar, which counts files.
-        job = _Job.of(request)
-        collect(_on_cluster(shipped, job, scheduler) if scheduler else _in_processes(shipped, job, jobs))
+        collect(_by_workers(shipped, request, jobs, scheduler))
         collect(validate_file(path, request) for path in paths if path not in reports)
     return [reports[path] for path in paths]
 
@@ -113,46 +89,20 @@ def _ignore(*_news: object) -> None:
     pass
 
 
-def _in_processes(paths: list[str], job: _Job, processes: int) -> Iterator[FileReport]:
-    """A process that dies takes its whole pool down, so the first file that was left is then tried alone."""
-    while paths:
-        paths = yield from _in_pool(paths, job, processes)
-        if paths:
-            suspect = paths.pop(0)
-            if (yield from _in_pool([suspect], job, 1)):
-                yield _worker_failed(suspect, "its process died")
+def _by_workers(paths: list[str], request: Request, jobs: int, scheduler: Cluster | None) -> Iterator[FileReport]:
+    consumer = None if request.consumer_ops is None else request.consumer_ops.SerializeToString()
+    work = partial(_validate_shipped, request._replace(consumer_ops=None), consumer)  # Our messages do not pickle.
+    names = [os.path.abspath(path) for path in paths] if scheduler else paths  # noqa: PTH100
+    for index, report in spread(work, names, processes=jobs, scheduler=scheduler):
+        if isinstance(report, NoAnswer):
+            yield _worker_failed(paths[index], report.reason)
+        else:
+            yield report.renamed(paths[index]) if scheduler else report
 
 
-def _in_pool(paths: list[str], job: _Job, processes: int) -> Generator[FileReport, None, list[str]]:
-    """Yield reports as they come, and return the paths that a broken pool left undone."""
-    from concurrent.futures import BrokenExecutor, ProcessPoolExecutor, as_completed
-    from multiprocessing import get_context
-
-    undone = dict.fromkeys(paths)
-    pool = ProcessPoolExecutor(processes, get_context("spawn"))
-    try:
-        for future in as_completed([pool.submit(job.run, path) for path in paths]):
-            if not isinstance(future.exception(), BrokenExecutor):
-                del undone[future.result().path]
-                yield future.result()
-    except BrokenExecutor:
-        pass
-    finally:
-        pool.shutdown(cancel_futures=True)
-    return list(undone)
-
-
-def _on_cluster(paths: list[str], job: _Job, cluster: Cluster) -> Iterator[FileReport]:
-    with cluster.connected() as client:
-        shared = client.submit(_Job, *job, pure=False)  # The op lists travel once, not with each file.
-        absolute = [os.path.abspath(path) for path in paths]  # noqa: PTH100
-        path_of = dict(zip(client.map(_Job.run, [shared] * len(paths), absolute, pure=False), paths))
-        for future in cluster.finished(client, path_of):
-            try:
-                yield future.result().renamed(path_of[future])
-            except Exception as error:  # Whatever a worker raises: it was killed, or it lacks graphtool.
-                cluster.count_workers(client)  # Raises if it is the scheduler that failed.
-                yield _worker_failed(path_of[future], f"{type(error).__name__}: {error}")
+def _validate_shipped(request: Request, consumer_ops: bytes | None, path: str) -> FileReport:
+    consumer = None if consumer_ops is None else proto.OpList.FromString(consumer_ops)
+    return validate_file(path, request._replace(consumer_ops=consumer))
 
 
 def _worker_failed(path: str, reason: str) -> FileReport:

@@ -50,7 +50,7 @@ class Cluster(NamedTuple):
         with suppress(OSError, AttributeError):  # A client that has lost its scheduler sets it to None.
             if client.status == "running":
                 return len(client.nthreads(callback_timeout=_ANSWER_SECONDS))
-        message = f"the Dask scheduler at {self.address!r} stopped answering before all models were checked"
+        message = f"the Dask scheduler at {self.address!r} stopped answering before all the work was done"
         raise UsageError("no-scheduler", message, hint="see its log and start it again, or use --jobs")
 
     def finished(self, client: Any, futures: Collection[Any]) -> Iterator[Any]:
