@@ -1,4 +1,4 @@
-"""One record per op: its kernel, its shape rule and its ONNX rule.
+"""One record per op: its kernel, its shape rule, its ONNX rule and its traits.
 
 `index.txt` names the module that registers each op, so that a job imports only the modules of the ops that it meets.
 `python -m tools.index_ops` writes it.
@@ -21,6 +21,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any, TypeVar
 
+from graphtool.ops.traits import TRAITS, Trait
 from graphtool.system.forking import ForkSafeLock
 
 Implementation = Callable[..., Any]
@@ -39,6 +40,11 @@ class OpRecord:
     kernel: Implementation | None = None
     shape_rule: Implementation | None = None
     onnx_rule: Implementation | None = None
+
+    @property
+    def traits(self) -> list[Trait]:
+        """To test for one trait, use its set in `traits`, which imports no kernel."""
+        return [trait for trait in TRAITS if self.name in trait.ops]
 
 
 _records: dict[str, OpRecord] = {}

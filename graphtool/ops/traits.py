@@ -24,10 +24,6 @@ def _trait(name: str, meaning: str, words: str, *more: Iterable[str]) -> frozens
     return TRAITS[-1].ops
 
 
-def traits_of(op: str) -> list[Trait]:
-    return [trait for trait in TRAITS if op in trait.ops]
-
-
 # Sources.
 
 CONSTANTS = _trait("constant", "gives the tensor in its attr `value`", "Const HostConst")

@@ -12,13 +12,14 @@ from graphtool.graph.names import CONTROL
 from graphtool.graph.node import Node, Output
 from graphtool.graph.traversal import ancestors
 from graphtool.inference.engine import Inference
+from graphtool.ops.traits import IDENTITIES
 from graphtool.system.progress import tracked
 from graphtool.tensors import dtypes
 from graphtool.tensors.shapes import format_shape
 from graphtool.validate.checks.bodies import declared_arguments
 from graphtool.view.marks import Marks
 
-_READS = frozenset({"Identity", "ReadVariableOp"})  # Freezing leaves one of these behind each weight.
+_READS = IDENTITIES | {"ReadVariableOp"}  # Freezing leaves one of these behind each weight.
 
 
 class Item:

@@ -14,7 +14,7 @@ from graphtool.matching.dropout import mask_threshold
 from graphtool.model.inlining import inline_calls
 from graphtool.model.names import label
 from graphtool.model.signatures import signature_tensors
-from graphtool.ops.traits import DRAWS, PLACEHOLDERS, VARIABLES
+from graphtool.ops.traits import DRAWS, IDENTITIES, PLACEHOLDERS, VARIABLES
 from graphtool.rewrite.constants import constant_attrs
 from graphtool.rewrite.draft import Draft
 from graphtool.rewrite.driver import apply_rules
@@ -111,7 +111,7 @@ def _fix_flags(draft: Draft, ends: list[Node]) -> None:
 
 def _reads_of(variable: Node) -> list[Node]:
     uses = Uses([Output(variable)])
-    reads = [node for node in uses.takers if node.op in ("Identity", "ReadVariableOp")]
+    reads = [node for node in uses.takers if node.op in (*IDENTITIES, "ReadVariableOp") and len(node.inputs) == 1]
     for node in reads:  # A constant needs these to lie in the same v1 branch or loop.
         routes = [stage.node for stage in uses.routes[node.inputs[0]][-1:]]
         node.graph.update_node(node, control_inputs=[*node.control_inputs, *routes])

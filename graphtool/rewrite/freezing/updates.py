@@ -26,7 +26,7 @@ def whole_update(node: Node) -> str | None:
 
 def silence(update: Node) -> None:
     """Make an update do nothing. One of a ref variable still hands that on."""
-    if update.op.startswith("Assign") and update.signature.output_dtypes:
+    if update.signature.output_dtypes:
         attrs = NO_ATTRS.updated({"T": update.attrs["T"]})
         update.graph.update_node(update, op="RefIdentity", inputs=update.inputs[:1], attrs=attrs)
     else:

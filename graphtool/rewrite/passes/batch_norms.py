@@ -8,7 +8,7 @@ from graphtool.graph.node import Node, Output
 from graphtool.matching.matcher import Match
 from graphtool.matching.patterns import capture, op
 from graphtool.ops.affine import merged_affine
-from graphtool.ops.traits import FUSED_BATCH_NORMS
+from graphtool.ops.traits import ADDITIONS, FUSED_BATCH_NORMS
 from graphtool.rewrite.budget import within_budget
 from graphtool.rewrite.rules import Become, declared_attrs, pattern_rule
 from graphtool.rewrite.walk import Walk
@@ -68,7 +68,7 @@ def fold_batch_norm(match: Match, walk: Walk) -> Become | None:
         return _folded(node, walk, layer, node.inputs[1:], scale, beta - mean * scale)
 
 
-@pattern_rule(_CHANGE, op(("Mul", "Add", "AddV2"), _LAYER, capture("operand", "Const")))
+@pattern_rule(_CHANGE, op(("Mul", *ADDITIONS), _LAYER, capture("operand", "Const")))
 def fold_scale_or_shift(match: Match, walk: Walk) -> Become | None:
     """Fold the Mul or the Add of an unfused batch norm into its layer. A lone Add is a bias already."""
     node, layer = match.root, _layer_of(match, walk)

@@ -57,6 +57,14 @@ def test_values_pass_unrounded_to_a_cast_inside_functions(tmp_path):
     assert checked(source, dtypes={"x": "float32"}).agreed == 4
 
 
+@pytest.mark.parametrize("op", ["Identity", "PreventGradient", "DeepCopy", "GuaranteeConst"])
+def test_values_pass_unrounded_through_any_identity(op):
+    graph = starting(dtype="int32")
+    add(graph, "same", op, "x")
+    add(graph, "y", "Cast", "same", SrcT="int32", DstT="float32")
+    assert run(edited(graph, dtypes={"x": "float32"}), x=[1.5, 2.5]).tolist() == [1.5, 2.5]
+
+
 def test_what_computes_with_the_old_dtype_still_gets_it():
     graph = starting(dtype="int32")
     add(graph, "y", "Cast", "x", SrcT="int32", DstT="float32")

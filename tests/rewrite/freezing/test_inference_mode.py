@@ -146,6 +146,18 @@ def test_a_flag_of_any_name_and_a_dropout_rate_go(training_port):
     assert Check().require_same_results(frozen.outcome).agreed == 1
 
 
+@pytest.mark.parametrize("op", ["StopGradient", "EnsureShape"])
+def test_a_flag_is_found_behind_any_op_that_hands_it_on(op):
+    graph = model()
+    placeholder(graph, "mode", (), "bool")
+    add(graph, "same", op, "mode", **({"shape": ()} if op == "EnsureShape" else {}))
+    add(graph, "switch", "Switch", "x", "same")
+    fused(graph, "switch:1", "batch")
+    add(graph, "stored", "Neg", "switch:0")
+    add(graph, "y", "Merge", "batch", "stored", N=2)
+    np.testing.assert_array_equal(run(freeze(graph, ["y"], inference=True), x=X), -X)
+
+
 def test_a_mask_that_is_no_dropout_is_refused():
     graph = model()
     constant(graph, "keep", 0.5)

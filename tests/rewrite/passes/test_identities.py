@@ -29,6 +29,24 @@ def test_an_identity_that_orders_or_snapshots_stays():
     assert list(optimize(graph, "y", passes=PASSES).names) == list(graph.names)
 
 
+def test_a_copy_of_a_variable_stays():
+    """In TensorFlow `read` shares the variable's buffer, so without the copy `y` would see the update."""
+    graph = starting()
+    add(graph, "v", "VariableV2", dtype="float32", shape=(2,))
+    add(graph, "read", "Identity", "v")
+    add(graph, "before", "Snapshot", "read")
+    add(graph, "after", "AssignAdd", "v", "x", "^before")
+    add(graph, "y", "Sub", "after", "before")
+    assert inputs_of(optimize(graph, "y")["y"]) == ["after:0", "before:0"]
+
+
+def test_a_copy_of_a_computed_value_goes():
+    graph = starting()
+    add(graph, "copy", "Snapshot", "x")
+    add(graph, "y", "Neg", "copy")
+    assert list(optimize(graph, "y", passes=PASSES).names) == ["x", "y"]
+
+
 def test_the_pivot_of_a_branch_stays():
     graph = starting()
     placeholder(graph, "flag", (), "bool")
