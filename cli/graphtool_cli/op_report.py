@@ -6,6 +6,7 @@ from typing import Any
 from graphtool import proto
 from graphtool.opdefs.spec import Arg, OpSpec
 from graphtool.opdefs.values import decode_value, kind_of
+from graphtool.ops.registry import find_record
 from graphtool.runtime.kernels import can_run
 from graphtool.runtime.support import verdict
 from graphtool.tensors import format_shape
@@ -17,6 +18,7 @@ def op_document(spec: OpSpec) -> dict[str, Any]:
         "name": spec.name,
         "runs": can_run(spec.name),
         "stateful": spec.is_stateful,
+        "traits": [trait.name for trait in find_record(spec.name).traits],
         "retired": spec.is_retired,
         "removed_in": spec.removed_in,
         "inputs": [{"name": arg.name, "type": _arg_type(arg)} for arg in spec.inputs],
@@ -30,6 +32,8 @@ def print_op(spec: OpSpec) -> None:
     print_line(f"{spec.name} {verdict(spec.name)}.")
     if spec.is_stateful:
         print_line("It is stateful.")
+    for trait in find_record(spec.name).traits:
+        print_line(f"It {trait.meaning}.")
     if spec.is_retired:
         print_line("Only older TensorFlow releases have it.")
     elif spec.removed_in is not None:

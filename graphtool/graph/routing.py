@@ -3,7 +3,6 @@
 from collections.abc import Container
 
 from graphtool.graph.node import Node, Output
-from graphtool.ops.traits import *  # noqa: F403
 
 
 def input_behind(tensor: Output, ops: Container[str]) -> Output | None:

@@ -20,6 +20,11 @@ def test_a_signature_as_json(cli):
     assert document["attrs"][0] == {"name": "N", "type": "int", "minimum": 2}
 
 
+def test_traits_are_shown(cli):
+    assert "It writes files." in cli("ops", "WriteFile").stdout
+    assert json.loads(cli("ops", "AddV2", "--json").stdout)["traits"] == ["addition", "commutative", "binary"]
+
+
 def test_every_signature_is_valid_json():
     assert all(json.dumps(op_document(find_op(op)), allow_nan=False) for op in op_names())
 

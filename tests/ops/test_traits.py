@@ -14,8 +14,12 @@ from tests.ops.node_harness import noise, run_op
 
 ROOT = Path(__file__).parents[2]
 OPS = bundled_ops("current") | bundled_ops("retired")
-# These map ops to their implementations, or are the traits.
-OWNERS = ("graphtool/ops/", "graphtool/export/rules/", "graphtool/runtime/fast/native/")
+OWNERS = (
+    "graphtool/ops/",  # The traits, and which ops each kernel computes.
+    "graphtool/export/rules/",  # Which ops each rule translates.
+    "graphtool/export/building/",  # ONNX's operators, many of which have the same names.
+    "graphtool/runtime/fast/native/",
+)
 # By file, and by the name that the statement defines.
 NOT_TRAITS = {
     "graphtool/inference/folding.py": ("which kernels shape inference may call", "_SIZED_BY_VALUES", "_OTHERS"),
