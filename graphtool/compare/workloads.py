@@ -34,7 +34,7 @@ def workloads(graph: Graph) -> list[Workload]:
     signatures = [SignatureTensors(graph, key) for key in signature_keys(graph)]
     if signatures:
         return [Workload(each.key, each.inputs, each.outputs, each.input_shapes()) for each in signatures]
-    outputs = Endpoints(graph).outputs()
+    outputs = Endpoints(graph).results()
     live = always_computed(ancestors(output.node for output in outputs))
     return [Workload(None, {}, {output.name: output.name for output in outputs if output in live})]
 

@@ -15,7 +15,7 @@ from graphtool.inference.engine import Inference
 from graphtool.inspection.descriptions import SignatureDescription, Summary, TensorDescription
 from graphtool.inspection.parameters import count_parameters
 from graphtool.inspection.tensors import Description, describe_named, describe_tensor, tensor_types
-from graphtool.model.endpoints import Endpoints
+from graphtool.model.endpoints import Endpoints, is_optional
 from graphtool.model.signatures import SignatureTensors, signature_keys
 from graphtool.system.collector import collector_paused
 from graphtool.tensors import dtypes
@@ -46,7 +46,7 @@ def summarize(graph: Graph, *, tensors: bool = False) -> Summary:
         "unknown_ops": sorted(op for op in ops.keys() | function_ops if graph.library.find_spec(op) is None),
         "functions": len(library),
         "library": {name: _function(function) for name, function in library.items()},
-        "inputs": [{**describe_tensor(output, inference), "optional": bool(output.node.inputs)} for output in inputs],
+        "inputs": [{**describe_tensor(output, inference), "optional": is_optional(output)} for output in inputs],
         "outputs": [describe_tensor(output, inference) for output in outputs],
         "parameters": count_parameters(graph, endpoints),
         "scopes": _scopes(graph),

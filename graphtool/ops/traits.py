@@ -102,6 +102,7 @@ BINARY = _trait(
 )
 ELEMENTWISE = UNARY | BINARY
 SELECTS = _trait("select", "picks from its second or third input, as the first says", "Select SelectV2")
+ORDERINGS = _trait("ordering", "tells which of two inputs is the larger", "Greater GreaterEqual Less LessEqual")
 REDUCTIONS = _trait(
     "reduction",
     "combines its first input's elements along the axes in its second",
@@ -112,6 +113,22 @@ MATRIX_PRODUCTS = _trait(
     "matrix-product", "multiplies matrices, or batches of them", "BatchMatMul BatchMatMulV2 BatchMatMulV3 MatMul"
 )
 CONVOLUTIONS = _trait("convolution", "convolves images with a filter", "Conv2D DepthwiseConv2dNative")
+LAYERS = _trait(
+    "layer",
+    "sums products of its data and its weights, as a dense, convolutional or recurrent layer does",
+    """
+    BlockLSTM BlockLSTMV2 Conv Conv2DBackpropInput Conv3D Conv3DBackpropInputV2 CudnnRNN CudnnRNNV2 CudnnRNNV3 Einsum
+    FusedPadConv2D FusedResizeAndPadConv2D GRUBlockCell LSTMBlockCell QuantizedConv2D QuantizedMatMul SparseMatMul
+    SparseTensorDenseMatMul _FusedConv2D _FusedConv3D _FusedDepthwiseConv2dNative _FusedMatMul
+    """,
+    MATRIX_PRODUCTS,
+    CONVOLUTIONS,
+)
+LOSSES = _trait(
+    "loss",
+    "gives a loss, and then its gradient",
+    "CTCLoss CTCLossV2 SoftmaxCrossEntropyWithLogits SparseSoftmaxCrossEntropyWithLogits",
+)
 FUSED_BATCH_NORMS = _trait(
     "fused-batch-norm",
     "normalizes by the batch's statistics or by given ones, as its attr `is_training` says",
@@ -123,6 +140,26 @@ NUMERIC_CHECKS = _trait(
 EXAMPLE_PARSERS = _trait(
     "example-parser", "parses its first input as tf.Examples", "ParseExample ParseExampleV2 ParseSingleExample"
 )
+
+IMAGE_DECODERS = _trait(
+    "image-decoder",
+    "decodes the image file in its first input",
+    "DecodeAndCropJpeg DecodeBmp DecodeGif DecodeImage DecodeJpeg DecodePng",
+)
+
+# Watching a graph.
+
+SCALAR_SUMMARIES = _trait("scalar-summary", "records a number for TensorBoard", "ScalarSummary WriteScalarSummary")
+SUMMARIES = _trait(
+    "summary",
+    "makes a record for TensorBoard",
+    """
+    AudioSummary AudioSummaryV2 HistogramSummary ImageSummary MergeSummary TensorSummary TensorSummaryV2
+    WriteAudioSummary WriteGraphSummary WriteHistogramSummary WriteImageSummary WriteRawProtoSummary WriteSummary
+    """,
+    SCALAR_SUMMARIES,
+)
+WATCHERS = _trait("watcher", "prints or asserts, and computes nothing", "Assert Print PrintV2")
 
 # Random numbers.
 
@@ -218,6 +255,11 @@ TABLE_READS = _trait(
     "looks at a table, and leaves it as it is",
     "LookupTableExport LookupTableExportV2 LookupTableFind LookupTableFindV2 LookupTableSize LookupTableSizeV2",
 )
+TABLE_UPDATES = _trait(
+    "table-update",
+    "adds or removes some entries of a table",
+    "LookupTableInsert LookupTableInsertV2 LookupTableRemoveV2",
+)
 TABLE_IMPORTS = _trait("table-import", "replaces a table's entries", "LookupTableImport LookupTableImportV2")
 FILE_INITIALIZERS = _trait(
     "file-initializer",
@@ -249,6 +291,13 @@ BATCH_GIVERS = _trait(
     "supplies a queue or an iterator with elements",
     "MakeIterator QueueEnqueue QueueEnqueueMany QueueEnqueueManyV2 QueueEnqueueV2",
 )
+QUEUE_CONTROLS = _trait(
+    "queue-control",
+    "closes a queue or asks how it stands",
+    "QueueClose QueueCloseV2 QueueIsClosed QueueIsClosedV2 QueueSize QueueSizeV2",
+)
+RECEIVES = _trait("receive", "takes a tensor from another part of a partitioned graph", "_HostRecv _Recv")
+SENDS = _trait("send", "gives a tensor to another part of a partitioned graph", "_HostSend _Send")
 
 # Reaching beyond the graph. A test holds every op that takes a path or an address to these.
 

@@ -33,7 +33,7 @@ class VariableUses:
 
     def __init__(self, graph: Graph) -> None:
         self._graph, self._endpoints = graph, Endpoints(graph)
-        self._used = ancestors(tensor.node for tensor in self._endpoints.outputs())
+        self._used = ancestors(tensor.node for tensor in self._endpoints.results())
         roots = [*saver_ops(graph), *init_ops(graph)]
         for key in collections.VARIABLE_KEYS:
             for variable in collections.messages(graph.meta, key) if graph.meta is not None else ():
