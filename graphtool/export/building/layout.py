@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from graphtool.export.building.folding import ELEMENTWISE
 from graphtool.export.building.tensors import Permutation, Tensor, inverse
-from graphtool.ops.traits import ELEMENTWISE
 
 if TYPE_CHECKING:
     from graphtool.export.building.builder import Builder
