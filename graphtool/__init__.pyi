@@ -92,6 +92,7 @@ from .runtime.profile import Profile as Profile
 from .runtime.session import Session as Session
 from .splice.chaining import chain as chain
 from .system.progress import on_progress as on_progress
+from .system.unpacked import unpacking as unpacking
 from .tensors.dtypes import DType as DType
 from .tensors.dtypes import as_dtype as as_dtype
 from .tensors.dtypes import bfloat16 as bfloat16

@@ -10,6 +10,7 @@ from graphtool.formats import format_title
 from graphtool_cli.inspect_details import Description, type_cells
 from graphtool_cli.terminal import console, print_columns, print_line, table
 
+_CONTAINERS = {"tfjs": "TensorFlow.js graph model", "events": "TensorBoard event log"}
 _BAR_WIDTH = 10
 _LONGEST_LABEL = 28
 
@@ -31,7 +32,9 @@ class _Scope(NamedTuple):
 
 def print_overview(title: str, summary: Description, *, in_full: bool) -> None:
     room = _Room(None, None, None, None) if in_full else _Room()
-    print_line(f"{title}: {', '.join(_provenance(summary))}")
+    print_line(f"{summary['packed'] or title}: {', '.join(_provenance(summary))}")
+    if summary["other_forms"]:
+        print_line(f"The archive also holds {listing(summary['other_forms'], room.names)}.")
     print_line(", ".join(_sizes(summary)))
     if summary["opencv_companion"]:
         print_line("This is a text graph for OpenCV, without weights. The model is the .pb file that goes with it.")
@@ -52,7 +55,8 @@ def print_overview(title: str, summary: Description, *, in_full: bool) -> None:
 
 def _provenance(summary: Description) -> Iterator[str]:
     versions = summary["versions"]
-    yield f"{format_title(summary['format'])} ({summary['encoding']})"
+    encoding = summary["encoding"]
+    yield _CONTAINERS.get(encoding) or f"{format_title(summary['format'])} ({encoding})"
     if summary["tags"]:
         yield f"tags {listing(summary['tags'], 5)}"
     if versions["tensorflow"]:

@@ -11,6 +11,7 @@ from typing import Any
 
 import click
 
+from graphtool import unpacking
 from graphtool.diagnostics import FileError, GraphError, GraphToolError, Location, did_you_mean
 from graphtool_cli import commands
 from graphtool_cli.terminal import print_diagnostics, progress_shown
@@ -40,7 +41,7 @@ class Commands(click.Group):
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
-            with progress_shown():
+            with progress_shown(), unpacking():
                 return super().invoke(ctx)
         except GraphToolError as error:
             print_diagnostics(error.diagnostics)
@@ -62,8 +63,9 @@ class Commands(click.Group):
 def main() -> None:
     """Inspect, import, copy, run and check TensorFlow graph files without TensorFlow.
 
-    FILE is a GraphDef (binary, text or JSON), a MetaGraphDef or a SavedModel. The exit status is 0 when done, 1 when
-    the graph, a name, a feed or a check is at fault, and 2 for wrong usage or a file that is missing or is no graph.
+    FILE is a GraphDef (binary, text or JSON), a MetaGraphDef or a SavedModel, also in an archive; a TensorBoard log;
+    or a TensorFlow.js graph model. The exit status is 0 when done, 1 when the graph, a name, a feed or a check is at
+    fault, and 2 for wrong usage or a file that is missing or is no graph.
 
     \b
     Example:

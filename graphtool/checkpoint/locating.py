@@ -13,6 +13,7 @@ from graphtool.checkpoint.bundle import index_path
 from graphtool.checkpoint.table import MAGIC
 from graphtool.diagnostics import FileError, Location, listing
 from graphtool.system.atomic import recover
+from graphtool.system.unpacked import is_unpacked, opened_archive, split_at_file
 from graphtool.system.workspace import outputs_being_written
 
 STATE_FILE = "checkpoint"
@@ -43,7 +44,7 @@ def locate(path: str | os.PathLike[str]) -> Files:
     """Return the files of the checkpoint that `path` names. Raises FileError if it names none, or several."""
     path = Path(path)
     try:
-        if found := at_prefix(path):
+        if found := at_prefix(path) or _in_archive(path):
             return found
         if path.is_dir():
             return _in_folder(path)
@@ -56,6 +57,35 @@ def locate(path: str | os.PathLike[str]) -> Files:
         raise _not_found(path, f"there is no checkpoint here: {index_path(without_suffix(path)).name!r} is missing")
     except OSError as error:
         raise FileError("cannot-read", f"cannot read: {error.strerror}", Location(file=str(path))) from error
+
+
+def _in_archive(path: Path) -> Files | None:
+    """Return the checkpoint in an archive, if the path is one or leads into one."""
+    from graphtool.system.archives import is_archive
+
+    file, member = split_at_file(path)
+    if not os.path.isfile(file):  # noqa: PTH113
+        return None
+    with file.open("rb") as stream:
+        if is_unpacked(file) or not is_archive(stream):
+            return None
+        with opened_archive(stream, file) as archive:
+            inside = archive.member(member)
+            found = locate(_holder(inside) if inside.is_dir() else inside)
+            archive.is_needed = True
+            return found
+
+
+def _holder(top: Path) -> Path:
+    """Return the one folder, at or below this one, that has checkpoints or is a SavedModel with one."""
+    found = [files.prefix for folder, _, _ in os.walk(top) for files in _all_in(Path(folder))]
+    folders = sorted({_folder_around(prefix) or prefix.parent for prefix in found})
+    if len(folders) > 1:
+        hint = f"name one of them: {listing(map(str, found), 12)}"
+        raise FileError(
+            "several-models", f"the archive holds {len(found):,} checkpoints", Location(file=str(top)), hint
+        )
+    return folders[0] if folders else top
 
 
 def at_prefix(path: Path) -> Files | None:
@@ -171,6 +201,8 @@ def _named_by_state(state_file: Path) -> Files:
     as_written = [] if Path(named).drive.startswith("\\\\") else [folder / named]  # Never another host's share.
     relative = [] if written.anchor else [folder.joinpath(*written.parts)]
     for candidate in (*as_written, *relative, folder / written.name):
+        if is_unpacked(folder) and not is_unpacked(candidate):
+            continue
         if written.name and "\0" not in named and (found := at_prefix(candidate)):
             return found
     raise _not_found(state_file, f"the state file names the checkpoint {named!r}, which is not there")

@@ -18,6 +18,7 @@ from graphtool.checkpoint.locating import locate
 from graphtool.checkpoint.slices import Slice, any_overlap, index_within, intersection
 from graphtool.checkpoint.wire import Damage
 from graphtool.diagnostics import Diagnostic, FileError, GraphError, GuessLimit, Location, listing
+from graphtool.diagnostics.aliases import aliased
 from graphtool.system.collector import collector_paused
 from graphtool.system.progress import tracked
 from graphtool.tensors.arrays import Array
@@ -56,6 +57,11 @@ class Checkpoint(Mapping[str, Array]):
             with _blaming(index_path(self.prefix)):
                 entries = read_bundle(self.prefix, held=held)
         self.entries: Mapping[str, Entry] = dict(sorted(entries.items()))
+
+    @property
+    def label(self) -> str:
+        """The prefix as messages give it: for a checkpoint in an archive, a path through the archive."""
+        return aliased(str(self.prefix))
 
     @classmethod
     def of(cls, entries: Mapping[str, Entry], prefix: Path = Path("variables")) -> Self:

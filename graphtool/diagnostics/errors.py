@@ -3,21 +3,22 @@
 from collections.abc import Iterable
 from typing import Any, Self
 
-from graphtool.diagnostics.findings import Diagnostic, Location
+from graphtool.diagnostics.findings import Diagnostic, Location, with_aliases
 
 
 class GraphToolError(Exception):
     """An operation was refused or failed. `diagnostics` holds each cause."""
 
     def __init__(self, code: str, message: str, location: Location | None = None, hint: str | None = None) -> None:
-        super().__init__(message)
-        self.diagnostics: tuple[Diagnostic, ...] = (Diagnostic(code, message, location or Location(), hint),)
+        finding = with_aliases(Diagnostic(code, message, location or Location(), hint))
+        super().__init__(finding.message)
+        self.diagnostics: tuple[Diagnostic, ...] = (finding,)
 
     @classmethod
     def of(cls, diagnostics: Iterable[Diagnostic]) -> Self:
         """Return an error that carries several findings, at least one."""
         error = cls.__new__(cls)
-        error.diagnostics = tuple(diagnostics)
+        error.diagnostics = tuple(map(with_aliases, diagnostics))
         error.args = (error.diagnostics[0].message,)
         return error
 

@@ -3,6 +3,8 @@
 from enum import StrEnum
 from typing import NamedTuple
 
+from graphtool.diagnostics.aliases import aliased, has_aliases
+
 
 class Severity(StrEnum):
     """Whether a finding is an "error" or a "warning"."""
@@ -39,12 +41,21 @@ class Diagnostic(NamedTuple):
     def at(self, location: Location) -> "Diagnostic":
         """Return this finding with the unknown parts of its location taken from `location`."""
         parts = (own if own is not None else other for own, other in zip(self.location, location))
-        return self._replace(location=Location._make(parts))
+        return with_aliases(self._replace(location=Location._make(parts)))
 
     def __str__(self) -> str:
         where = str(self.location)
         text = f"{where}: {self.message}" if where else self.message
         return f"{text}\n  hint: {self.hint}" if self.hint else text
+
+
+def with_aliases(finding: Diagnostic) -> Diagnostic:
+    """Return a finding with an archive's name in place of the temporary folder that it was unpacked in."""
+    if not has_aliases():
+        return finding
+    file, hint = finding.location.file, finding.hint
+    location = finding.location._replace(file=file and aliased(file))
+    return finding._replace(message=aliased(finding.message), location=location, hint=hint and aliased(hint))
 
 
 def loss(message: str, hint: str | None = None) -> Diagnostic:

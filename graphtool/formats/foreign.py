@@ -1,6 +1,7 @@
 """Files that are no graph, named for what they are."""
 
 import re
+from collections.abc import Iterable
 from itertools import islice
 from typing import NamedTuple
 
@@ -28,17 +29,22 @@ _FOLDER = "name the SavedModel's folder, or the saved_model.pb in it"
 
 ONNX = Foreign("an ONNX model", _ORIGINAL)
 OP_LIST = Foreign("an OpList", "give it with --ops or --consumer-ops")
+LAYERS_MODEL = Foreign(
+    "a TensorFlow.js layers model, which lists Keras layers",
+    "make a graph model of it: `tensorflowjs_converter --input_format tfjs_layers_model "
+    "--output_format tfjs_graph_model model.json FOLDER`",
+)
 CHECKPOINT = Foreign("a checkpoint", _WEIGHTS)
+_POINTER = Foreign("a Git LFS pointer", "fetch the real file with `git lfs pull`")
+_WEB_PAGE = Foreign("an HTML web page", "download the file itself (its raw link), not the page about it")
 _CHECKPOINT_MAGIC = bytes.fromhex("57fb808b247547db")
 _MAGIC_REACH = 1024
 
 # Patterns for a file's first bytes. None of them can start a graph.
 _MAGIC = {
-    rb"(\xef\xbb\xbf)?version https://git-lfs": Foreign("a Git LFS pointer", "fetch the real file with `git lfs pull`"),
+    rb"(\xef\xbb\xbf)?version https://git-lfs": _POINTER,
     rb"[^\n\x08\x12]...TFL3": Foreign("a TensorFlow Lite model", _ORIGINAL),
     rb"\x89HDF\r\n": Foreign("an HDF5 file, such as a Keras .h5 model", _EXPORT),
-    rb"PK\x03\x04.{26}(metadata|config)\.json": Foreign("a zip archive with a Keras model (.keras)", _EXPORT),
-    rb"PK\x03\x04.{26}[ -~]*/data\.pkl": Foreign("a zip archive with a PyTorch model"),
     rb"PK(\x03\x04|\x05\x06)": Foreign("a zip archive", _UNPACK),
     rb"\x1f\x8b": Foreign("a gzip file", _UNPACK),
     rb"BZh\d1AY": Foreign("a bzip2 file", _UNPACK),
@@ -51,18 +57,20 @@ _MAGIC = {
     rb"\x89PNG|\xff\xd8\xff|GIF8[79]a": Foreign("an image"),
     rb"%PDF-": Foreign("a PDF document"),
     rb'.{4}\x00{4}\{"': Foreign("a safetensors file of weights"),
-    rb".{4}\x00{4}.{13,20}brain\.Event": Foreign("a TensorBoard event log", "export the graph itself"),
+}
+# Zip archives that are another framework's model, by the files at their top.
+_ZIPPED = {
+    r"model\.weights\.(h5|npz)": Foreign("a zip archive with a Keras model (.keras)", _EXPORT),
+    r"[^/]*/data\.pkl": Foreign("a zip archive with a PyTorch model"),
 }
 _TEXT = {
-    r"(?i)(?=<).*<(!doctype html|html|head|body|meta|title|script)": Foreign(
-        "an HTML web page", "download the file itself (its raw link), not the page about it"
-    ),
+    r"(?i)(?=<).*<(!doctype html|html|head|body|meta|title|script)": _WEB_PAGE,
     r"<(\?xml|Error>)": Foreign("an XML document"),
     r"item\s*\{": Foreign("a label map"),
     r"model_checkpoint_path\s*:": Foreign("a checkpoint's state file", _WEIGHTS),
     r"op\s*\{": OP_LIST,
     r"ir_version\s*:": ONNX,
-    r'\{.*"(modelTopology|weightsManifest)"\s*:': Foreign("a TensorFlow.js model", _ORIGINAL),
+    r'\[\s*\{\s*"(paths|weights)"': Foreign("a TensorFlow.js weights manifest", "name the model beside it"),
     r'\{.*"class_name"\s*:': Foreign("a Keras model's configuration", _EXPORT),
 }
 _OPENCV_LAYERS = {"PriorBox", "DetectionOutput", "Flatten", "Proposal", "L2Normalize"}
@@ -81,6 +89,21 @@ def refuse_by_magic(data: bytes) -> None:
             raise foreign.error()
     if data.endswith(_CHECKPOINT_MAGIC):
         raise CHECKPOINT.error()
+
+
+def refuse_by_members(names: Iterable[str]) -> None:
+    """Refuse an archive whose files give it away."""
+    for name in names:
+        for pattern, foreign in _ZIPPED.items():
+            if re.fullmatch(pattern, name):
+                raise foreign.error()
+
+
+def text_in_place_of(data: bytes) -> Foreign | None:
+    """Return what a failed download or checkout has left where raw numbers belong, if that is what it is."""
+    if data.startswith(b"version https://git-lfs"):
+        return _POINTER
+    return _WEB_PAGE if re.match(rb"(?i)\s*<(!doctype html|html)", data[:_MAGIC_REACH]) else None
 
 
 def unfamiliar_text(data: bytes) -> FileError:

@@ -8,11 +8,12 @@ from pathlib import Path
 from graphtool.checkpoint.locating import is_checkpoint_file
 from graphtool.diagnostics import FileError, Location
 from graphtool.formats import sniffing
-from graphtool.formats.source import SAVED_MODEL_FILES
+from graphtool.formats.source import SAVED_MODEL_FILES, is_log_name
 from graphtool.system.atomic import replacing_file, writing_to
 
 # A model that is damaged, or of a kind that is not read here, has only its name to tell it by.
 _MODEL_SUFFIXES = (".pb", ".pbtxt", ".meta", ".onnx", ".tflite", ".h5", ".keras", ".safetensors")
+_ARCHIVE_SUFFIXES = (".zip", ".tar", ".tgz", ".tar.gz", ".tar.bz2", ".tar.xz", ".pb.gz", ".pbtxt.gz", ".meta.gz")
 
 
 def require_no_model(path: str | os.PathLike[str], what: str) -> None:
@@ -51,5 +52,8 @@ def _is_model(path: Path) -> bool:
         return False
     if path.suffix.lower() in _MODEL_SUFFIXES or is_checkpoint_file(path) or is_asset(path):
         return True
+    if path.name.lower().endswith(_ARCHIVE_SUFFIXES) or is_log_name(path.name):
+        return True
     with path.open("rb") as file:
-        return sniffing.is_graph(file.read(sniffing.HEAD_BYTES))
+        head = file.read(sniffing.HEAD_BYTES)
+    return sniffing.is_graph(head) or sniffing.is_tfjs(head)

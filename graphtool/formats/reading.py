@@ -4,19 +4,28 @@ import os
 from collections.abc import Iterable, Sequence
 from copy import deepcopy
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, BinaryIO, NamedTuple
 
 from google.protobuf.message import DecodeError, Message
 
 from graphtool import proto
 from graphtool.diagnostics import FileError, GraphError, GraphToolError, Location
-from graphtool.formats import foreign, limits, sniffing, textual
-from graphtool.formats.source import model_file, model_stamps, read_bytes
+from graphtool.diagnostics.aliases import aliased
+from graphtool.formats import events, foreign, limits, sniffing, textual
+from graphtool.formats.source import event_files, model_file, model_stamps, opened, read_whole
+from graphtool.formats.tfrecord import is_tfrecord
 from graphtool.graph.graph import Graph
-from graphtool.graph.origin import FORMAT_NAMES, SERVING_TAG, Encoding, Format, Origin
+from graphtool.graph.origin import FORMAT_NAMES, SERVING_TAG, Format, Origin
 from graphtool.graph.wire import take_graph
+from graphtool.system import archives
+from graphtool.system.stamps import Stamp
+from graphtool.system.unpacked import opened_archive, split_at_file
 
 _NODES_TO_SEE = 16
+_LOG_HEAD_BYTES = 4096
+_TFJS_KEYS = {"modelTopology", "weightsManifest"}
+
+Tags = frozenset[str] | None
 
 
 class _Parts(NamedTuple):
@@ -30,28 +39,73 @@ class _Parts(NamedTuple):
 def load(path: str | os.PathLike[str], tags: str | Iterable[str] | None = None) -> Graph:
     """Return the graph in a GraphDef, MetaGraphDef, SavedModel or GraphML file, exactly as it is and unjudged.
 
-    The content decides the format, and "-" is standard input. `tags` picks one of a SavedModel's meta graphs; the
-    default is the only one, else the one tagged "serve". Raises FileError for a file that is missing or is no graph,
-    and GraphError if no meta graph has the tags.
+    It may be compressed or in an archive, and "zoo.zip/small.pb" picks one of several there. TensorBoard event logs and
+    TensorFlow.js graph models load too. The content decides the format, and "-" is standard input. `tags` picks one of
+    a SavedModel's meta graphs, or a log's trace; the default is the only one, else the one tagged "serve". Raises
+    FileError for a file that is missing or is no graph, and GraphError if no meta graph has the tags.
 
         graph = load("samples/models/digits.pb")
     """
     from_stdin = path == "-"
     wanted = None if tags is None else frozenset(tags.split(",") if isinstance(tags, str) else tags)
     try:
-        parts = _read(None if from_stdin else model_file(Path(path)), wanted)
-        if isinstance(parts, Graph):
-            return parts
-        graph = _build(parts.graph_def)
+        file, member = (None, Path()) if from_stdin else split_at_file(Path(path))
+        graph = _load(file, wanted, member)
     except GraphToolError as error:
         raise error.at(Location(file="standard input" if from_stdin else os.fspath(path))) from None
-    graph.meta, graph.origin = parts.meta, parts.origin
-    if parts.meta is not None:
+    if graph.meta is not None and graph.origin is not None:
         from graphtool.model.object_graph.traces import remember
 
-        graph.origin = parts.origin._replace(signatures=_signatures(parts.meta))
-        remember(graph)
-        graph.contents = graph.contents._replace(loaded=graph.contents.traced)
+        graph.origin = graph.origin._replace(signatures=_signatures(graph.meta))
+        if graph.origin.encoding != "graphml":
+            remember(graph)
+            graph.contents = graph.contents._replace(loaded=graph.contents.traced)
+    return graph
+
+
+def _load(path: Path | None, tags: Tags, member: Path | None) -> Graph:
+    """`member` is the place in an archive, "." for its one model, or None where no further archive is opened."""
+    if path is not None and (logs := event_files(path)):
+        log, logged = events.graph_in_folder(path, logs, tags)
+        return _assembled(_from_log(logged, log))
+    path = path and model_file(path)
+    stamps = model_stamps(path)
+    with opened(path) as file:
+        if member is not None and archives.is_archive(file):
+            return _from_archive(file, path, member, tags)
+        if member is not None and member.parts:
+            raise FileError("missing-file", f"no such file or folder: {str(path)!r} is a file, and no archive")
+        parts = _read(file, path, stamps, tags)
+    del file  # Standard input's bytes go before the nodes are made.
+    return _assembled(parts)
+
+
+def _from_archive(file: BinaryIO, path: Path | None, member: Path, tags: Tags) -> Graph:
+    from graphtool.formats.members import choose_model
+
+    with opened_archive(file, path) as archive:
+        named = archive.member(member)
+        model, others = choose_model(named) if os.path.isdir(named) else (named, [])  # noqa: PTH112
+        try:
+            graph = _load(model, tags, None)
+        except GraphToolError as error:
+            raise error.at(Location(file=str(model))) from None
+        assert graph.origin is not None
+        names = tuple(os.path.relpath(other, archive.folder) for other in others)
+        graph.origin = graph.origin._replace(packed=aliased(str(model)), other_forms=names)
+        if graph.origin.format == "graphdef" or graph.origin.encoding in ("tfjs", "events"):
+            # It is all in memory. The path is only a name now, and leads to no file.
+            graph.origin = graph.origin._replace(path=path and path.absolute() / model.relative_to(archive.folder))
+        else:
+            archive.is_needed = True
+        return graph
+
+
+def _assembled(parts: _Parts | Graph) -> Graph:
+    if isinstance(parts, Graph):
+        return parts
+    graph = _build(parts.graph_def)
+    graph.meta, graph.origin = parts.meta, parts.origin
     return graph
 
 
@@ -62,14 +116,34 @@ def _build(graph_def: proto.WireGraph) -> Graph:
         raise foreign.damaged() from None
 
 
-def _read(path: Path | None, tags: frozenset[str] | None) -> _Parts | Graph:
-    stamps, data = model_stamps(path), read_bytes(path)
+def _read(file: BinaryIO, path: Path | None, stamps: dict[Path, Stamp], tags: Tags) -> _Parts | Graph:
+    head = archives.head_of(file, _LOG_HEAD_BYTES)
+    if is_tfrecord(head):
+        return _from_log(events.graph_in_file(file, tags), path)
+    origin = Origin(path and path.absolute(), "metagraph", "binary", stamps=stamps)
+    if archives.is_compressed(head):
+        data = archives.decompressed(file, limits.MAX_FILE_BYTES)
+        origin = origin._replace(packed=str(path or "standard input"))
+    else:
+        data = read_whole(file)
     foreign.refuse_by_magic(data)
     encoding = sniffing.encoding_of(data)
     if encoding == "graphml":
-        return _from_graphml(data, Origin(path and path.absolute(), "metagraph", encoding, stamps=stamps), tags)
-    format, data = (sniffing.binary_format(data), data) if encoding == "binary" else _to_binary(data, encoding)
-    origin = Origin(path and path.absolute(), format, encoding, stamps={} if format == "graphdef" else stamps)
+        return _from_graphml(data, origin._replace(encoding=encoding), tags)
+    if encoding == "binary":
+        format = sniffing.binary_format(data)
+        if format == "graphdef" and (early := _from_early_tfjs(data, origin)):
+            return early
+    elif encoding == "text":
+        format, data = _text_to_binary(data)
+    else:
+        document = textual.parse_json(textual.decode_text(data))
+        if isinstance(document, dict) and not _TFJS_KEYS.isdisjoint(document):
+            return _from_tfjs(document, origin)
+        format = _format_with_field(next(iter(document), "") if isinstance(document, dict) else "", data)
+        data = textual.json_to_binary(document, message_class(format))
+        del document
+    origin = origin._replace(format=format, encoding=encoding, stamps={} if format == "graphdef" else stamps)
     try:
         parts = _split(data, origin, tags)
     except DecodeError:
@@ -81,7 +155,35 @@ def _read(path: Path | None, tags: frozenset[str] | None) -> _Parts | Graph:
     return parts
 
 
-def _from_graphml(data: bytes, origin: Origin, tags: frozenset[str] | None) -> Graph:
+def _from_log(logged: events.Logged, path: Path | None) -> _Parts:
+    try:
+        parts = _split(logged.data, Origin(path and path.absolute(), logged.format, "events"), None)
+    except DecodeError:
+        raise foreign.damaged() from None
+    assert parts is not None
+    return parts
+
+
+def _from_tfjs(document: dict[str, Any], origin: Origin) -> Graph:
+    from graphtool.formats.tfjs.model import decode_model
+
+    graph = decode_model(document, origin.path and origin.path.parent)
+    graph.origin = origin._replace(format="graphdef" if graph.meta is None else "metagraph", encoding="tfjs", stamps={})
+    return graph
+
+
+def _from_early_tfjs(data: bytes, origin: Origin) -> Graph | None:
+    """Nothing but its name tells such a file from a GraphDef whose constants are all zero."""
+    if origin.path is None or origin.path.name != "tensorflowjs_model.pb":
+        return None
+    from graphtool.formats.tfjs.model import decode_early_model
+
+    graph = decode_early_model(data, origin.path.parent)
+    graph.origin = origin._replace(format="graphdef", encoding="tfjs", stamps={})
+    return graph
+
+
+def _from_graphml(data: bytes, origin: Origin, tags: Tags) -> Graph:
     from graphtool.formats.graphml import decode_graphml
 
     graph = decode_graphml(data)
@@ -90,7 +192,7 @@ def _from_graphml(data: bytes, origin: Origin, tags: frozenset[str] | None) -> G
         return graph
     if tags is not None and graph.meta.meta_info_def.tags:
         _choose([proto.WireMetaGraph(meta_info_def=graph.meta.meta_info_def)], tags)
-    graph.origin = origin._replace(signatures=_signatures(graph.meta))
+    graph.origin = origin
     return graph
 
 
@@ -102,14 +204,10 @@ def message_class(format: Format) -> type[Message]:
     return {"graphdef": proto.GraphDef, "metagraph": proto.MetaGraphDef, "savedmodel": proto.SavedModel}[format]
 
 
-def _to_binary(data: bytes, encoding: Encoding) -> tuple[Format, bytes]:
-    if encoding == "text" and (name := sniffing.first_field(sniffing.head_text(data))) is not None:
+def _text_to_binary(data: bytes) -> tuple[Format, bytes]:
+    if (name := sniffing.first_field(sniffing.head_text(data))) is not None:
         _format_with_field(name, data)  # A web page need not be valid Unicode to be named for what it is.
     text = textual.decode_text(data)
-    if encoding == "json":
-        document = textual.parse_json(text)
-        format = _format_with_field(next(iter(document), "") if isinstance(document, dict) else "", data)
-        return format, textual.json_to_binary(document, message_class(format))
     name = sniffing.first_field(text)
     if name is None:
         raise FileError("not-a-graph", "the file is empty but for white space and comments")
@@ -127,7 +225,7 @@ def _format_with_field(name: str, data: bytes) -> Format:
     raise foreign.unfamiliar_text(data)
 
 
-def _split(data: bytes, origin: Origin, tags: frozenset[str] | None) -> _Parts | None:
+def _split(data: bytes, origin: Origin, tags: Tags) -> _Parts | None:
     if origin.format == "graphdef":
         return _Parts(proto.WireGraph.FromString(data), None, origin)
     if origin.format == "metagraph":
@@ -153,7 +251,7 @@ def _take_meta(entry: proto.WireMetaGraph) -> tuple[proto.WireGraph, proto.MetaG
     return graph_def, proto.MetaGraphDef.FromString(entry.SerializeToString())
 
 
-def _choose(entries: Sequence[proto.WireMetaGraph], tags: frozenset[str] | None) -> int:
+def _choose(entries: Sequence[proto.WireMetaGraph], tags: Tags) -> int:
     if tags is None and len(entries) == 1:
         return 0
     wanted = frozenset([SERVING_TAG]) if tags is None else tags

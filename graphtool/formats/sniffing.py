@@ -19,6 +19,7 @@ _GRAPH_TEXT = re.compile(_TEXT_START % "node|library|versions|meta_?info_?def|gr
 _SAVED_MODEL_TEXT = re.compile(_TEXT_START % "saved_?model_?schema_?version|meta_?graphs")
 _JSON_START = re.compile(r"\s*[{\[]")
 _GRAPHML_START = re.compile(r"\s*+(?:(?:<\?.*?\?>|<!--.*?-->)\s*+)*+<(?:!DOCTYPE\s+)?(?:\w+:)?graphml\b", re.DOTALL)
+_TFJS = re.compile(r'"(modelTopology|weightsManifest)"\s*:\s*[{\[]|"format"\s*:\s*"graph-model"')
 _OP_NAME = re.compile(rb"[\x21-\x7e]+")
 
 
@@ -76,6 +77,11 @@ def is_graph(head: bytes) -> bool:
     if encoding_of(head) == "binary":
         return starts_with_node(head) or binary_format(head) == "metagraph" or bool(_inside(head, 2, 1, 2))
     return encoding_of(head) == "graphml" or _GRAPH_TEXT.match(head_text(head)) is not None or is_saved_model(head)
+
+
+def is_tfjs(head: bytes) -> bool:
+    """Whether a file that starts like this is the model.json of a TensorFlow.js model."""
+    return encoding_of(head) == "json" and _TFJS.search(head_text(head)) is not None
 
 
 def holds_op_list(data: bytes | memoryview) -> bool:

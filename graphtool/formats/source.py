@@ -1,7 +1,10 @@
 """From a path to the bytes of a file."""
 
+import io
 import os
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
@@ -14,23 +17,51 @@ from graphtool.system.atomic import recover
 from graphtool.system.stamps import Stamp, stamp_of
 
 SAVED_MODEL_FILES = ("saved_model.pb", "saved_model.pbtxt")
-_GRAPH_PATTERNS = ("*/saved_model.pb", "*/saved_model.pbtxt", "*.meta", "*.pb", "*.pbtxt", "*.bytes")
+TFJS_FILE = "model.json"
+_GRAPH_PATTERNS = ("*/saved_model.pb", "*/saved_model.pbtxt", "*.meta", "*.pb", "*.pbtxt", "*.bytes", "*/model.json")
 _PIECE_BYTES = 1 << 24
 
 
 def model_file(path: Path) -> Path:
-    """Return the file to read: `path`, or the one in a SavedModel's folder."""
+    """Return the file to read: `path`, or the one in the folder of a SavedModel or a TensorFlow.js model."""
     if not os.path.isdir(path):  # noqa: PTH112 - Path.is_dir raises for a name that is too long.
         recover(path)
         return path
     if found := saved_model_file(path):
         return found
+    if os.path.isfile(path / TFJS_FILE):  # noqa: PTH113
+        return path / TFJS_FILE
     if (path / "saved_model.cpb").exists():
         cure = "save it without `experimental_image_format`, with the weights in variables"
         raise FileError("too-large", "this SavedModel is in the chunked format for graphs over 2 GB", hint=cure)
-    inside = [str(file) for pattern in _GRAPH_PATTERNS for file in sorted(path.glob(pattern))]
-    hint = f"name one of the files in it: {listing(inside, 5)}" if inside else None
+    hint = other_files_hint(path)
     raise FileError("not-a-graph", "this folder is no SavedModel: it has no saved_model.pb or .pbtxt", hint=hint)
+
+
+def event_files(path: Path) -> list[Path]:
+    """Return the event files of a folder that is a TensorBoard run, or holds runs and no model; else none."""
+    if not os.path.isdir(path) or saved_model_file(path) or os.path.isfile(path / TFJS_FILE):  # noqa: PTH112, PTH113
+        return []
+    for pattern in ("*tfevents*", "*/*tfevents*", "*/*/*tfevents*"):
+        if files := [file for file in path.glob(pattern) if is_log_name(file.name) and file.is_file()]:
+            return files
+        if _graph_files(path):
+            break
+    return []
+
+
+def is_log_name(name: str) -> bool:
+    """Whether TensorBoard takes a file of this name for an event file."""
+    return "tfevents" in name and not name.startswith("._") and not name.endswith(".profile-empty")
+
+
+def other_files_hint(folder: Path) -> str | None:
+    inside = _graph_files(folder)
+    return f"name one of the files in it: {listing(inside, 5)}" if inside else None
+
+
+def _graph_files(folder: Path) -> list[str]:
+    return [str(file) for pattern in _GRAPH_PATTERNS for file in sorted(folder.glob(pattern))]
 
 
 def saved_model_file(folder: Path) -> Path | None:
@@ -60,26 +91,38 @@ def require_current(graph: Graph, package: Package) -> None:
 
 def read_bytes(path: Path | None) -> bytes:
     """Return the content of a file, or for None of standard input."""
+    with opened(path) as file:
+        return read_whole(file)
+
+
+def read_whole(file: BinaryIO) -> bytes:
+    _require_readable_size(file.seek(0, os.SEEK_END))
+    file.seek(0)
+    return file.getvalue() if isinstance(file, io.BytesIO) else file.read()
+
+
+@contextmanager
+def opened(path: Path | None) -> Iterator[BinaryIO]:
+    """Open a file, or for None standard input, so that it can be read more than once. Raises FileError."""
     try:
         if path is None:
-            return _read_stream(sys.stdin.buffer)
-        with path.open("rb") as file:
-            if not path.is_file():
-                return _read_stream(file)
-            _require_readable_size(path.stat().st_size)
-            return file.read()
-    except FileNotFoundError:
+            yield _read_stream(sys.stdin.buffer)
+        else:
+            with path.open("rb") as file:
+                yield file if path.is_file() else _read_stream(file)
+    except (FileNotFoundError, NotADirectoryError):
         raise FileError("missing-file", "no such file or folder", hint=_nearby(path) if path else None) from None
     except OSError as error:
         raise FileError("cannot-read", f"cannot read: {error.strerror or error}") from error
 
 
-def _read_stream(stream: BinaryIO) -> bytes:
-    content = bytearray()
+def _read_stream(stream: BinaryIO) -> io.BytesIO:
+    content = io.BytesIO()
     while piece := stream.read(_PIECE_BYTES):
-        _require_readable_size(len(content) + len(piece))
-        content += piece
-    return bytes(content)
+        _require_readable_size(content.tell() + len(piece))
+        content.write(piece)
+    content.seek(0)
+    return content
 
 
 def _require_readable_size(size: int) -> None:

@@ -77,11 +77,11 @@ def _exact_limit(value: Any) -> Any:
     return value
 
 
-def json_to_binary(document: Any, kind: type[Message]) -> bytes:
+def json_to_binary(document: Any, kind: type[Message], *, ignore_unknown: bool = False) -> bytes:
     from google.protobuf import json_format
 
     try:
-        message = json_format.ParseDict(document, kind(), descriptor_pool=proto.POOL)
+        message = json_format.ParseDict(document, kind(), ignore_unknown, descriptor_pool=proto.POOL)
     except (json_format.ParseError, ValueError, TypeError) as error:
         if "too deep" in str(error):
             raise too_deep() from None

@@ -21,6 +21,7 @@ from graphtool.model import companions
 from graphtool.model.writing.packaging import saved_model_package
 from graphtool.system.atomic import replacing_file, writing_to
 from graphtool.system.stamps import is_same_file
+from graphtool.system.unpacked import split_at_file
 
 if TYPE_CHECKING:
     import networkx
@@ -67,6 +68,7 @@ def output_format(graph: Graph, path: str | os.PathLike[str], to: str | None = N
 
 def _named_format(graph: Graph, path: str | os.PathLike[str], to: str | None) -> tuple[Format, Encoding]:
     name, target = os.fspath(path), Path(path)
+    _require_writable_form(graph, target)
     if name in ("", "-"):
         raise UsageError("unknown-format", "a graph is written to a named file or folder, not to standard output")
     if to is not None:
@@ -83,6 +85,16 @@ def _named_format(graph: Graph, path: str | os.PathLike[str], to: str | None) ->
         return _FORMATS["savedmodel"]
     hint = "use .pb, .pbtxt, .json, .meta, .graphml or no suffix (a SavedModel), or name the format with --to"
     raise UsageError("unknown-format", f"the suffix {target.suffix!r} names no format", Location(file=name), hint)
+
+
+def _require_writable_form(graph: Graph, target: Path) -> None:
+    origin = graph.origin
+    if origin is None or (origin.packed is None and origin.encoding not in ("tfjs", "events")):
+        return
+    source = origin.path if origin.packed is None else split_at_file(Path(origin.packed))[0]
+    if source is not None and is_same_file(source, target):
+        message = "cannot write here: it would replace the input, whose format is read but not written"
+        raise FileError("cannot-write", message, Location(file=str(target)), "name another file, such as model.pb")
 
 
 def _write(graph: Graph, path: Path, format: Format, encoding: Encoding) -> list[Diagnostic]:

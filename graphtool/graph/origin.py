@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from graphtool.graph.graph import Graph
 
 Format = Literal["graphdef", "metagraph", "savedmodel"]
-Encoding = Literal["binary", "text", "json", "graphml"]
+Encoding = Literal["binary", "text", "json", "graphml", "tfjs", "events"]
 SERVING_TAG = "serve"
 FORMAT_NAMES = {"graphdef": "GraphDef", "metagraph": "MetaGraphDef", "savedmodel": "SavedModel"}
 
@@ -29,6 +29,8 @@ class Origin(NamedTuple):
     position: int = 0  # Of that entry among its meta graphs.
     signatures: Mapping[str, proto.SignatureDef] = {}  # As the file has them, which is what its other files fit.
     stamps: Mapping[Path, Stamp] = {}  # Of the file and its checkpoint's index, as they were; empty without the latter.
+    packed: str | None = None  # How messages name the model, if it was compressed or in an archive.
+    other_forms: tuple[str, ...] = ()  # The same model in other forms, in that archive.
 
     def is_at(self, path: Path) -> bool:
         """Whether this is the file that was read, or where it was."""

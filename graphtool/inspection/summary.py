@@ -76,6 +76,8 @@ def _provenance(graph: Graph) -> Description:
     return {
         "format": origin.format if origin else "graphdef" if graph.meta is None else "metagraph",
         "encoding": origin and origin.encoding,
+        "packed": origin and origin.packed,
+        "other_forms": list(origin.other_forms) if origin else [],
         "versions": {
             "producer": graph.versions.producer,
             "min_consumer": graph.versions.min_consumer,

@@ -52,6 +52,7 @@ def _plain_origin(origin: Origin) -> dict[str, Any]:
     return {
         **origin._asdict(),
         "path": origin.path and str(origin.path),
+        "other_forms": list(origin.other_forms),
         "saved_model": None if origin.saved_model is None else packed(origin.saved_model),
         "signatures": {key: packed(signature) for key, signature in origin.signatures.items()},
         "stamps": {str(path): stamp and list(map(str, stamp)) for path, stamp in origin.stamps.items()},
@@ -65,6 +66,7 @@ def _origin(plain: Mapping[str, Any]) -> Origin:
         saved_model=None if plain["saved_model"] is None else unpacked(proto.SavedModel, plain["saved_model"]),
         signatures={key: unpacked(proto.SignatureDef, text) for key, text in plain["signatures"].items()},
         stamps=stamps,
+        other_forms=tuple(plain.get("other_forms", ())),
     )
 
 

@@ -9,6 +9,7 @@ from graphtool import proto
 from graphtool.diagnostics import Diagnostic, GraphError, GraphToolError, Location
 from graphtool.formats.reading import load
 from graphtool.graph.graph import Graph
+from graphtool.system.unpacked import unpacking
 from graphtool.validate.lines import with_lines
 from graphtool.validate.plugins import Check
 from graphtool.validate.policy import Policy
@@ -55,11 +56,11 @@ def validate_file(path: str, request: Request) -> FileReport:
     """Return the findings of a model, each with its file and, in a text graph, its line."""
     was_checked = False
     try:
-        graph = load(path, request.tags)
-        found = validate(
-            graph, consumer_ops=request.consumer_ops, run=request.run, checks=request.checks, **request.policy._asdict()
-        )
-        findings, was_checked = _placed(found, graph, path), True
+        with unpacking():
+            graph = load(path, request.tags)
+            policy, consumer = request.policy._asdict(), request.consumer_ops
+            found = validate(graph, consumer_ops=consumer, run=request.run, checks=request.checks, **policy)
+            findings, was_checked = _placed(found, graph, path), True
     except GraphToolError as error:
         findings, was_checked = list(error.diagnostics), isinstance(error, GraphError)
     except MemoryError:
@@ -76,5 +77,5 @@ def _placed(findings: list[Diagnostic], graph: Graph, path: str) -> list[Diagnos
     origin = graph.origin
     if origin is None or origin.path is None or not findings:
         return findings
-    file = os.path.join(path, origin.path.name) if os.path.isdir(path) else path  # noqa: PTH112, PTH118
+    file = os.path.join(path, os.path.relpath(origin.path, path)) if os.path.isdir(path) else path  # noqa: PTH112, PTH118
     return [finding.at(Location(file=file)) for finding in with_lines(findings, origin)]

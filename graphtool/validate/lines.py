@@ -20,7 +20,7 @@ Key = tuple[str | None, str | None]  # A function's name or None, and a node's n
 
 def with_lines(findings: list[Diagnostic], origin: Origin) -> list[Diagnostic]:
     """Return the findings with the line of each one's node or function, if the graph's file is text."""
-    if origin.path is None or origin.encoding not in ("text", "json") or not origin.path.is_file():
+    if origin.path is None or origin.packed or origin.encoding not in ("text", "json") or not origin.path.is_file():
         return findings
     if not any(finding.location.node or finding.location.function for finding in findings):
         return findings

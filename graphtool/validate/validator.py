@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from graphtool import proto
 from graphtool.diagnostics import Diagnostic, Severity
+from graphtool.diagnostics.findings import with_aliases
 from graphtool.formats.foreign import opencv_companion
 from graphtool.graph.graph import Graph, as_graph
 from graphtool.inference.engine import Inference
@@ -61,7 +62,7 @@ def validate(
         from graphtool.validate.trial import trial_faults
 
         findings += [finding for finding in trial_faults(graph) if finding.code not in policy.ignore]
-    return sorted(findings, key=lambda finding: finding.severity is not Severity.ERROR)
+    return sorted(map(with_aliases, findings), key=lambda finding: finding.severity is not Severity.ERROR)
 
 
 @collector_paused()

@@ -3,8 +3,6 @@ import io
 import json
 import pickle
 import random
-import tarfile
-import zipfile
 
 import numpy as np
 import pytest
@@ -110,18 +108,6 @@ def test_tags_that_choose_nothing_list_the_choices(written, wanted):
         load(written(tagged("train", "eval")), wanted)
 
 
-def zipped(name):
-    with zipfile.ZipFile(buffer := io.BytesIO(), "w") as archive:
-        archive.writestr(name, "{}")
-    return buffer.getvalue()
-
-
-def tarred():
-    with tarfile.open(fileobj=(buffer := io.BytesIO()), mode="w") as archive:
-        archive.addfile(tarfile.TarInfo("saved_model.pb"))
-    return buffer.getvalue()
-
-
 def npy():
     np.save(buffer := io.BytesIO(), [1])
     return buffer.getvalue()
@@ -137,11 +123,8 @@ FOREIGN = {
     "Lite": b"\x1c\0\0\0TFL3" + bytes(20),
     "ONNX": b"\x08\x07\x12\x07tf2onnx\x3a\x02\x12\x00\x42\x02\x10\x0d",
     "HDF5": b"\x89HDF\r\n\x1a\n" + bytes(20),
-    "zip": zipped("model/saved_model.pb"),
-    "Keras model": zipped("metadata.json"),
-    "PyTorch": zipped("model/data.pkl"),
-    "gzip": gzip.compress(TEXT.encode()),
-    "tar": tarred(),
+    "Zstandard": b"\x28\xb5\x2f\xfd" + bytes(20),
+    "gzip": gzip.compress(gzip.compress(TEXT.encode())),
     "NumPy": npy(),
     "pickle": pickle.dumps({}),
     "safetensors": b'\x08\0\0\0\0\0\0\0{"a":{}}',
@@ -149,7 +132,8 @@ FOREIGN = {
     "state file": (MODELS / "ref/checkpoint").read_bytes(),
     "label map": b"# Pets\nitem { id: 1 }",
     "OpList": OPS.SerializeToString(),
-    "TensorFlow.js": b'{"format": "graph-model", "modelTopology": {}}',
+    "layers model": b'{"modelTopology": {"class_name": "Sequential"}, "weightsManifest": []}',
+    "weights manifest": b'[{"paths": [], "weights": []}]',
     "Keras model's configuration": b'{"class_name": "Sequential"}',
     "is empty": b"",
     "white space": b" \n# nothing\n",

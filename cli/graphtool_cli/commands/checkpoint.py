@@ -58,14 +58,12 @@ def list_(prefix: str, verify: bool, as_json: bool) -> None:
             key: {"dtype": entry.dtype.name, "shape": entry.shape, "bytes": entry.nbytes, "slices": len(entry.pieces)}
             for key, entry in entries.items()
         }
-        print_json(
-            {"prefix": str(checkpoint.prefix), "version": checkpoint.version, "bytes": total, "tensors": tensors}
-        )
+        print_json({"prefix": checkpoint.label, "version": checkpoint.version, "bytes": total, "tensors": tensors})
     else:
         rows = [(key, e.dtype.name, format_shape(e.shape), byte_size(e.nbytes)) for key, e in entries.items()]
         print_columns(("key", "dtype", "shape", "size"), rows, numeric=("size",))
         counts = f"{plural(len(entries), 'tensor')}, {plural(sum(e.size for e in entries.values()), 'element')}"
-        print_line(f"{checkpoint.prefix}: {counts}, {byte_size(total)}")
+        print_line(f"{checkpoint.label}: {counts}, {byte_size(total)}")
     if absent := checkpoint.absent_data():
         print_diagnostics(fault._replace(severity=Severity.WARNING) for fault in absent)
 
@@ -176,7 +174,7 @@ def average(prefixes: tuple[str, ...], out: str) -> None:
     chosen = [prefix for prefix in prefixes if any(prefix == names[0] for names in spellings.values())]
     written = _open(str(average_checkpoints(chosen, out)))
     means = len(averaged_keys(written))
-    rest = f"{len(written) - means:,} from {locate(chosen[-1]).prefix}"
+    rest = f"{len(written) - means:,} from {_open(chosen[-1]).label}"
     print_note(
         f"{plural(means, 'tensor')} averaged over {plural(len(chosen), 'checkpoint')}, {rest}; wrote {written.prefix}"
     )

@@ -107,7 +107,8 @@ def _note_misspelt(op_types: tuple[str, ...], graph: "Graph", function: str | No
 def _model_objects(graph: "Graph", path: str) -> list[dict[str, Any]]:
     from graphtool.inspection import list_objects
 
-    return [] if graph.meta is None else list_objects(graph) or _checkpoint_objects(path) or []
+    is_log = graph.origin is not None and graph.origin.encoding == "events"  # A training folder has a checkpoint too.
+    return [] if graph.meta is None and not is_log else list_objects(graph) or _checkpoint_objects(path) or []
 
 
 def _checkpoint_objects(path: str) -> list[dict[str, Any]] | None:
