@@ -22,7 +22,6 @@ OWNERS = (
 )
 # By file, and by the name that the statement defines.
 NOT_TRAITS = {
-    "graphtool/formats/tfjs/initializer.py": ("the tables that a TensorFlow.js initializer makes", "_TABLES"),
     "graphtool/inference/folding.py": ("which kernels shape inference may call", "_SIZED_BY_VALUES", "_OTHERS"),
     "graphtool/model/endpoints/losses.py": ("the formulas for a loss", "_JOINING", "_PREPARING", "_SCORING"),
     "graphtool/rewrite/freezing/moving_statistics.py": ("the formulas for a variance", "_IN_MOMENTS"),

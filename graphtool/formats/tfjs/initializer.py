@@ -6,10 +6,8 @@ from graphtool import proto
 from graphtool.graph.names import CONTROL, input_name, split_name
 from graphtool.model.initializers import SETUP_OP
 from graphtool.model.serving import free_name
-from graphtool.ops.traits import TABLE_INITIALIZERS
+from graphtool.ops.traits import STATIC_TABLES, TABLE_INITIALIZERS
 from graphtool.tensors import dtypes
-
-_TABLES = ("HashTable", "HashTableV2")
 
 
 def merge_initializer(graph: proto.GraphDef, initializer: proto.GraphDef, handles: Mapping[str, str]) -> list[str]:
@@ -18,7 +16,9 @@ def merge_initializer(graph: proto.GraphDef, initializer: proto.GraphDef, handle
     A table is shared by its node's name, or else by `handles`: from a placeholder to the initializer's output.
     """
     own, theirs = {node.name: node for node in graph.node}, {node.name: node for node in initializer.node}
-    shared = {name for name, node in theirs.items() if node.op in _TABLES and name in own and own[name].op == node.op}
+    shared = {
+        name for name, node in theirs.items() if node.op in STATIC_TABLES and name in own and own[name].op == node.op
+    }
     scope = free_name("initializer", {name.partition("/")[0] for name in own})
 
     def renamed(written: str) -> str:
