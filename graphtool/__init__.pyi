@@ -90,6 +90,8 @@ from .rewrite.repair import repair as repair
 from .runtime.job import run as run
 from .runtime.profile import Profile as Profile
 from .runtime.session import Session as Session
+from .scoring.scores import Scores as Scores
+from .scoring.scores import score as score
 from .splice.chaining import chain as chain
 from .system.progress import on_progress as on_progress
 from .system.unpacked import unpacking as unpacking

@@ -66,6 +66,8 @@ def _refuse_table(name: str, text: str, dtype: DType) -> None:
         return
     if text.lower().endswith(".npz"):
         hint = f"a file of arrays by tensor name goes with --feeds; or {hint}"
+    else:
+        hint = f"to run the model on its rows, give `run` --records {text.removeprefix('@')}; or {hint}"
     raise GraphError(
         "bad-feed", f"the value for {name!r} names {text!r}, whose content a feed does not read", hint=hint
     )

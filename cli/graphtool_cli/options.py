@@ -125,6 +125,35 @@ reading_options = stacked(
 )
 
 
+def _silence_dask(_ctx: click.Context, _param: click.Parameter, address: str | None) -> str | None:
+    if address:
+        import logging
+
+        logging.getLogger("distributed.client").disabled = True  # It logs a traceback for what we report as an error.
+    return address
+
+
+spreading_options = stacked(
+    click.option(
+        "-j", "--jobs", type=click.IntRange(0), metavar="N", default=1, help="Processes to use; 0 is one for each core."
+    ),
+    click.option(
+        "--scheduler",
+        metavar="ADDRESS",
+        callback=_silence_dask,
+        help="Do the work on this Dask cluster, which must see the files.",
+    ),
+    click.option(
+        "--wait-for-workers",
+        type=click.FloatRange(0),
+        metavar="SECONDS",
+        default=120,
+        show_default=True,
+        help="Give up when the cluster has had no worker for this long.",
+    ),
+)
+
+
 class Source(NamedTuple):
     """A model file as the user named it."""
 

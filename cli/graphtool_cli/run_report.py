@@ -31,14 +31,14 @@ class Report:
         with replacing_output(path, "results") as draft:
             write_npz(draft, self.results.items())
 
-    def print_json(self, *, with_values: bool) -> None:
+    def print_json(self, *, with_values: bool, more: Mapping[str, Any] = {}) -> None:
         document: dict[str, Any] = {"results": {name: self._entry(name, with_values) for name in self.results}}
         if self.step_seconds:
             document["timing"] = self._timing()
         if self.profile is not None:
             costs = {"ops": self.profile.by_op(), "nodes": self.profile.by_node()}
             document["profile"] = {key: list(map(_cost_entry, entries)) for key, entries in costs.items()}
-        print_json(document)
+        print_json({**document, **more})
 
     def print_text(self) -> None:
         if self.results:
@@ -59,7 +59,7 @@ class Report:
         array, dtype = self.results[name], self.dtypes[name]
         entry: dict[str, Any] = {"dtype": dtype.name, "shape": list(array.shape)}
         if with_values:
-            entry["values"] = _json_values(array) if _is_plain(dtype) else None
+            entry["values"] = json_values(array) if _is_plain(dtype) else None
         if name in self.matches:
             entry["as_expected"] = self.matches[name]
         return entry
@@ -75,7 +75,7 @@ def _is_plain(dtype: DType) -> bool:
     return dtype.kind not in ("resource", "variant")
 
 
-def _json_values(array: Array) -> Any:
+def json_values(array: Array) -> Any:
     if array.dtype != object:
         array = in_numpy_types(array)
         if array.dtype.kind == "c":

@@ -46,8 +46,8 @@ def write_checkpoint(prefix: str | os.PathLike[str], tensors: Mapping[str, Any])
     being replaced. Raises FileError if the files cannot be written, and then leaves the old ones as they were.
     """
     target = without_suffix(prefix)
+    require_prefix(prefix)
     with writing_to(target):
-        _require_prefix(os.fspath(prefix), target)
         model = saved_model_file_of(target)  # Its variables share its lock.
         with replacing_files(model or target) as transaction:
             if model is not None:
@@ -105,6 +105,12 @@ def write_state_file(prefix: str | os.PathLike[str]) -> None:
         names.append(path.name)
         times.extend([time.time()] if is_timed else [])
         draft.write_text(text_format.MessageToString(state, as_utf8=True), encoding="utf-8", newline="\n")
+
+
+def require_prefix(prefix: str | os.PathLike[str]) -> None:
+    """Raise UsageError unless a checkpoint can be written under this name."""
+    with writing_to(target := without_suffix(prefix)):
+        _require_prefix(os.fspath(prefix), target)
 
 
 def _require_prefix(name: str, target: Path) -> None:

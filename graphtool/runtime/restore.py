@@ -93,7 +93,8 @@ class Restorer:
                 raise FileError("changed-file", message, Location(file=str(path)), "load the model again")
 
     @cached_property
-    def _weights(self) -> Weights | None:
+    def weights(self) -> Weights | None:
+        """The checkpoint that values are restored from, paired with the graph."""
         self._require_unchanged(self._indexes)
         if self._indexes and self._graph.origin is not None:
             self._graph.origin.require_current()
@@ -104,7 +105,7 @@ class Restorer:
         running, fetched = set(step.nodes), {output.node for output in step.fetches}
         unset = {resource: _Uses(nodes, running) for resource, nodes in used.items() if self._is_unset(resource)}
         read = [key for key, uses in unset.items() if not uses.only_assign or not fetched.isdisjoint(used[key])]
-        if not read or (weights := self._weights) is None:
+        if not read or (weights := self.weights) is None:
             return
         # A step that gives a variable its first value may also read it, and needs no key for that.
         wanted = [key for key in read if key in weights.state and (weights.has(key) or not unset[key].assign)]

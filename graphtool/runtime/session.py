@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
@@ -169,6 +170,18 @@ class Session:
         """Check and compile a step as `run` does, but run nothing."""
         with self._lock:
             self._prepare(fetches, feed_dict or {})
+
+    def save_checkpoint(self, prefix: str | os.PathLike[str]) -> Path:
+        """Write the variables and saved tables as they are now, under the model's own keys, and return the prefix.
+
+        What no step has touched keeps its value from the checkpoint that the session began with, so the model's saver
+        can restore the result. Raises GraphError, and writes nothing, if that saver would miss a variable.
+        """
+        from graphtool.runtime.saving import save_state
+
+        with self._lock:
+            self.prepare([])  # It refuses a closed session.
+            return save_state(self.graph, self._restorer.weights, self.resources, self.run, prefix)
 
     def _forget_plans(self) -> None:
         self._stage = _Stage(self.graph, self._environment, fast_paths=self._fast_paths)

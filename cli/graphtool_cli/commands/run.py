@@ -7,7 +7,9 @@ import click
 from click.core import ParameterSource
 
 from graphtool.diagnostics import Diagnostic, GraphError, Location, listing
+from graphtool_cli import run_records
 from graphtool_cli.options import OutFile, Pair, Source, json_option, model_argument, stacked
+from graphtool_cli.run_records import records_options
 from graphtool_cli.terminal import print_diagnostics, print_note
 
 if TYPE_CHECKING:
@@ -38,9 +40,21 @@ _choosing = stacked(
     click.option("--setup", "setups", multiple=True, metavar="OP", help="An op to run first, as a step of its own."),
     click.option("--signature", metavar="KEY", help="Use this signature's names, and fetch all its outputs."),
     click.option("--checkpoint", metavar="PREFIX", help="The variables' values.  [default: the model's own]"),
+    click.option(
+        "--save-checkpoint",
+        type=OutFile(dir_okay=False),
+        metavar="PREFIX",
+        help="Write the variables as they are after the last step.",
+    ),
 )
 _reporting = stacked(
-    click.option("-o", "--out", type=OutFile(), metavar="RESULT.npz", help="Save the results."),
+    click.option(
+        "-o",
+        "--out",
+        type=OutFile(),
+        metavar="RESULT",
+        help="Save the results as .npz; with --records also as .csv, .tsv or .jsonl.",
+    ),
     json_option,
     click.option("--expect", metavar="GOLDEN.npz", help="Exit with 1 unless the results are these."),
     click.option(
@@ -87,13 +101,14 @@ _running = stacked(
     ),
 )
 
+_NOT_NPZ = (".json", ".jsonl", ".npy", ".csv", ".tsv", ".txt")
 _JSON_NUMBERS_PER_SECOND = 1e6
 _LIFTING_THE_BUDGET = ("timeout", "max_iterations", "repeat", "checkpoint", "allow_io")
 
 
 @click.command("run")
 @model_argument
-@stacked(_feeding, _choosing, _reporting, _running)
+@stacked(_feeding, _choosing, _reporting, _running, records_options)
 def command(
     source: Source,
     *,
@@ -105,6 +120,8 @@ def command(
     setups: tuple[str, ...],
     signature: str | None,
     checkpoint: str | None,
+    save_checkpoint: str | None,
+    records: tuple[str, ...],
     out: str | None,
     as_json: bool,
     expect: str | None,
@@ -123,44 +140,75 @@ def command(
     Examples:
       graphtool run model.pb --feed x='[[1, 2]]' --fetch y
       graphtool run saved_model/ --feeds batch.npz -o result.npz
+      graphtool run saved_model/ --records rows.csv --keep id -o scores.csv
     """
-    from graphtool import Profile, Session
+    from graphtool import Profile, Session, score
     from graphtool.runtime import Job, require_time, small_model_budget
     from graphtool.tensors import read_npz
     from graphtool_cli.feed_values import feed_value, read_feeds
     from graphtool_cli.run_report import Report
 
-    if out is not None and Path(out).suffix.lower() in (".json", ".npy", ".csv", ".txt"):
+    run_records.require_fitting_options(click.get_current_context())
+    scoring = run_records.scoring_arguments({name: session_options.pop(name) for name in run_records.SCORING_OPTIONS})
+    session_options |= {"checkpoint": checkpoint, "log": print_note}
+    if save_checkpoint is not None and setups and not (fetch_names or signature or records or expect):
+        setups, fetch_names = setups[:-1], (f"^{setups[-1].removeprefix('^')}",)  # Only the variables are wanted.
+    if out is not None and not records and Path(out).suffix.lower() in _NOT_NPZ:
         raise click.UsageError(f"-o writes an .npz file, not {Path(out).suffix}; --json prints the results as JSON")
     arrays, golden = read_feeds(feeds_file), {} if expect is None else read_npz(expect)
     graph = source.load()
     job = Job(graph, fetch_names, signature=signature, setup=setups, expected=golden)
     _announce(job, signature)
-    job.feed(arrays)
     opens_files = session_options["allow_io"]
-    job.feed(
+    typed = [
         (name, feed_value(name, text, *job.input_type(name), opens_files=opens_files)) for name, text in feed_pairs
-    )
-    sources = map(click.get_current_context().get_parameter_source, _LIFTING_THE_BUDGET)
-    is_usual = all(source is ParameterSource.DEFAULT for source in sources)
-    costs = Profile() if profile else None
-    with small_model_budget([graph], job.feeds.values(), applies=is_usual):
-        if random_feeds:
-            job.feed_the_rest_at_random(seed)
-        if out is not None or expect is not None:
-            job.require_values()
-        with Session(graph, checkpoint=checkpoint, log=print_note, **session_options) as session:
-            results = job.run(session, repeat=repeat or 1, profile=costs)
-        if as_json and out is None:
-            require_time(sum(value.size for value in results.values.values()) / _JSON_NUMBERS_PER_SECOND)
-    report = Report(results.values, results.dtypes, results.seconds if repeat else (), costs)
+    ]
+    job.feed(arrays)
+    job.feed(typed)
+    if records:
+        scores = score(
+            source.path if source.path != "-" and (scoring["jobs"] != 1 or scoring["scheduler"]) else graph,
+            records,
+            out,
+            signature=signature or job.signature,
+            fetches=job.fetches,
+            feeds=arrays | dict(typed),
+            setup=setups,
+            save_checkpoint=save_checkpoint,
+            tags=source.tags,
+            warn=lambda warning: print_diagnostics([warning]),
+            **scoring,
+            **session_options,
+        )
+        print_diagnostics(scores.warnings)
+        report, more = Report(scores.results, scores.dtypes), run_records.scores_document(scores, is_written=bool(out))
+    else:
+        sources = map(click.get_current_context().get_parameter_source, _LIFTING_THE_BUDGET)
+        is_usual = all(source is ParameterSource.DEFAULT for source in sources)
+        costs = Profile() if profile else None
+        with small_model_budget([graph], job.feeds.values(), applies=is_usual):
+            if random_feeds:
+                job.feed_the_rest_at_random(seed)
+            if out is not None or expect is not None:
+                job.require_values()
+            with Session(graph, **session_options) as session:
+                results = job.run(session, repeat=repeat or 1, profile=costs)
+                if save_checkpoint is not None:
+                    session.save_checkpoint(save_checkpoint)
+            if as_json and out is None:
+                require_time(sum(value.size for value in results.values.values()) / _JSON_NUMBERS_PER_SECOND)
+        report, more = Report(results.values, results.dtypes, results.seconds if repeat else (), costs), {}
     faults = [] if expect is None else _unexpected(job, report, golden, expect, rtol=rtol, atol=atol)
-    if out is not None and not faults:
+    if out is not None and not (faults or records):
         report.save(out)
+    if save_checkpoint is not None:
+        print_note(f"Saved the variables as {save_checkpoint}.")
     if as_json:
-        report.print_json(with_values=out is None)
+        report.print_json(with_values=out is None, more=more)
     else:
         report.print_text()
+        if records:
+            run_records.print_scores(scores, out)
     if faults:
         raise GraphError.of(faults)
 

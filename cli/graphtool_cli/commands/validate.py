@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from graphtool_cli.options import Decorator, load_consumer_ops, reading_options
+from graphtool_cli.options import Decorator, load_consumer_ops, reading_options, spreading_options
 from graphtool_cli.reports import text
 from graphtool_cli.reports.outcome import Outcome
 from graphtool_cli.settings import find_settings, read_settings
@@ -61,18 +61,7 @@ def _list_option(flag: str, metavar: str, description: str) -> Decorator:
     "--only-models", is_flag=True, help="Pass over each FILE that a search of its folder would, as a Git hook needs."
 )
 @click.option("--list", "only_list", is_flag=True, help="Print the paths of the models, and check nothing.")
-@click.option(
-    "-j", "--jobs", type=click.IntRange(0), metavar="N", default=1, help="Processes to use; 0 is one for each core."
-)
-@click.option("--scheduler", metavar="ADDRESS", help="Do the work on this Dask cluster, which must see the files.")
-@click.option(
-    "--wait-for-workers",
-    type=click.FloatRange(0),
-    metavar="SECONDS",
-    default=120,
-    show_default=True,
-    help="Give up when the cluster has had no worker for this long.",
-)
+@spreading_options
 @click.option(
     "--config",
     metavar="FILE",
@@ -105,8 +94,6 @@ def command(ctx: click.Context, /, files: tuple[str, ...], **options: Any) -> No
         for model in models:
             print_line(model)
         return
-    if options["scheduler"]:
-        _silence_dask()
     reports = validate_files(
         models,
         consumer_ops=consumer_ops,
@@ -122,12 +109,6 @@ def command(ctx: click.Context, /, files: tuple[str, ...], **options: Any) -> No
     format = options["format"] or _FORMAT_BY_SUFFIX.get(Path(out or "").suffix.lower(), "text")
     _report(outcome, "json" if options["as_json"] else format, out)
     ctx.exit(outcome.exit_status)
-
-
-def _silence_dask() -> None:
-    import logging
-
-    logging.getLogger("distributed.client").disabled = True  # It logs a traceback for what we report as an error.
 
 
 def _report(outcome: Outcome, format: str, out: str | None) -> None:

@@ -1,15 +1,14 @@
 """Seeded tf.Example records, for an input that the model parses: it refuses one that lacks a required feature."""
 
 from collections.abc import Iterator
-from math import prod
 
 from graphtool.graph.calls import call_sites
 from graphtool.graph.node import Node, Output
 from graphtool.graph.routing import output_beyond
-from graphtool.inference.engine import Inference
 from graphtool.ops.traits import EXAMPLE_PARSERS, SAME_ELEMENTS
-from graphtool.tensors.arrays import to_text
+from graphtool.runtime.feeding.examples import parsed_features
 from graphtool.tensors.dtypes import DType
+from graphtool.tensors.shapes import element_count
 
 
 def example_parsers(tensor: Output) -> list[Node]:
@@ -40,15 +39,8 @@ def _passed_to(reader: Node, slot: int) -> list[Output]:
 
 def required_features(parser: Node) -> Iterator[tuple[str, DType, int]]:
     """Yield the key, dtype and length of each dense feature that has no default."""
-    signature, inference = parser.signature, Inference(parser.graph)
-    inputs = [(arg, inference.fact(tensor)) for (arg, _), tensor in zip(signature.input_labels(), parser.inputs)]
-    keys = list(signature.attrs.of_kind("dense_keys", "list(string)", ()))
-    for arg, fact in inputs:
-        if arg == "dense_keys":
-            if fact.value is None or fact.value.dtype != object:
-                return
-            keys += map(to_text, fact.value.flat)
-    defaults = (fact for arg, fact in inputs if arg == "dense_defaults")
-    for key, default, shape in zip(keys, defaults, signature.attrs.of_kind("dense_shapes", "list(shape)", ())):
-        if 0 in (default.dims or ()) and shape is not None and None not in shape:
-            yield key, default.dtype, prod(shape)
+    return (
+        (key, dtype, element_count(shape) or 0)
+        for key, dtype, shape, is_required in parsed_features(parser)
+        if is_required
+    )

@@ -21,7 +21,7 @@ from graphtool.tensors.shapes import Shape, format_shape, merge
 M = TypeVar("M", bound=Message)
 Values = Sequence[Any]
 
-_FIELDS = {dtypes.float32: "float_list", dtypes.int64: "int64_list", dtypes.string: "bytes_list"}
+LIST_FIELDS = {dtypes.float32: "float_list", dtypes.int64: "int64_list", dtypes.string: "bytes_list"}
 
 
 def parsed(message_type: type[M], serialized: Array) -> list[M]:
@@ -49,7 +49,7 @@ def values_of(feature: proto.Feature | None, key: str, dtype: DType) -> Values |
     kind = None if feature is None else feature.WhichOneof("kind")
     if kind is None:
         return None
-    if kind != _FIELDS[dtype]:
+    if kind != LIST_FIELDS[dtype]:
         raise OpError(f"data types don't match for feature {key!r}: expected {dtype}, but found a {kind}")
     values: Values = getattr(feature, kind).value
     return values
