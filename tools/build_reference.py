@@ -44,7 +44,7 @@ TOPICS = {
     "Files": ("formats", "checkpoint"),
     "The graph": ("graph",),
     "Import, copy and rewrites": ("splice", "model", "rewrite"),
-    "Running": ("runtime", "tensors"),
+    "Running": ("runtime", "scoring", "tensors"),
     "Checking, comparing and drawing": ("validate", "compare", "diff", "view", "inspection"),
     "Queries and patterns": ("query", "matching"),
     "Building": ("authoring",),
