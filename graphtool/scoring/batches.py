@@ -73,6 +73,8 @@ class Batcher(NamedTuple):
             unseen = {image_field(fields)}
         for rows in read_rows(source, fields, self.options, count, self.advance):
             is_empty = False
+            for warning in rows.warnings:
+                self.warn(warning)
             unseen -= {f for f, cells in zip(fields, rows.cells) if f in unseen and any(c is not None for c in cells)}
             yield from self._converted(inputs, rows)
         if unseen and not is_empty:

@@ -64,9 +64,10 @@ def test_a_saved_model_loads_with_its_new_variables_and_tables(tmp_path):
         module.seen.insert(key, x)
         return {"total": module.total.assign_add(tf.reduce_sum(x))}
 
+    module.find = tf.function(lambda key: module.seen.lookup(key), [tf.TensorSpec([None], tf.string)])
     tf.saved_model.save(module, model := str(tmp_path / "m"), train)
     shutil.copytree(model, copy := tmp_path / "copy")
     rows = written(tmp_path / "a.csv", "key,x\na,2\nb,3\n")
     score(model, rows, save_checkpoint=copy / "variables/variables")
     loaded = tf.saved_model.load(str(copy))
-    assert (loaded.total.numpy(), loaded.seen.lookup(tf.constant(["b"])).numpy().tolist()) == (6, [3])
+    assert (loaded.total.numpy(), loaded.find(tf.constant(["b"])).numpy().tolist()) == (6, [3])

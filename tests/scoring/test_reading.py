@@ -26,7 +26,7 @@ def refusal(*arguments, **options):
         ("a.csv.gz", gzip.compress(CLEAN.encode(), mtime=0), {}),
         ("a.csv", "\ufefftown;age\r\nUmeå;1.534,25\r\n;\r\n\r\n007;-2\r\n", {}),
         ("a.csv", "sep=;\nExport of May\n\nTown ;AGE;\nUmeå;1 534,25;\n007;\N{MINUS SIGN}2;", {}),
-        ("a.csv", 'town, age\rUmeå, "1,534.25"\rtown, age\r007, -2e0\r', {}),
+        ("a.csv", 'town, age\rUmeå, "1,534.25"\rtown, age\r007, (2e0)\r', {}),
         ("a.tsv", 'age\tnote\ttown\n1534.25\t"two\nlines"\tUmeå\n-2\t\t007\n', {}),
         ("a.csv", CLEAN.encode("cp1252"), {"encoding": "cp1252"}),
         ("a.csv", CLEAN.encode("utf-16"), {"encoding": "utf-16"}),
@@ -93,6 +93,16 @@ def test_a_bad_row_is_named_and_nothing_is_written(tmp_path, name, content, mess
 def test_the_decimal_mark_is_shown_or_stated(cells, decimal, values):
     path = written("a.csv", "town;age\n" + "".join(f"a;{cell}\n" for cell in cells.split()))
     assert score(people(), path, decimal=decimal).results["age_out:0"].tolist() == values
+
+
+@pytest.mark.parametrize(
+    ("row", "sign"), [("York ,1", "white space"), ("Umea\u030a,1", "accents"), ("Total,1", "the last row starts with")]
+)
+def test_an_odd_row_is_scored_as_written_with_a_warning(row, sign):
+    scores = score(people(), written("a.csv", f"{CLEAN}{row}\n"), batch=3)
+    (warning,) = scores.warnings
+    assert (warning.location.line, sign in warning.message) == (4, True)
+    assert scores.results["town_out:0"][2] == row[:-2].encode()
 
 
 def test_integers_keep_every_digit():

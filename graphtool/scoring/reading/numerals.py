@@ -55,6 +55,8 @@ class Numerals:
         text = text.strip().replace("\N{MINUS SIGN}", "-")
         if not text:
             return None
+        if text.startswith("(") and text.endswith(")") and text[1].isdecimal():  # As accountants write it.
+            text = f"-{text[1:-1]}"
         if text.startswith("["):
             return json_list(text)
         if text.lower() in _TRUTHS:

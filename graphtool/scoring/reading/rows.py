@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping, Sequence
 from fnmatch import fnmatchcase
 from typing import Any, NamedTuple
 
-from graphtool.diagnostics import GraphError, Location, did_you_mean, listing
+from graphtool.diagnostics import Diagnostic, GraphError, Location, Severity, did_you_mean, listing
 from graphtool.tensors.dtypes import DType
 from graphtool.tensors.shapes import Shape
 
@@ -53,12 +53,17 @@ class Place(NamedTuple):
         message = f"{', '.join(parts)}: {message}" if parts else message
         return GraphError("bad-row", message, Location(file=self.file, line=self.line), hint)
 
+    def doubt(self, message: str, hint: str, column: str | None = None) -> Diagnostic:
+        """Return a warning that the row is scored as it stands, which may not be meant."""
+        return self.error(message, hint, column).diagnostics[0]._replace(code="odd-row", severity=Severity.WARNING)
+
 
 class Rows(NamedTuple):
     """Some rows, with a list of cells for each field. A cell is a value, a nested list or an array; None is absent."""
 
     places: list[Place]
     cells: list[list[Any]]
+    warnings: Sequence[Diagnostic] = ()
 
 
 class BadCell(Exception):
@@ -98,7 +103,7 @@ def joined(row: Mapping[str, Any], names: Sequence[str], place: Place) -> Any:
 
 def hint_for_absent(field: Field, name: str, present: Collection[str]) -> str:
     """Return what to do about a column that is not among those `present`."""
-    found = did_you_mean(name, present) or f"it has {listing(present, 12) or 'none'};"
+    found = did_you_mean(name, present) or f"it has {listing(present, 12) or 'none'}."
     if field.dtype is None or field.columns:
-        return found.removesuffix(";")
+        return found.removesuffix(".")
     return f"{found} Say where it is with --column {field.key}=COLUMN[,COLUMN...], or give it one value with --feed"

@@ -13,7 +13,7 @@ from graphtool.scoring.reading.images import read_image
 from graphtool.scoring.reading.json_lines import read_json_lines
 from graphtool.scoring.reading.rows import Field, ReadingOptions, Rows
 from graphtool.scoring.reading.tables import read_table
-from graphtool.scoring.reading.text import text_lines
+from graphtool.scoring.reading.text import text_lines, with_odd_strings
 from graphtool.scoring.reading.tfrecords import read_examples
 
 Kind = Literal["tfrecord", "table", "json", "image"]
@@ -136,7 +136,7 @@ def read_rows(
         else:
             chunks = read_table(source.path, text_lines(file, options.encoding), fields, options, count)
         done = 0
-        for rows in chunks:
+        for rows in with_odd_strings(chunks, fields) if source.kind in ("json", "table") else chunks:
             position = source.size if file.closed else file.tell()
             advance(position - done)
             done = position

@@ -6,7 +6,7 @@ from contextlib import suppress
 from itertools import chain, islice
 from typing import Any
 
-from graphtool.diagnostics import plural
+from graphtool.diagnostics import Diagnostic, plural
 from graphtool.scoring.reading.header import DELIMITERS, MOST_LINES_ABOVE, Header, find_header
 from graphtool.scoring.reading.numerals import Numerals, json_list
 from graphtool.scoring.reading.rows import BadCell, Field, Place, ReadingOptions, Rows
@@ -30,15 +30,26 @@ def read_table(
     # Semicolons are what a spreadsheet writes where the comma is the decimal mark.
     numerals = Numerals(options.decimal, doubts_points=header.delimiter == ";")
     rows, names = _rows(path, chain(top[header.line :], lines), header), header.names
-    while some := list(islice(rows, count)):
+    following = list(islice(rows, 1))
+    while some := [*following, *islice(rows, count - 1)]:
         places, texts = [place for place, _ in some], list(zip(*(cells for _, cells in some)))
         cells = []
         for field, positions in zip(fields, header.columns):
             wanted = field if len(positions) == 1 else field._replace(shape=())
             columns = {names[each]: _column(wanted, names[each], texts[each], places, numerals) for each in positions}
             cells.append(_side_by_side([(names[each], columns[names[each]]) for each in positions], places))
-        yield Rows(places, cells)
+        following = list(islice(rows, 1))
+        yield Rows(places, cells, [] if following else list(_totals(*some[-1])))
     numerals.finish()
+
+
+def _totals(place: Place, cells: list[str]) -> Iterator[Diagnostic]:
+    """A spreadsheet's last row may sum up the others. It may as well be data, so it is not left out."""
+    label = next(filter(None, map(str.strip, cells)), "")
+    if label.casefold().rstrip(":s") in ("total", "grand total", "sum", "average"):
+        yield place.doubt(
+            f"the last row starts with {label!r}, and is scored like the others", "delete it if it is no data"
+        )
 
 
 def _rows(path: str, lines: Iterator[str], header: Header) -> Iterator[tuple[Place, list[str]]]:

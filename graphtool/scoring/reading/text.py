@@ -3,11 +3,14 @@
 import gzip
 import io
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import count
+from typing import Any
+from unicodedata import is_normalized
 
-from graphtool.diagnostics import FileError, Location
-from graphtool.scoring.reading.rows import BadCell
+from graphtool.diagnostics import Diagnostic, FileError, Location
+from graphtool.scoring.reading.rows import BadCell, Field, Rows
+from graphtool.tensors import dtypes
 
 MAX_LINE_LENGTH = 2**26
 GZIP_MARK = b"\x1f\x8b"
@@ -42,6 +45,30 @@ def cut_short(line: int, sign: str) -> FileError:
 
 def is_misdecoded(text: str) -> bool:
     return any(character == "\0" or "\udc80" <= character <= "\udcff" for character in text)
+
+
+def with_odd_strings(chunks: Iterator[Rows], fields: Sequence[Field]) -> Iterator[Rows]:
+    """Warn, once for each field, of a string that looks like another but that a vocabulary would not match."""
+    unwarned = {index: field for index, field in enumerate(fields) if field.dtype is dtypes.string}
+    for rows in chunks:
+        warnings: list[Diagnostic] = [*rows.warnings]
+        for index, field in list(unwarned.items()):
+            for place, cell in zip(rows.places, rows.cells[index]):
+                if oddity := _oddity(cell):
+                    hint = "the model gets it as it is written; clean the file if that is not meant"
+                    warnings.append(place.doubt(f"the string has {oddity}", hint, field.names[0]))
+                    del unwarned[index]
+                    break
+        yield rows._replace(warnings=warnings)
+
+
+def _oddity(cell: Any) -> str | None:
+    text = cell.decode() if isinstance(cell, bytes) else cell
+    if not isinstance(text, str):
+        return None
+    if text != text.strip():
+        return "white space at an end"
+    return None if text.isascii() or is_normalized("NFC", text) else "accents apart from their letters"
 
 
 def encoded(text: str) -> bytes:
