@@ -41,7 +41,7 @@ The names and members on this page are public: a program that uses them keeps wo
 else is internal. `help(graphtool.copy)` shows a whole docstring, with its example.
 """
 TOPICS = {
-    "Files": ("formats", "checkpoint"),
+    "Files": ("formats", "checkpoint", "export"),
     "The graph": ("graph",),
     "Import, copy and rewrites": ("splice", "model", "rewrite"),
     "Running": ("runtime", "scoring", "tensors"),
