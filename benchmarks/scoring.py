@@ -1,4 +1,4 @@
-"""What `run --records` costs for a million rows of a small model, and for a tenth of them.
+"""What `run --records` costs for a million rows of a small model, and for half of them.
 
 Usage: python -m benchmarks.scoring [ROWS]      (needs 300 MB of temporary disk space)
 """
@@ -72,13 +72,13 @@ def write_files(folder: Path, counts: list[int]) -> None:
 
 def main(folder: Path, rows: int) -> None:
     with ProcessPoolExecutor(1) as writer:  # A child's peak memory starts at its parent's, so that has to stay small.
-        writer.submit(write_files, folder, [rows, rows // 10]).result()
-    print("| model takes | from | to | CPU seconds | peak MB | peak MB for a tenth |\n" + "| --- " * 6 + "|")
+        writer.submit(write_files, folder, [rows, rows // 2]).result()
+    print("| model takes | from | to | CPU seconds | peak MB | peak MB for half |\n" + "| --- " * 6 + "|")
     for model, source, result in JOBS:
         command = *GRAPHTOOL, "run", f"{model}.pb", "--fetch", "scores", "--json", "-o", f"out.{result}", "--records"
-        cost, tenth = (measure(*command, f"{count}.{source}", folder=folder) for count in (rows, rows // 10))
+        cost, half = (measure(*command, f"{count}.{source}", folder=folder) for count in (rows, rows // 2))
         assert json.loads(cost.printed)["rows"] == rows
-        figures = f"{cost.cpu_seconds:.1f} | {cost.megabytes:.0f} | {tenth.megabytes:.0f}"
+        figures = f"{cost.cpu_seconds:.1f} | {cost.megabytes:.0f} | {half.megabytes:.0f}"
         print(f"| {model} | .{source} | .{result} | {figures} |", flush=True)
 
 

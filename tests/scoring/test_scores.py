@@ -105,6 +105,14 @@ def test_training_runs_each_row_once_and_keeps_the_variables(cli):
     assert load_variable("c/1", "total") == 33
 
 
+def test_expected_results_need_no_kept_column(cli):
+    save(echo(x=("float32", (None,))), "m.pb")
+    command = "run", "m.pb", "--records", written("a.csv", FIVE), "--keep", "x", "--fetch", "x_out", "--expect", "g.npz"
+    for last, status in ((2, 0), (7, 1)):
+        np.savez("g.npz", x_out=np.float32([3, 1, 4, 5, last]))
+        cli(*command, status=status)
+
+
 def test_options_that_would_do_nothing_are_refused(cli):
     assert "--batch needs --records" in cli("run", "m.pb", "--batch", 2, status=2).stderr
     assert "does not go with --records" in cli("run", "m.pb", "--records", "a", "--repeat", 2, status=2).stderr

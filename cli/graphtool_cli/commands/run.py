@@ -228,9 +228,10 @@ def _unexpected(
     """Return each result that the golden file lacks or contradicts, and note the verdicts in the report."""
     from graphtool.compare import compare_with_expected
 
-    mismatches = compare_with_expected(job, report.results, golden, **tolerances)
-    report.matches = {name: name not in mismatches for name in report.results}
+    fetched = {name: array for name, array in report.results.items() if name in job.fetches}  # Not the kept columns.
+    mismatches = compare_with_expected(job, fetched, golden, **tolerances)
+    report.matches = {name: name not in mismatches for name in fetched}
     messages = [f"{name!r} is not as expected: {mismatch.description}" for name, mismatch in mismatches.items()]
-    if not report.results:
+    if not fetched:
         messages.append("no tensor is fetched, so nothing was compared")
     return [Diagnostic("unexpected-result", message, Location(file=path)) for message in messages]
