@@ -8,6 +8,7 @@ import json
 from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 import onnx
 import onnx_ir as ir
@@ -58,7 +59,8 @@ def schema_of(op: str, opset: int) -> OpSchema:
 
 @cache
 def attribute_types(op: str, opset: int) -> dict[str, ir.AttributeType]:
-    return {name: ir.AttributeType[each.type.name] for name, each in schema_of(op, opset).attributes.items()}
+    declared: Mapping[str, Any] = schema_of(op, opset).attributes
+    return {name: ir.AttributeType[each.type.name] for name, each in declared.items()}
 
 
 @cache

@@ -12,8 +12,8 @@ from graphtool.ops.registry import kernel, shape_rule
 from graphtool.tensors.arrays import Array
 
 _SMALL = 4096
-_SELU_SCALE = 1.0507009873554805
-_SELU_SCALED_ALPHA = 1.7580993408473768
+SELU_SCALE = 1.0507009873554805
+SELU_SCALED_ALPHA = 1.7580993408473768
 
 shape_rule("Relu", "Relu6", "LeakyRelu", "Elu", "Selu", "Softplus", "Softsign")(like_first)
 
@@ -45,7 +45,7 @@ def elu(x: Array) -> Any:
 @kernel("Selu")
 def selu(x: Array) -> Any:
     x = widened(x)
-    return _SELU_SCALE * relu(x) + _SELU_SCALED_ALPHA * np.expm1(x.clip(-np.inf, 0))
+    return SELU_SCALE * relu(x) + SELU_SCALED_ALPHA * np.expm1(x.clip(-np.inf, 0))
 
 
 @kernel("Softplus")
@@ -69,7 +69,7 @@ _GRADIENTS: dict[str, Callable[[Array, Array], Any]] = {
     "ReluGrad": lambda gradient, x: gradient * (x > 0),
     "Relu6Grad": lambda gradient, x: gradient * ((x > 0) & (x < 6)),
     "EluGrad": lambda gradient, y: np.where(y < 0, (y + 1) * gradient, gradient),
-    "SeluGrad": lambda gradient, y: gradient * np.where(y < 0, y + _SELU_SCALED_ALPHA, _SELU_SCALE),
+    "SeluGrad": lambda gradient, y: gradient * np.where(y < 0, y + SELU_SCALED_ALPHA, SELU_SCALE),
     "SoftplusGrad": lambda gradient, x: gradient / (1 + np.exp(-x)),
     "SoftsignGrad": lambda gradient, x: gradient / np.square(1 + np.abs(x)),
 }

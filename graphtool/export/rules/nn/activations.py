@@ -1,0 +1,63 @@
+"""Activation functions, softmax, and adding a bias."""
+
+from graphtool.export.building.tensors import Tensor
+from graphtool.export.rules.math.unary import expm1, log1p
+from graphtool.export.translation import Translator
+from graphtool.ops.families.nn._operands import channel_axis
+from graphtool.ops.families.nn.activations import SELU_SCALE, SELU_SCALED_ALPHA
+from graphtool.ops.registry import onnx_rule
+from graphtool.tensors import dtypes
+
+
+@onnx_rule("Relu")
+def relu(b: Translator, x: Tensor) -> Tensor:
+    return b.op("Relu", x) if x.dtype.is_floating else b.op("Max", x, 0)
+
+
+@onnx_rule("Relu6")
+def relu6(b: Translator, x: Tensor) -> Tensor:
+    return b.op("Clip", x, 0, 6)
+
+
+@onnx_rule("LeakyRelu")
+def leaky_relu(b: Translator, x: Tensor, *, alpha: float) -> Tensor:
+    if x.dtype is dtypes.float64:
+        return b.op("Where", x > 0, x, x * alpha)
+    return b.op("LeakyRelu", x, alpha=alpha)
+
+
+# ONNX Runtime has the next four in float32 only.
+@onnx_rule("Elu")
+def elu(b: Translator, x: Tensor) -> Tensor:
+    return b.op("Where", x < 0, expm1(b, x), x) if x.dtype is dtypes.float64 else b.op("Elu", x)
+
+
+@onnx_rule("Selu")
+def selu(b: Translator, x: Tensor) -> Tensor:
+    if x.dtype is dtypes.float64:
+        return b.op("Where", x < 0, SELU_SCALED_ALPHA * expm1(b, x), SELU_SCALE * x)
+    return b.op("Selu", x)
+
+
+@onnx_rule("Softplus")
+def softplus(b: Translator, x: Tensor) -> Tensor:
+    if x.dtype is dtypes.float64:
+        return b.op("Relu", x) + log1p(b, b.op("Exp", -b.op("Abs", x)))
+    return b.op("Softplus", x)
+
+
+@onnx_rule("Softsign")
+def softsign(b: Translator, x: Tensor) -> Tensor:
+    return x / (1 + b.op("Abs", x)) if x.dtype is dtypes.float64 else b.op("Softsign", x)
+
+
+@onnx_rule("Softmax", "LogSoftmax")
+def softmax(b: Translator, x: Tensor, *, op: str) -> Tensor:
+    return b.op(op, x, axis=-1)
+
+
+@onnx_rule("BiasAdd", "BiasAddV1")
+def bias_add(b: Translator, x: Tensor, bias: Tensor, *, data_format: str = "NHWC") -> Tensor:
+    if channel_axis(data_format) == 1 and (rank := len(x.known_dims())) > 2:
+        bias = b.op("Unsqueeze", bias.with_dims(bias.dims or (None,)), list(range(1, rank - 1)))
+    return x + bias
