@@ -15,7 +15,7 @@ _CONVOLUTIONS = ("Conv2D", "Conv3D", "DepthwiseConv2dNative", "Conv2DBackpropInp
 @fusion(op({"BiasAdd", "Add", "AddV2"}, capture("layer", op(_CONVOLUTIONS, exclusive=True)), capture("bias")))
 def biased_convolution(b: Translator, match: Match) -> Tensor | None:
     layer, bias = (b.tensor(match.captures[name]) for name in ("layer", "bias"))
-    made = layer.source.value and layer.source.value.producer()
+    made = None if layer.source.value is None else layer.source.value.producer()
     if made is None or made.op_type not in ("Conv", "ConvTranspose") or len(made.inputs) > 2 or bias.value is None:
         return None
     rank, dims = len(layer.known_dims()), bias.value.shape

@@ -1,6 +1,7 @@
 """Convolutions, and their transposes."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -65,7 +66,7 @@ def _transposed_convolution(
     strides, gradient = np.array(sliding.strides), channels_first(gradient, rank, already=first)
 
     def spread(pads: Sequence[int] | None, extra: Sequence[int]) -> Tensor:
-        window = {"kernel_shape": taps, "strides": sliding.strides, "dilations": sliding.dilations}
+        window: dict[str, Any] = {"kernel_shape": taps, "strides": sliding.strides, "dilations": sliding.dilations}
         weights = _filters_first(filters, rank)
         return b.op("ConvTranspose", gradient, weights, group=groups, pads=pads, output_padding=extra, **window)
 
