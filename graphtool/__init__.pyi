@@ -1,3 +1,4 @@
+from . import checkpoint as checkpoint
 from . import compare as compare
 from . import diagnostics as diagnostics
 from . import diff as diff
@@ -5,10 +6,13 @@ from . import formats as formats
 from . import inspection as inspection
 from . import matching as matching
 from . import query as query
+from . import rewrite as rewrite
 from . import runtime as runtime
 from . import saved_model as saved_model
+from . import splice as splice
 from . import tensors as tensors
 from . import validate as validate
+from . import view as view
 from .authoring.applying import apply_op as apply_op
 from .authoring.applying import raw_ops as raw_ops
 from .authoring.basics import cast as cast

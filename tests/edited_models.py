@@ -6,7 +6,7 @@ import graphtool
 from graphtool import Module, Session, TensorSpec, Variable, edited, load, save
 from graphtool.model.object_graph.reader import own_functions
 from graphtool.model.signatures import SignatureTensors, stated_shape
-from graphtool.rewrite.check import Check
+from graphtool.rewrite.check import check_rewrite
 from graphtool.rewrite.editing.edits import Edits, edit_with_report
 from graphtool.tensors.shapes import compatible
 
@@ -54,4 +54,4 @@ def has_own_function(model):
 
 
 def checked(model, feeds=None, **edits):
-    return Check(feeds or {}).require_same_results(edit_with_report(model, Edits(**edits)))
+    return check_rewrite(edit_with_report(model, Edits(**edits)), feeds=feeds or {})

@@ -18,8 +18,19 @@ INTERNAL_MEMBERS = frozenset(
     function_body
     """.split()  # noqa: SIM905
 )
-INTERNAL_MEMBERS_OF = {
-    "FileReport": "renamed",
+# Of these classes only these members are public, and not the constructor: the library makes the objects.
+ONLY_MEMBERS_OF = {
+    "CheckpointReader": "absent_data entries get_tensor get_variable_to_dtype_map get_variable_to_shape_map has_tensor"
+    " label prefix verify version",
+    "Copied": "added_nodes results scope unreached warnings",
+    "End": "dtype key model shape tensor",
+    "Entry": "dtype nbytes pieces shape size",
+    "FileReport": "findings label path was_checked",
+    "Pass": "is_default summary",
+    "Picture": "dot encoded html mermaid notes png save svg",
+    "Rewritten": "changes faults graph original state warnings",
+    "Rule": "change",
+    "Walk": "add constant is_used shape value waits_of",
 }
 
 
@@ -52,20 +63,26 @@ def is_alias(value: Any) -> bool:
     return get_origin(value) is not None
 
 
+def _only_members(value: Any) -> list[str]:
+    return ONLY_MEMBERS_OF.get(value.__name__, "").split() if inspect.isclass(value) else []
+
+
 def members(value: Any) -> dict[str, Any]:
     """Return a class's public methods and properties, apart from those of Python's own base classes."""
+    if only := _only_members(value):
+        return {name: getattr(value, name, None) for name in only}
     if is_typeddict(value):
         return dict.fromkeys(value.__annotations__)
     bases = reversed(value.__mro__) if inspect.isclass(value) and not is_alias(value) else ()
     own = [base for base in bases if base.__module__.startswith("graphtool")]
     names = (name for base in own for name in vars(base) if not name.startswith("_"))
-    internal = INTERNAL_MEMBERS.union(INTERNAL_MEMBERS_OF.get(getattr(value, "__name__", ""), "").split())
-    return {name: getattr(value, name) for name in names if name not in internal}
+    fields = dict.fromkeys(getattr(value, "__dataclass_fields__", ()))
+    return fields | {name: getattr(value, name) for name in names if name not in INTERNAL_MEMBERS}
 
 
 def parameters(value: Any) -> inspect.Signature | None:
     """Return the signature of a function or class, without `self` and the annotations."""
-    if is_alias(value) or is_typeddict(value):
+    if is_alias(value) or is_typeddict(value) or _only_members(value):
         return None
     if inspect.ismodule(value):  # One that can be called lists that function too.
         return None

@@ -2,18 +2,14 @@
 
 import json
 from collections.abc import Iterable, Mapping
-from functools import cache
 from typing import Any
 
 import click
 
-from graphtool import Graph, Node
+from graphtool import DType, Graph
 from graphtool.diagnostics import UsageError
-from graphtool.rewrite.editing.edits import attr_kind
-from graphtool.rewrite.editing.image_inputs import Range
-from graphtool.rewrite.editing.targets import Targets
-from graphtool.tensors import Shape, as_array, dtypes
-from graphtool.tensors.codec import encode_tensor
+from graphtool.rewrite import ValueTypes
+from graphtool.tensors import Shape, as_array, encode_tensor
 from graphtool_cli.feed_values import feed_value
 
 _UNKNOWN_SIZES = ("?", "-1", "none", "null")
@@ -21,30 +17,26 @@ _UNKNOWN_SIZES = ("?", "-1", "none", "null")
 
 def parsed_values(model: Graph, signature: str | None, options: Mapping[str, Any]) -> dict[str, Any]:
     """Return the options whose texts stand for values. What a text means depends on the node that it is for."""
-
-    @cache
-    def targets() -> Targets:
-        return Targets(model.clone(), signature, options["rename"])  # Finding a node may inline calls.
-
+    types = ValueTypes(model, signature, options["rename"])
     attrs: dict[str, dict[str, Any]] = {}
     for path, text in options["attrs"].items():
         name, _, attr = path.rpartition(".")
         if not (name and attr):
             raise click.BadParameter(f"{path!r} is not of the form NODE.ATTR", param_hint="--set-attr")
-        attrs.setdefault(name, {})[attr] = attr_value(targets().edited_nodes(name)[0], attr, text)
+        attrs.setdefault(name, {})[attr] = attr_value(name, text, *types.attr(name, attr))
     return {
         "attrs": attrs,
         "shapes": {name: shape_value(text) for name, text in options["shapes"].items()},
-        "fix": {k: tensor_value(targets().edited_nodes(k, "inputs")[0], text) for k, text in options["fix"].items()},
+        "fix": {k: feed_value(k, text, *types.fixed(k)) for k, text in options["fix"].items()},
         "variables": {
-            name: feed_value(name, text, *targets().variable(name)[:2]) for name, text in options["variables"].items()
+            name: feed_value(name, text, *types.variable(name)) for name, text in options["variables"].items()
         },
         "decode_images": _image_ranges(options["decode_images"]),
     }
 
 
-def _image_ranges(texts: Iterable[str]) -> dict[str, Range | None]:
-    ranges: dict[str, Range | None] = {}
+def _image_ranges(texts: Iterable[str]) -> dict[str, tuple[float, float] | None]:
+    ranges: dict[str, tuple[float, float] | None] = {}
     for text in texts:
         name, has_range, ends = text.partition("=")
         scale = None
@@ -73,19 +65,14 @@ def shape_value(text: str) -> Shape:
     return tuple(None if size in _UNKNOWN_SIZES else int(size) for size in sizes)
 
 
-def tensor_value(node: Node, text: str) -> Any:
-    dtype = node.attrs.of_kind("dtype", "type", dtypes.invalid)
-    return feed_value(node.name, text, dtype, node.attrs.of_kind("shape", "shape"))
-
-
-def attr_value(node: Node, name: str, text: str) -> Any:
+def attr_value(name: str, text: str, kind: str | None, dtype: DType, shape: Shape) -> Any:
     """Return what the text means for an attr of this kind. The library judges whether it fits."""
-    kind = attr_kind(node, name) or ""
+    kind = kind or ""
     if kind == "shape":
         return shape_value(text)
     if kind == "tensor":
-        dtype = node.attrs.of_kind("dtype", "type")
-        return encode_tensor(as_array(tensor_value(node, text), dtype), dtype)
+        declared = None if dtype.kind == "invalid" else dtype
+        return encode_tensor(as_array(feed_value(name, text, dtype, shape), declared), declared)
     if not kind.startswith("list("):
         return _item(text, kind)
     value = _item(text, "")

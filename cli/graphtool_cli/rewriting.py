@@ -12,9 +12,7 @@ from graphtool_cli.terminal import print_columns, print_diagnostics, print_json,
 
 if TYPE_CHECKING:
     from graphtool import Graph
-    from graphtool.rewrite.census import Census
-    from graphtool.rewrite.check import Checked
-    from graphtool.rewrite.outcome import Rewritten
+    from graphtool.rewrite import Census, Checked, Rewritten
 
 _NAMES_SHOWN = 3
 _OPS_SHOWN = 15
@@ -47,7 +45,7 @@ class Delivery(NamedTuple):
         self.report(outcome, checked, more)
 
     def report(self, outcome: "Rewritten", checked: "Checked | None" = None, more: Mapping[str, Any] = {}) -> None:
-        from graphtool.rewrite.census import census
+        from graphtool.rewrite import census
 
         before, after = census(outcome.original), census(outcome.graph)
         if self.as_json:
@@ -67,14 +65,14 @@ class Delivery(NamedTuple):
     def _checked(self, outcome: "Rewritten", checkpoint: str | None) -> "Checked | None":
         if self.check is None:
             return None
-        from graphtool.rewrite.check import Check
+        from graphtool.rewrite import check_rewrite
         from graphtool_cli.feed_values import read_feeds
 
         options = dict(self.check)
         options["feeds"] = read_feeds(options.get("feeds"))
         if options.get("timeout") == 0:
             options["timeout"] = None
-        return Check(checkpoint=checkpoint, **options).require_same_results(outcome)
+        return check_rewrite(outcome, checkpoint=checkpoint, **options)
 
 
 def delivery_options(command: Command) -> Command:

@@ -29,13 +29,14 @@ class CheckpointReader(Checkpoint):
         return {key: entry.dtype for key, entry in self.entries.items()}
 
 
-def load_checkpoint(ckpt_dir_or_file: str | os.PathLike[str]) -> CheckpointReader:
+def load_checkpoint(ckpt_dir_or_file: str | os.PathLike[str], *, keep_open: bool = False) -> CheckpointReader:
     """Open a checkpoint by its prefix, any of its files, its state file, its folder or its SavedModel.
 
-    Only the index is read. Raises FileError if that is missing or damaged.
+    Only the index is read. Raises FileError if that is missing or damaged. With `keep_open`, each file stays open from
+    its first use, and so can still be read once it is replaced.
     """
     # A caller may keep more readers than a process can have open files.
-    return CheckpointReader(ckpt_dir_or_file, held=False)
+    return CheckpointReader(ckpt_dir_or_file, held=keep_open)
 
 
 def list_variables(ckpt_dir_or_file: str | os.PathLike[str]) -> list[tuple[str, list[int]]]:

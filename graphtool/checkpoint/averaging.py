@@ -42,6 +42,7 @@ def average_checkpoints(
 
 
 def averaged_keys(checkpoint: Checkpoint) -> list[str]:
+    """Return the keys of which `average_checkpoints` takes the mean."""
     entries = checkpoint.entries
     floats = (key for key, entry in entries.items() if entry.dtype.is_floating or entry.dtype.is_complex)
     return [key for key in floats if not is_of_table(key, entries)]

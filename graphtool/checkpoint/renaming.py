@@ -11,13 +11,43 @@ from graphtool.checkpoint.entries import Entry
 from graphtool.checkpoint.locating import saved_model_file_of, without_suffix
 from graphtool.checkpoint.objects import OBJECT_GRAPH_KEY, follow_keys, read_object_graph
 from graphtool.checkpoint.reader import Checkpoint
-from graphtool.diagnostics import Diagnostic, GraphError, Severity, UsageError, listing
+from graphtool.diagnostics import Diagnostic, GraphError, Location, Severity, UsageError, listing
 from graphtool.tensors.arrays import boxed
 
 
 class Renaming(NamedTuple):
-    new_keys: dict[str, str | None]  # Every old key, with None for one that is dropped.
+    """`new_keys` has every old key, with None for one that is dropped. `prefix` is where it was written."""
+
+    new_keys: dict[str, str | None]
     warnings: list[Diagnostic]
+    prefix: Path | None = None
+
+
+def rename_checkpoint(
+    checkpoint: Checkpoint,
+    prefix: str | os.PathLike[str] | None,
+    *,
+    substitutions: Iterable[tuple[str, str]] = (),
+    drops: Iterable[str] = (),
+) -> Renaming:
+    """Write a checkpoint under other keys, or with None for `prefix` only tell what they would be.
+
+    The keys in which a pattern of `drops` is found go, and each (pattern, replacement) is applied to the others in turn
+    by `re.sub`. Raises GraphError if two keys would become one.
+
+        rename_checkpoint(load_checkpoint("old.ckpt"), "new.ckpt", substitutions=[("/weights$", "/kernel")])
+    """
+    renaming = plan_renaming(checkpoint, substitutions, [drops] if isinstance(drops, str) else drops)
+    if prefix is None:
+        return renaming
+    written = write_renamed(checkpoint, renaming.new_keys, prefix)
+    is_changed = any(old != new for old, new in renaming.new_keys.items())
+    if is_changed and written.resolve() == checkpoint.prefix.resolve() and (meta := Path(f"{written}.meta")).is_file():
+        message = "this graph's saver still asks for the old keys"
+        renaming.warnings.append(
+            Diagnostic("missing-key", message, Location(file=str(meta)), severity=Severity.WARNING)
+        )
+    return renaming._replace(prefix=written)
 
 
 def plan_renaming(keys: Iterable[str], substitutions: Iterable[tuple[str, str]], drops: Iterable[str] = ()) -> Renaming:

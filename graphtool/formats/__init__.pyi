@@ -1,3 +1,4 @@
+from .checkpoint_editor import CheckpointEditor as CheckpointEditor
 from .op_lists import read_op_list as read_op_list
 from .outputs import replacing_output as replacing_output
 from .reading import format_title as format_title

@@ -29,27 +29,38 @@ class Checked(NamedTuple):
     skipped: tuple[str, ...] = ()  # The signatures that reject the feeds in the original too.
 
 
-class Check(NamedTuple):
-    """`feeds` are by signature key or tensor name, and the other inputs are seeded. `checkpoint` is the original's."""
+def check_rewrite(
+    outcome: Rewritten,
+    *,
+    feeds: Mapping[str, Array] = {},
+    seed: int = 0,
+    rtol: float = DEFAULT_RTOL,
+    atol: float = DEFAULT_ATOL,
+    timeout: float | None = STEP_SECONDS,
+    checkpoint: CheckpointLike | None = None,
+) -> Checked:
+    """Run a graph and its rewritten form, and compare the requested outputs, or else every signature's.
 
-    feeds: Mapping[str, Array] = {}
-    seed: int = 0
-    rtol: float = DEFAULT_RTOL
-    atol: float = DEFAULT_ATOL
-    timeout: float | None = STEP_SECONDS
-    checkpoint: CheckpointLike | None = None
+    Without either it compares the likely outputs. `feeds` are by signature key or tensor name, and the other inputs are
+    seeded. `checkpoint` is the original's. Raises GraphError with each result that differs, if the new graph does not
+    run, and if no signature of a valid original does.
 
-    def require_same_results(self, outcome: Rewritten) -> Checked:
-        """Compare the requested outputs, or else every signature, or else the likely outputs.
+        check_rewrite(optimize_with_report(load("frozen.pb"), ["probs"]))
+    """
+    is_usual = timeout == STEP_SECONDS and checkpoint is None
+    with small_model_budget([outcome.original], feeds.values(), applies=is_usual):
+        return _Check(with_plain_names(outcome.original, feeds), seed, rtol, atol, timeout, checkpoint).compare(outcome)
 
-        Raises GraphError with each result that differs, if the new graph does not run, and if no signature of
-        a valid original does.
-        """
-        is_usual = self.timeout == STEP_SECONDS and self.checkpoint is None
-        with small_model_budget([outcome.original], self.feeds.values(), applies=is_usual):
-            return self._replace(feeds=with_plain_names(outcome.original, self.feeds))._compare(outcome)
 
-    def _compare(self, outcome: Rewritten) -> Checked:
+class _Check(NamedTuple):
+    feeds: Mapping[str, Array]
+    seed: int
+    rtol: float
+    atol: float
+    timeout: float | None
+    checkpoint: CheckpointLike | None
+
+    def compare(self, outcome: Rewritten) -> Checked:
         agreed = run = 0
         faults: list[Diagnostic] = []
         skipped: dict[str | None, GraphError] = {}

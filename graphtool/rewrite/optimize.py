@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from contextlib import nullcontext
+from itertools import takewhile
 from typing import NamedTuple
 
 from graphtool.diagnostics import UsageError, did_you_mean, listing
@@ -27,7 +28,7 @@ from graphtool.rewrite.passes import batch_norms, branches, calls, duplicates, i
 from graphtool.rewrite.passes.folding import fold_constants
 from graphtool.rewrite.passes.precision import compute_in_float32
 from graphtool.rewrite.passes.variables import drop_unused_variables
-from graphtool.rewrite.rules import Rule
+from graphtool.rewrite.rules import Rule, listed
 from graphtool.system.collector import collector_paused
 
 # A walk follows its own changes to their end. Another round is for what one stage opens up for an earlier one.
@@ -36,11 +37,11 @@ _EARLY, _LOCAL, _LAYERS, _LAYOUT, _LAST = range(5)
 
 
 class Pass(NamedTuple):
-    """The rules of one `stage` share a walk, in the order of `PASSES`."""
+    """A pass of `optimize`. One that `is_default` keeps the results."""
 
     summary: str
     rules: tuple[Rule, ...] = ()
-    stage: int = _LOCAL
+    stage: int = _LOCAL  # The rules of one stage share a walk, in the order of `PASSES`.
     is_default: bool = True
 
 
@@ -83,18 +84,24 @@ PASSES = {
 DEFAULT = "default"  # As a pass's name, it stands for all that keep the results.
 
 
+def list_passes() -> dict[str, Pass]:
+    """Return the built-in passes by name."""
+    return dict(PASSES)
+
+
 def optimize(
     graph: Graph,
     outputs: Elements = (),
     *,
-    passes: Iterable[str] = (DEFAULT,),
+    passes: Iterable[str | Rule] = (DEFAULT,),
     inputs: Elements = (),
     max_constant_bytes: int = SMALL_BYTES,
     signature: str | None = None,
 ) -> Graph:
     """Return a simpler graph in which the outputs, or else those of all signatures, keep their names and values.
 
-    `passes` are names that `graphtool optimize --list` shows; "default" stands for all that keep the results. `inputs`
+    `passes` are names from `rewrite.list_passes`, where "default" stands for all that keep the results, and rules of
+    your own. Those run once: before the built-in passes if they are listed first, and otherwise after them. `inputs`
     are tensors other than placeholders that you will feed. Folding makes no constant larger than both
     `max_constant_bytes` and what it is made of. With `signature`, the other signatures go. Raises GraphError for a
     wrong name, and if a valid graph would become invalid.
@@ -111,14 +118,17 @@ def optimize_with_report(
     graph: Graph,
     outputs: Elements = (),
     *,
-    passes: Iterable[str] = (DEFAULT,),
+    passes: Iterable[str | Rule] = (DEFAULT,),
     inputs: Elements = (),
     max_constant_bytes: int = SMALL_BYTES,
     signature: str | None = None,
     bare: bool = False,
 ) -> Rewritten:
     """Do as `optimize` does, and also tell what each pass did. A `bare` result is for a GraphDef."""
-    named = [name.replace("_", "-") for name in ([passes] if isinstance(passes, str) else passes)]
+    passes = listed(passes)
+    named = [each.replace("_", "-") for each in passes if isinstance(each, str)]
+    own = [each for each in passes if not isinstance(each, str)]
+    first = len(list(takewhile(lambda each: not isinstance(each, str), passes)))
     chosen = _chosen(named)
     if "fold-constants" in chosen:
         chosen["fold-constants"] = chosen["fold-constants"]._replace(rules=(fold_constants(max_constant_bytes),))
@@ -132,9 +142,34 @@ def optimize_with_report(
     if "drop-unused-variables" in chosen and (output_names or signature_tensors(graph, "outputs")):
         drop_unused_variables(draft, [draft.graph.node(name) for name in (*output_names, *input_names)])
     _protect(draft, output_names, input_names, prunes="prune" in chosen, bare=bare)
+    _apply_own(draft, own[:first])
     if "float32-compute" in chosen:
         with traces_kept_true(draft.graph, changes_results=True):
             compute_in_float32(draft)
+    _simplify(draft, chosen, named)
+    if _apply_own(draft, own[first:]):
+        _simplify(draft, chosen, named)
+    _run_stage(draft, chosen, _LAST)
+    if "float16-weights" in chosen:
+        storage.warn_of_variables(draft)
+    _drop_unread_inputs(draft)
+    if not own:
+        return draft.finish()
+    from graphtool.rewrite.user_rules import rules_named
+
+    with rules_named(draft, own):
+        return draft.finish()
+
+
+def _apply_own(draft: Draft, rules: list[Rule]) -> bool:
+    if not rules:
+        return False
+    from graphtool.rewrite.user_rules import apply_user_rules
+
+    return apply_user_rules(draft, rules)
+
+
+def _simplify(draft: Draft, chosen: dict[str, Pass], named: list[str]) -> None:
     is_exact = all(each.is_default or not each.rules or each.stage == _LAST for each in chosen.values())
     with traces_kept_true(draft.graph) if is_exact else nullcontext():
         for _ in range(_MAX_ROUNDS):
@@ -145,11 +180,6 @@ def optimize_with_report(
                 _prune(draft)
             if not sum([changed, *(_run_stage(draft, chosen, stage) for stage in (_EARLY, _LOCAL, _LAYERS, _LAYOUT))]):
                 break
-    _run_stage(draft, chosen, _LAST)
-    if "float16-weights" in chosen:
-        storage.warn_of_variables(draft)
-    _drop_unread_inputs(draft)
-    return draft.finish()
 
 
 def _chosen(wanted: list[str]) -> dict[str, Pass]:

@@ -18,19 +18,23 @@ class Counterpart(NamedTuple):
 
 
 class Rewritten(NamedTuple):
-    """A new graph, what was done to get it, and how its tensors correspond to the original's."""
+    """A new graph, what was done to get it, and how its tensors correspond to the original's.
+
+    `changes` maps what was done to the names of the nodes. `faults` are the errors that an invalid original has left in
+    the result. `state` maps each new input that holds state to the output with its next value.
+    """
 
     original: Graph
     graph: Graph
-    changes: Mapping[str, list[str]] = {}  # What was done, and to which nodes.
+    changes: Mapping[str, list[str]] = {}
     warnings: tuple[Diagnostic, ...] = ()
-    faults: tuple[Diagnostic, ...] = ()  # The errors that an invalid original has left in the result.
+    faults: tuple[Diagnostic, ...] = ()
     outputs: tuple[str, ...] = ()  # The original's tensors that were asked for.
     cuts: tuple[str, ...] = ()  # The original's tensors that must now be fed.
     renamed: Mapping[str, str] = {}  # From an original's node or tensor to its new name.
     fixed: Mapping[str, Array] = {}  # The original's inputs that became constants.
     steps: int = 1  # How many a check must run to see what became of the original's state.
-    state: Mapping[str, str] = {}  # From each new input that holds state to the output with its next value.
+    state: Mapping[str, str] = {}
     counterparts: Mapping[str, Counterpart] | None = None  # By the original's keys; None if tensors go by name.
     decoded: Mapping[str, str] = {}  # The new inputs that take image files, and the tensors of their pixels.
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from graphtool.diagnostics import GraphError
 from graphtool.graph.node import Node, Output
 from graphtool.matching import patterns
 from graphtool.matching.matcher import Match
@@ -78,7 +79,12 @@ def declared_attrs(node: Node) -> dict[str, Any]:
 
 def as_op(node: Node, op: str, inputs: Sequence[Output] | None = None, **more: Any) -> Become:
     """Propose a related op, with those of the node's attrs that it declares too."""
-    spec = find_op(op)
-    assert spec is not None
+    if (spec := find_op(op)) is None:
+        raise GraphError("unknown-op", f"Op type not registered {op!r}")
     attrs = {name: value for name, value in declared_attrs(node).items() if name in spec.attr_kinds}
     return Become(op, node.inputs if inputs is None else inputs, attrs | more)
+
+
+def listed(rules: Any) -> list[Any]:
+    """Return one rule or pass, or several, as a list."""
+    return [rules] if isinstance(rules, Rule | str) or callable(rules) else list(rules)

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property
 from typing import Any, TypeVar
 
+from graphtool.diagnostics import GraphError
 from graphtool.graph.effects import is_pure
 from graphtool.graph.function import ARGUMENT
 from graphtool.graph.graph import Graph
@@ -149,8 +150,8 @@ class Walk:
         return self.add(beside, suffix, "Const", (), constant_attrs(as_array(value, dtype), dtype), waits)
 
     def attrs_for(self, op: str, values: Mapping[str, Any]) -> Attrs:
-        spec = self.body.library.find_spec(op)
-        assert spec is not None
+        if (spec := self.body.library.find_spec(op)) is None:
+            raise GraphError("unknown-op", f"Op type not registered {op!r}")
         return values if isinstance(values, Attrs) else spec.make_attrs(values)
 
     @cached_property

@@ -45,6 +45,8 @@ class End(NamedTuple):
 
 
 class Chained(NamedTuple):
+    """A chain of models, with the `joints` between them and the ends that its signature has."""
+
     graph: Graph
     joints: list[tuple[End, End]]  # Each output, with the input that it feeds.
     inputs: dict[str, End]

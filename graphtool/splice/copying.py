@@ -7,7 +7,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from graphtool.diagnostics import Diagnostic, GraphError
+from graphtool.diagnostics import Diagnostic, GraphError, Severity
 from graphtool.graph.cloning import clone_nodes
 from graphtool.graph.frames import Frames
 from graphtool.graph.graph import Element, ElementLike, Graph
@@ -35,6 +35,8 @@ _INHERITED_FAULTS = ("unknown-op", "removed-op", "illegal-name", "missing-coloca
 
 @dataclass(frozen=True, kw_only=True)
 class CopyOptions:
+    """How to copy. Copies that would read a key of `swaps` read its value."""
+
     swaps: Mapping[Any, Any] = field(default_factory=dict)
     scope: str = "copied"
     replace_itself: bool = False  # A target that is swapped gives its replacement, not a copy.
@@ -51,6 +53,12 @@ class Copied:
     copies: Mapping[Node, Node]
     added_nodes: int
     unreached: list[str]  # The swapped tensors and control sources that no copy would have read.
+
+    @property
+    def warnings(self) -> list[Diagnostic]:
+        """A warning for each swap that changes nothing."""
+        messages = (f"no copy reads {name!r}, so swapping it changes nothing" for name in self.unreached)
+        return [Diagnostic("idle-mapping", message, severity=Severity.WARNING) for message in messages]
 
 
 @collector_paused()

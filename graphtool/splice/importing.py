@@ -32,6 +32,8 @@ from graphtool.wellformed.structure import NodeChecker, cycle_faults, version_fa
 
 @dataclass(frozen=True, kw_only=True)
 class ImportOptions:
+    """How to import. `input_map` is from imported names to existing tensors, and `returns` are names to look up."""
+
     prefix: str = "import"
     input_map: Mapping[str, Any] = field(default_factory=dict)
     returns: Sequence[str] = ()

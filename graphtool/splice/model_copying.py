@@ -33,7 +33,7 @@ def copy_in_model(
     signature: str | None = None,
     as_signature: str | None = None,
 ) -> Copied:
-    """Do as `copy_nodes` does, with names that `signature` gives a meaning. The originals never change.
+    """Add copies of the targets to the graph, by names that `signature` gives a meaning. The originals never change.
 
     Where a name lies inside a function, only what depends on a swap is copied, so that no update happens twice.
     `as_signature` adds a signature that returns the copies. Raises GraphError, and then leaves the graph as it was.

@@ -1,5 +1,6 @@
 from .arrays import Array as Array
 from .arrays import as_array as as_array
+from .codec import encode_tensor as encode_tensor
 from .npz import in_numpy_types as in_numpy_types
 from .npz import read_npy as read_npy
 from .npz import read_npz as read_npz

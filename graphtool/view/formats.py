@@ -20,3 +20,11 @@ def format_of(path: str | os.PathLike[str], to: str | None = None) -> str:
         raise UsageError("unknown-format", f"{to!r} is no format of pictures", hint=f"choose from {', '.join(FORMATS)}")
     hint = "end it in .svg, .png, .html, .dot or .mmd, or give --to"
     raise UsageError("unknown-format", "the name implies no format of pictures", Location(file=os.fspath(path)), hint)
+
+
+def require_renderer(format: str) -> None:
+    """Raise UsageError if pictures of this format need an extra that is not installed."""
+    if format in LAID_OUT:
+        from graphtool.view.layout import to_svg
+
+        to_svg("digraph { a }")

@@ -2,8 +2,8 @@ import json
 
 import pytest
 
-from graphtool.opdefs.registry import find_op, op_names
-from graphtool_cli.op_report import op_document
+from graphtool.inspection import describe_op
+from graphtool.opdefs.registry import op_names
 
 
 @pytest.mark.parametrize(
@@ -26,7 +26,7 @@ def test_traits_are_shown(cli):
 
 
 def test_every_signature_is_valid_json():
-    assert all(json.dumps(op_document(find_op(op)), allow_nan=False) for op in op_names())
+    assert all(json.dumps(describe_op(op), allow_nan=False) for op in op_names())
 
 
 def test_a_pattern_lists_ops(cli):

@@ -16,7 +16,7 @@ from graphtool_cli.options import (
 from graphtool_cli.terminal import print_json, print_line
 
 if TYPE_CHECKING:
-    from graphtool.splice.chaining import End
+    from graphtool.splice import End
 
 
 @click.command("chain")
@@ -48,7 +48,7 @@ def command(
     if len(files) < 2:
         raise click.UsageError("name at least two models")
     require_one_stdin(*files)
-    from graphtool.splice.chaining import chain_with_report
+    from graphtool.splice import chain_with_report
 
     chained = chain_with_report([Source(file, tags).load_leniently() for file in files], input_map, keep)
     destination.write(chained.graph)

@@ -1,25 +1,25 @@
 """`graphtool checkpoint`: list, export, rename, average, set and diff."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import click
 
-from graphtool.diagnostics import Diagnostic, GraphError, Location, Severity, plural
+from graphtool.diagnostics import Severity, plural
 from graphtool_cli.options import OutFile, Pair, json_option, tensor_limit_option
 from graphtool_cli.terminal import print_columns, print_diagnostics, print_json, print_line, print_note
 
 if TYPE_CHECKING:
-    from graphtool.checkpoint.reader import Checkpoint
+    from graphtool.checkpoint import CheckpointReader
     from graphtool.compare import KeyChange
 
 _PREFIX = click.Path(readable=False)
 
 
-def _open(prefix: str) -> "Checkpoint":
-    from graphtool.checkpoint.reader import Checkpoint
+def _open(prefix: str) -> "CheckpointReader":
+    from graphtool import load_checkpoint
 
-    return Checkpoint(prefix)
+    return load_checkpoint(prefix, keep_open=True)
 
 
 @click.group("checkpoint")
@@ -79,7 +79,7 @@ def export(prefix: str, out: str) -> None:
     Example:
       graphtool checkpoint export saved_model/ -o weights.npz
     """
-    from graphtool.checkpoint.export import export_checkpoint
+    from graphtool.checkpoint import export_checkpoint
 
     print_diagnostics(export_checkpoint(_open(prefix), out))
     print_note(f"Wrote {out}")
@@ -122,16 +122,13 @@ def rename(
     Example:
       graphtool checkpoint rename old.ckpt --sub '/weights$=/kernel' --drop '/Adam(_1)?$' -o new.ckpt
     """
-    from graphtool.checkpoint.renaming import plan_renaming, write_renamed
+    from graphtool.checkpoint import rename_checkpoint
 
     if out is None and not dry_run:
         raise click.UsageError("give -o NEW_PREFIX, or --dry-run")
-    checkpoint = _open(prefix)
-    new_keys, warnings = plan_renaming(checkpoint, substitutions, drops)
+    target = None if dry_run else out
+    new_keys, warnings, written = rename_checkpoint(_open(prefix), target, substitutions=substitutions, drops=drops)
     print_diagnostics(warnings)
-    written = None if dry_run or out is None else write_renamed(checkpoint, new_keys, out)
-    if written is not None and any(old != new for old, new in new_keys.items()):
-        _warn_of_graph_beside(written, checkpoint)
     renamed = {old: new for old, new in new_keys.items() if new not in (old, None)}
     dropped = [old for old, new in new_keys.items() if new is None]
     if as_json:
@@ -142,12 +139,6 @@ def rename(
             print_line(f"{old} -> {'(dropped)' if new is None else new}")
     counts = f"{len(renamed):,} renamed, {len(dropped):,} dropped, {len(new_keys) - len(renamed) - len(dropped):,} same"
     print_note(f"{counts}; wrote {written or 'nothing'}")
-
-
-def _warn_of_graph_beside(written: Path, source: "Checkpoint") -> None:
-    if written.resolve() == source.prefix.resolve() and (meta := Path(f"{written}.meta")).is_file():
-        message = "this graph's saver still asks for the old keys"
-        print_diagnostics([Diagnostic("missing-key", message, Location(file=str(meta)), severity=Severity.WARNING)])
 
 
 @command.command()
@@ -163,14 +154,13 @@ def average(prefixes: tuple[str, ...], out: str) -> None:
     Example:
       graphtool checkpoint average train/ckpt-18 train/ckpt-19 train/ckpt-20 -o mean
     """
-    from graphtool import average_checkpoints
-    from graphtool.checkpoint.averaging import averaged_keys
-    from graphtool.checkpoint.locating import locate
+    from graphtool import average_checkpoints, latest_checkpoint
+    from graphtool.checkpoint import averaged_keys
 
     # A pattern such as ckpt-* names each checkpoint by each of its files, and must not give it that many votes.
     spellings: dict[Path, list[str]] = {}
     for prefix in prefixes:
-        spellings.setdefault(locate(prefix).prefix.resolve(), []).append(prefix)
+        spellings.setdefault(Path(latest_checkpoint(prefix) or prefix).resolve(), []).append(prefix)
     chosen = [prefix for prefix in prefixes if any(prefix == names[0] for names in spellings.values())]
     written = _open(str(average_checkpoints(chosen, out)))
     means = len(averaged_keys(written))
@@ -197,44 +187,17 @@ def set_(prefix: str, pairs: tuple[tuple[str, str], ...], out: str) -> None:
     Example:
       graphtool checkpoint set train/ckpt-20 global_step=0 dense/kernel=kernel.npy -o restarted
     """
-    from graphtool import set_checkpoint_values
-    from graphtool.checkpoint.setting import keys_named
+    from graphtool.formats import CheckpointEditor
     from graphtool_cli.feed_values import feed_value
 
     texts: dict[str, str] = {}
     for name, text in pairs:
         if texts.setdefault(name, text) != text:
             raise click.UsageError(f"{name!r} is given twice, as {texts[name]!r} and {text!r}")
-    checkpoint = _open(prefix)
-    values = _values_by_model(prefix, checkpoint, texts)
-    for name, key in keys_named(checkpoint, texts).items():
-        entry = checkpoint.entries[key]
-        values[key] = feed_value(name, texts[name], entry.dtype, entry.shape)
-    written = set_checkpoint_values(checkpoint, values, out)
-    print_note(f"{len(values):,} set, {len(checkpoint) - len(values):,} same; wrote {written}")
-
-
-def _values_by_model(prefix: str, checkpoint: "Checkpoint", texts: dict[str, str]) -> dict[str, Any]:
-    """Take out of `texts` the names that only a SavedModel's graph knows, and return their keys' new values."""
-    from graphtool.checkpoint.setting import is_named
-    from graphtool.formats.source import saved_model_file
-
-    unknown = [name for name in texts if not is_named(checkpoint, name)]
-    if not unknown or saved_model_file(Path(prefix)) is None:
-        return {}
-    from graphtool import load
-    from graphtool.model.named_variables import changed_keys, variable_named
-    from graphtool.model.names import Names
-    from graphtool_cli.feed_values import feed_value
-
-    names, parts = Names(load(prefix)), []
-    for name in unknown:
-        try:
-            variable = variable_named(names, name)
-        except GraphError:
-            continue  # The checkpoint's own message lists its keys.
-        parts += variable.split(feed_value(name, texts.pop(name), variable.dtype, variable.shape))
-    return changed_keys(names.graph, parts)
+    editor = CheckpointEditor(prefix)
+    values = {name: feed_value(name, text, *editor.value_type(name)) for name, text in texts.items()}
+    written, keys = editor.write(values, out)
+    print_note(f"{len(keys):,} set, {len(_open(str(written))) - len(keys):,} same; wrote {written}")
 
 
 @command.command()
@@ -268,7 +231,7 @@ def diff(first: str, second: str, rtol: float, atol: float, as_json: bool) -> No
     raise click.exceptions.Exit(1 if changes else 0)
 
 
-def _detail(change: "KeyChange", old: "Checkpoint", new: "Checkpoint") -> str:
+def _detail(change: "KeyChange", old: "CheckpointReader", new: "CheckpointReader") -> str:
     entries = [checkpoint.entries[change.key] for checkpoint in (old, new) if change.key in checkpoint]
     if change.kind != "values":
         return " -> ".join(map(str, entries))

@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from graphtool.diagnostics import Diagnostic, FileError, Location, Severity, plural
+from graphtool.diagnostics import FileError, Location, plural
 from graphtool_cli.options import (
     Destination,
     Source,
@@ -52,8 +52,7 @@ def command(
       graphtool copy product.pbtxt z:0 --swap x=qx -o both.pb
       graphtool copy model/ scores --swap hidden/Relu=hidden/BiasAdd --as-signature linear -o both/
     """
-    from graphtool.splice.copying import CopyOptions
-    from graphtool.splice.model_copying import copy_in_model
+    from graphtool.splice import CopyOptions, copy_in_model
 
     if swap_file is not None:
         swaps = _read_swaps(swap_file) | swaps
@@ -61,10 +60,7 @@ def command(
     copied = copy_in_model(
         graph, targets, CopyOptions(swaps=swaps, **options), signature=signature, as_signature=as_signature
     )
-    print_diagnostics(
-        Diagnostic("idle-mapping", f"no copy reads {name!r}, so swapping it changes nothing", severity=Severity.WARNING)
-        for name in copied.unreached
-    )
+    print_diagnostics(copied.warnings)
     destination.write(graph)
     names = {target: result.name for target, result in zip(targets, copied.results)}
     if as_json:

@@ -64,7 +64,7 @@ def command(
     """
     if not (any(options.values()) or consumer_ops is not None):
         raise click.UsageError("name at least one edit, such as --rename OLD=NEW")
-    from graphtool.rewrite.editing.edits import Edits, edit_with_report
+    from graphtool.rewrite import Edits, edit_with_report
     from graphtool_cli.edit_values import parsed_values
 
     model = source.load()

@@ -25,7 +25,7 @@ def command(
       graphtool extract model.pb --output pool5 -o features.pb
       graphtool extract train.pb --input batch --output probs -o serving.pb
     """
-    from graphtool.rewrite.extract import extract_with_report
+    from graphtool.rewrite import extract_with_report
 
     model = source.load()
     delivery.deliver(extract_with_report(model, outputs, inputs, signature=signature, bare=delivery.is_bare(model)))

@@ -10,7 +10,7 @@ from graphtool_cli.rewriting import Delivery, delivery_options
 from graphtool_cli.terminal import print_line
 
 if TYPE_CHECKING:
-    from graphtool.rewrite.freezing.freeze import Frozen
+    from graphtool.rewrite import Frozen
 
 
 @click.command("freeze")
@@ -40,7 +40,7 @@ def command(
       graphtool freeze train/model.ckpt-20.meta --output probs -o frozen.pb
       graphtool freeze saved_model/ --name-by-keys -o frozen.pb
     """
-    from graphtool.rewrite.freezing.freeze import freeze_with_report
+    from graphtool.rewrite import freeze_with_report
 
     model = source.load()
     is_bare = delivery.is_bare(model)
@@ -48,7 +48,7 @@ def command(
     if frozen.always_trained and delivery.check is not None:
         message = "--check has nothing to compare with: the original always trains, so its results are meant to differ"
         raise UsageError("nothing-to-compare", message, hint="leave out --check")
-    inputs, results = _signature_tensors(frozen)
+    inputs, results = frozen.tensors
     counts = {"nodes": len(frozen.graph), "variables": frozen.variables}
     facts = {"inputs": inputs, "outputs": results, "setup": frozen.setup, "assets": list(map(str, frozen.assets))}
     facts["state"] = dict(frozen.outcome.state)
@@ -56,14 +56,6 @@ def command(
     delivery.deliver(frozen.outcome, bare=is_bare, checkpoint=checkpoint, more={**counts, **facts})
     if not delivery.as_json:
         _print_summary(frozen, inputs, results, is_bare=is_bare)
-
-
-def _signature_tensors(frozen: "Frozen") -> tuple[dict[str, str], dict[str, str]]:
-    from graphtool.model.signatures import SignatureTensors, default_signature_key
-
-    key = default_signature_key(frozen.graph)
-    signature = None if key is None else SignatureTensors(frozen.graph, key)
-    return (signature.inputs, signature.outputs) if signature else ({}, {})
 
 
 def _print_summary(frozen: "Frozen", inputs: dict[str, str], outputs: dict[str, str], *, is_bare: bool) -> None:

@@ -19,7 +19,7 @@ from graphtool_cli.terminal import print_diagnostics, print_json, print_line
 
 if TYPE_CHECKING:
     from graphtool import proto
-    from graphtool.splice.importing import Imported
+    from graphtool.splice import Imported
 
 _RENAMINGS_SHOWN = 5
 _COUNTS = {
@@ -73,8 +73,7 @@ def command(
     """
     from graphtool import Graph
     from graphtool.formats import read_op_list
-    from graphtool.splice.default_attrs import require_consumer_loads, strip_for_consumer
-    from graphtool.splice.importing import ImportOptions, import_graph
+    from graphtool.splice import ImportOptions, import_graph, require_consumer_loads, strip_for_consumer
 
     if options["input_map"] and into is None:
         raise click.UsageError("--map needs --into: its right side names a tensor of that graph")

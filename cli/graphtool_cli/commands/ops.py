@@ -2,7 +2,6 @@
 
 import click
 
-from graphtool.diagnostics import GraphError, did_you_mean
 from graphtool_cli.options import json_option, ops_option
 from graphtool_cli.terminal import print_json, print_line, print_note
 
@@ -27,25 +26,16 @@ def command(name: str | None, as_json: bool) -> None:
 
 
 def _show_op(name: str, *, as_json: bool) -> None:
-    from graphtool.opdefs.registry import find_op, op_names
-    from graphtool_cli.op_report import op_document, print_op
+    from graphtool.inspection import describe_op
+    from graphtool_cli.op_report import print_op
 
-    spec = find_op(name)
-    if spec is None:
-        hint = did_you_mean(name, op_names()) or "if it is a custom op, give its signature with --ops"
-        raise GraphError("unknown-op", f"Op type not registered {name!r}", hint=hint)
-    if as_json:
-        print_json(op_document(spec))
-    else:
-        print_op(spec)
+    (print_json if as_json else print_op)(describe_op(name))
 
 
 def _list_ops(pattern: str, *, as_json: bool) -> None:
-    from fnmatch import fnmatchcase
+    from graphtool.inspection import list_ops
 
-    from graphtool.runtime.support import running_ops
-
-    ops = {op: runs for op, runs in running_ops().items() if fnmatchcase(op.lower(), pattern.lower())}
+    ops = list_ops(pattern)
     if as_json:
         print_json({"ops": [{"name": op, "runs": runs} for op, runs in ops.items()]})
         return

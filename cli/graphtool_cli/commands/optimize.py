@@ -9,9 +9,11 @@ from graphtool_cli.terminal import print_columns
 
 def _list_passes(ctx: click.Context, _param: click.Parameter, wanted: bool) -> None:
     if wanted:
-        from graphtool.rewrite.optimize import PASSES
+        from graphtool.rewrite import list_passes
 
-        rows = ((name, "default" if each.is_default else "on request", each.summary) for name, each in PASSES.items())
+        rows = (
+            (name, "default" if each.is_default else "on request", each.summary) for name, each in list_passes().items()
+        )
         print_columns(("pass", "runs", "what it does"), rows)
         ctx.exit()
 
@@ -44,13 +46,13 @@ def command(
       graphtool optimize frozen.pb --output probs --check -o small.pb
       graphtool optimize frozen.pb --output probs --pass default --pass drop-dropout -o small.pb
     """
-    from graphtool.rewrite.optimize import DEFAULT, optimize_with_report
+    from graphtool.rewrite import optimize_with_report
 
     model = source.load()
     outcome = optimize_with_report(
         model,
         outputs,
-        passes=passes or [DEFAULT],
+        passes=passes or ["default"],
         inputs=inputs,
         max_constant_bytes=max_constant_size,
         signature=signature,

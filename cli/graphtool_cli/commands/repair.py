@@ -22,7 +22,7 @@ def command(source: Source, partial: bool, delivery: Delivery) -> None:
     Example:
       graphtool repair frozen.pb -o mended.pb
     """
-    from graphtool.rewrite.repair import repair_with_report
+    from graphtool.rewrite import repair_with_report
 
     outcome = repair_with_report(source.load())
     if outcome.faults and not partial:

@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from graphtool.view.formats import FORMATS, LAID_OUT, format_of
+from graphtool.view import FORMATS, format_of, require_renderer
 from graphtool_cli.options import Source, model_argument, require_one_stdin
 from graphtool_cli.terminal import print_note
 
@@ -54,8 +54,7 @@ def command(source: Source, out: str, to: str | None, against: str | None, radiu
             raise click.UsageError("--radius needs --around")
         options["radius"] = radius
     to = format_of(out, to)
-    if to in LAID_OUT:
-        _start_graphviz()
+    _start_renderer(to)
     picture = draw(source.load(), against=None if against is None else Source(against, source.tags).load(), **options)
     if out == "-":
         click.echo(picture.encoded(to), nl=False)
@@ -64,15 +63,13 @@ def command(source: Source, out: str, to: str | None, against: str | None, radiu
         print_note("; ".join([f"Wrote {out}", *picture.notes]))
 
 
-def _start_graphviz() -> None:
-    """Name a missing extra before the slow work. The font library in its wheel grumbles once about newer settings."""
-    from graphtool.view.layout import to_svg
-
+def _start_renderer(format: str) -> None:
+    """Name a missing extra before the slow work. Graphviz's font library grumbles once about newer settings."""
     standard_error = os.dup(2)
     try:
         with Path(os.devnull).open("w") as nowhere:
             os.dup2(nowhere.fileno(), 2)
-            to_svg("digraph { a }")
+            require_renderer(format)
     finally:
         os.dup2(standard_error, 2)
         os.close(standard_error)

@@ -15,6 +15,7 @@ from graphtool.inference.engine import Inference
 from graphtool.model.companions import has_siblings
 from graphtool.model.idle_functions import drop_functions
 from graphtool.model.inlining import inline_calls
+from graphtool.model.signatures import SignatureTensors, default_signature_key
 from graphtool.model.weights import CheckpointLike
 from graphtool.ops.traits import CONSTANTS, IDENTITIES, PLACEHOLDERS
 from graphtool.rewrite.editing.edits import remove_devices
@@ -40,6 +41,13 @@ class Frozen(NamedTuple):
     outcome: Rewritten
     always_trained: bool = False  # Whether `inference` changed what no feed could have switched off.
     carried: tuple[str, ...] = ()  # The variables whose lost updates a later step would have seen.
+
+    @property
+    def tensors(self) -> tuple[dict[str, str], dict[str, str]]:
+        """The names of the signature's inputs and of its outputs, by key. A graph without a signature has none."""
+        key = default_signature_key(self.graph)
+        signature = None if key is None else SignatureTensors(self.graph, key)
+        return (signature.inputs, signature.outputs) if signature else ({}, {})
 
 
 def freeze(

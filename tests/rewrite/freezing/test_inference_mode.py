@@ -4,7 +4,7 @@ import pytest
 from graphtool.diagnostics import GraphError
 from graphtool.formats.writing import save
 from graphtool.graph.graph import Graph
-from graphtool.rewrite.check import Check
+from graphtool.rewrite.check import check_rewrite
 from graphtool.rewrite.freezing.freeze import freeze, freeze_with_report
 from graphtool.tensors import dtypes
 from tests.builders import add, constant, placeholder
@@ -143,7 +143,7 @@ def test_a_flag_of_any_name_and_a_dropout_rate_go(training_port):
     np.testing.assert_array_equal(run(frozen.graph, x=X), -X)
     assert [node.name for node in frozen.graph if node.op == "Placeholder"] == ["x"]
     assert not frozen.always_trained
-    assert Check().require_same_results(frozen.outcome).agreed == 1
+    assert check_rewrite(frozen.outcome).agreed == 1
 
 
 @pytest.mark.parametrize("op", ["StopGradient", "EnsureShape"])

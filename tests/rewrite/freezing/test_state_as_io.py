@@ -6,7 +6,7 @@ from graphtool.graph.graph import Graph
 from graphtool.model.serving import add_signature
 from graphtool.model.signatures import SignatureTensors
 from graphtool.opdefs.values import FunctionRef
-from graphtool.rewrite.check import Check
+from graphtool.rewrite.check import check_rewrite
 from graphtool.rewrite.freezing.freeze import freeze, freeze_with_report
 from graphtool.runtime.session import Session
 from graphtool.tensors import dtypes
@@ -127,9 +127,9 @@ def test_feeding_the_next_value_back_gives_the_models_own_steps(make):
         y, state["v"] = Session(frozen.graph).run(["y:0", "next_v:0"], {"x": x, **state})
         np.testing.assert_allclose(y, original.run("y:0", {"x": x}), rtol=1e-6)
         np.testing.assert_allclose(state["v"], original.run("v"), rtol=1e-6)
-    assert Check().require_same_results(frozen.outcome).agreed == 1
+    assert check_rewrite(frozen.outcome).agreed == 1
     with pytest.raises(GraphError, match="in the second step"):
-        Check().require_same_results(frozen.outcome._replace(state={}))
+        check_rewrite(frozen.outcome._replace(state={}))
 
 
 def test_a_read_in_no_order_with_the_update_is_refused():
@@ -167,6 +167,6 @@ def test_without_the_option_the_warning_and_the_check_tell_whether_later_steps_d
     assert ("later steps will differ" in str(frozen.warnings[0])) == differs
     if differs:
         with pytest.raises(GraphError, match="in the second step"):
-            Check().require_same_results(frozen.outcome)
+            check_rewrite(frozen.outcome)
     else:
-        assert Check().require_same_results(frozen.outcome).agreed == 1
+        assert check_rewrite(frozen.outcome).agreed == 1

@@ -10,7 +10,7 @@ from graphtool.matching.constants import declared_bytes
 
 
 class Census(NamedTuple):
-    """`nodes` counts the top-level graph; `ops`, `control_edges` and `constant_bytes` include the functions."""
+    """What a model is made of. `nodes` counts the top-level graph; the last three fields include the functions."""
 
     nodes: int
     functions: int
@@ -21,6 +21,7 @@ class Census(NamedTuple):
 
 
 def census(graph: Graph) -> Census:
+    """Count a model's nodes, functions, control edges, bytes of constants and ops."""
     nodes = [node for body in all_graphs(graph) for node in body if body is graph or node.op not in BOUNDARY_OPS]
     values = (node.attrs.of_kind("value", "tensor") for node in nodes if node.op == "Const")
     return Census(

@@ -1,0 +1,11 @@
+from .chaining import Chained as Chained
+from .chaining import End as End
+from .chaining import chain_with_report as chain_with_report
+from .copying import Copied as Copied
+from .copying import CopyOptions as CopyOptions
+from .default_attrs import require_consumer_loads as require_consumer_loads
+from .default_attrs import strip_for_consumer as strip_for_consumer
+from .importing import Imported as Imported
+from .importing import ImportOptions as ImportOptions
+from .importing import import_graph as import_graph
+from .model_copying import copy_in_model as copy_in_model
