@@ -21,7 +21,7 @@ from graphtool.tensors.shapes import Dim, Dims, Shape, format_shape, merge
 
 T = TypeVar("T")
 Index = int | slice | EllipsisType | None
-_UNKNOWN: Any = object()  # In a shape rule's index, a position that is not known. None means an open end.
+UNKNOWN: Any = object()  # In a shape rule's index, a position that is not known. None means an open end.
 
 
 class Masks(NamedTuple):
@@ -54,7 +54,7 @@ def _index_item(bit: int, begin: int, end: int, stride: int, masks: Masks) -> In
         raise OpError(f"strides[{bit.bit_length() - 1}] must be non-zero")
     if not masks.shrink_axis & bit:
         return slice(None if masks.begin & bit else begin, None if masks.end & bit else end, stride)
-    if stride is not _UNKNOWN and stride < 0:
+    if stride is not UNKNOWN and stride < 0:
         raise OpError(f"a single index needs a positive stride, but found {stride}")
     return begin
 
@@ -71,7 +71,7 @@ def _index(begin: Sequence[int], end: Sequence[int], strides: Sequence[int], mas
 
 
 def _range_length(item: slice, size: Dim) -> Dim:
-    if size is None or _UNKNOWN in (item.start, item.stop, item.step):
+    if size is None or UNKNOWN in (item.start, item.stop, item.step):
         return 0 if size == 0 else None
     return len(range(size)[item])
 
@@ -90,7 +90,7 @@ def _sliced_sizes(dims: Dims, index: Sequence[Index]) -> Iterator[Dim]:
             yield _range_length(item, next(axes)[1])
         else:
             axis, size = next(axes)
-            if item is not _UNKNOWN and size is not None and not -size <= item < size:
+            if item is not UNKNOWN and size is not None and not -size <= item < size:
                 raise OpError(f"slice index {item} of dimension {axis} out of bounds for size {size}")
 
 
@@ -109,18 +109,24 @@ def strided_view(x: Array, begin: Array, end: Array, strides: Array, masks: Mask
 kernel("StridedSlice")(with_masks(strided_view))
 
 
+def known_index(begin: Fact, end: Fact, strides: Fact, masks: Masks) -> tuple[Index, ...] | None:
+    """Return the NumPy index, with `UNKNOWN` for what is not known; None if even its length is not."""
+    vectors = [vector_entries(begin, "begin"), vector_entries(end, "end"), vector_entries(strides, "strides")]
+    lengths = merge(merge(begin.dims, end.dims), strides.dims, "the shapes of begin, end and strides")
+    if (blank := Fact(lengths).entries()) is None:
+        return None
+    marked = [tuple([UNKNOWN if entry is None else entry for entry in vector or blank]) for vector in vectors]
+    return _index(*marked, masks)
+
+
 @shape_rule("StridedSlice")
 @with_masks
 def strided_slice_shape(x: Fact, begin: Fact, end: Fact, strides: Fact, masks: Masks) -> Fact:
-    vectors = [vector_entries(begin, "begin"), vector_entries(end, "end"), vector_entries(strides, "strides")]
-    lengths = merge(merge(begin.dims, end.dims), strides.dims, "the shapes of begin, end and strides")
-    blank = Fact(lengths).entries()
-    if x.dims is None or blank is None:
+    index = known_index(begin, end, strides, masks)
+    if x.dims is None or index is None:
         return Fact(None)
-    marked = [tuple([_UNKNOWN if entry is None else entry for entry in vector or blank]) for vector in vectors]
-    index = _index(*marked, masks)
     dims = tuple(_sliced_sizes(x.dims, index))
-    return Fact(dims, handle=x.handle) if _UNKNOWN in index else carried(x, dims, lambda elements: elements[index])
+    return Fact(dims, handle=x.handle) if UNKNOWN in index else carried(x, dims, lambda elements: elements[index])
 
 
 def assign_slice(target: Array, begin: Array, end: Array, strides: Array, value: Array, masks: Masks) -> None:

@@ -1,0 +1,1 @@
+"""Ops that move, repeat or pick elements without computing on them."""

@@ -1,0 +1,29 @@
+"""Ops that pick slices by index."""
+
+from graphtool.export.building.tensors import Refusal, Tensor
+from graphtool.export.rules.array.indices import checked_indices
+from graphtool.export.rules.array.sizes import known_axis
+from graphtool.export.translation import Translator
+from graphtool.ops.registry import onnx_rule
+from graphtool.tensors import dtypes
+
+
+@onnx_rule("Gather", "GatherV2")
+def gather(b: Translator, params: Tensor, indices: Tensor, axis: Tensor | int = 0, *, batch_dims: int = 0) -> Tensor:
+    at, indices = known_axis(axis, params.rank), checked_indices(b, indices)
+    if batch_dims < 0:
+        batch_dims += len(indices.known_dims())
+    if batch_dims == 0:
+        return b.op("Gather", params, indices, axis=at)
+    rows = b.op("Unsqueeze", indices.cast(dtypes.int64), [-1])
+    if at == batch_dims:
+        return b.op("GatherND", params, rows, batch_dims=batch_dims)
+    # GatherND indexes the axis right after the batch, so the axes in between step aside.
+    rank, picked = len(params.known_dims()), len(indices.known_dims())
+    if at < batch_dims:
+        raise Refusal("its axis is a batch axis")
+    batch, between = range(batch_dims), range(picked, picked + at - batch_dims)
+    moved = params.transposed([*batch, at, *range(batch_dims, at), *range(at + 1, rank)])
+    result = b.op("GatherND", moved, rows, batch_dims=batch_dims)
+    after = range(between.stop, between.stop + rank - at - 1)
+    return result.transposed([*batch, *between, *range(batch_dims, picked), *after])

@@ -1,0 +1,1 @@
+"""Ops that combine or rank the elements along an axis, or within segments or bins."""
