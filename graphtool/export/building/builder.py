@@ -92,7 +92,7 @@ class Builder:
     def vector(self, *parts: Tensor | int) -> Tensor:
         """Join integers, and integer scalars and vectors, into one int64 vector."""
         tensors = [part.cast(dtypes.int64) if isinstance(part, Tensor) else self.constant([part]) for part in parts]
-        vectors = [each if each.rank == 1 else self.op("Reshape", each, [-1 if each.rank else 1]) for each in tensors]
+        vectors = [x if x.rank == 1 else self.op("Reshape", x, [1 if x.rank == 0 else -1]) for x in tensors]
         if len(vectors) < 2:
             return vectors[0] if vectors else self.constant([], dtypes.int64)
         lengths = [each.known_dims()[0] for each in vectors]

@@ -8,9 +8,20 @@ from graphtool.ops.registry import onnx_rule
 from graphtool.tensors import dtypes
 
 
+def _may_skip_indices(params: Tensor, indices: Tensor, axis: int) -> bool:
+    """Whether the slices may be empty while an index is out of range, which TensorFlow then does not notice."""
+    size = None if params.dims is None else params.dims[axis]
+    if indices.value is not None and (indices.value < (size or 1)).all():
+        return False
+    return params.dims is None or not all(params.dims[:axis] + params.dims[axis + 1 :])
+
+
 @onnx_rule("Gather", "GatherV2")
 def gather(b: Translator, params: Tensor, indices: Tensor, axis: Tensor | int = 0, *, batch_dims: int = 0) -> Tensor:
     at, indices = known_axis(axis, params.rank), checked_indices(b, indices)
+    if _may_skip_indices(params, indices, at):
+        is_unread = b.op("Size", params).with_dims(()).equals(0) & (b.shape(params, at) > 0)
+        indices = b.op("Where", is_unread, 0, indices)
     if batch_dims < 0:
         batch_dims += len(indices.known_dims())
     if batch_dims == 0:

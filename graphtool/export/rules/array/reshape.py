@@ -15,7 +15,7 @@ def reshape(b: Translator, x: Tensor, shape: Tensor) -> Tensor:
 
 @onnx_rule("ExpandDims")
 def expand_dims(b: Translator, x: Tensor, axis: Tensor) -> Tensor:
-    return b.op("Unsqueeze", x, b.vector(axis))
+    return b.op("Unsqueeze", x, [0] if x.rank == 0 else b.vector(axis))
 
 
 @onnx_rule("Squeeze")
