@@ -11,9 +11,10 @@ import numpy as np
 from graphtool.diagnostics import GraphError
 from graphtool.graph.graph import Graph
 from graphtool.graph.node import Node, Output
+from graphtool.graph.routing import input_behind
 from graphtool.matching import patterns
 from graphtool.matching.constants import constant_behind, elements_of
-from graphtool.matching.tree import Capture, Constant, OneOf, Op, Pattern, may_fit, size_of
+from graphtool.matching.tree import Behind, Capture, Constant, OneOf, Op, Pattern, may_fit, size_of
 from graphtool.ops.traits import COMMUTATIVE, PLACEHOLDERS
 from graphtool.tensors.codec import StoredTensor
 from graphtool.tensors.dtypes import DType, string
@@ -64,17 +65,18 @@ class Matcher:
         self._awaited: set[Node] | None = None
         self._filled: dict[tuple[StoredTensor, float], bool] = {}
 
-    def match(self, pattern: Pattern | str, root: Node) -> Match | None:
+    def match(self, pattern: Pattern | str, root: Node | Output) -> Match | None:
         """Return the first way in which the pattern fits with `root` outermost, or None."""
         return next(self.matches(pattern, root), None)
 
-    def matches(self, pattern: Pattern | str, root: Node) -> Iterator[Match]:
+    def matches(self, pattern: Pattern | str, root: Node | Output) -> Iterator[Match]:
         """Yield every such way. Raises GraphError if there are far more to try than the pattern has parts."""
         pattern = patterns.pattern(pattern)
-        if not may_fit(pattern, root, by_inputs=not self._through):
+        tensor = root if isinstance(root, Output) else Output(root)
+        if not may_fit(pattern, tensor.node, by_inputs=not self._through):
             return iter(())
         self._steps = min(self._steps + _STEPS_PER_PART * size_of(pattern), _MOST_SAVED_STEPS)
-        return self._fit(pattern, Output(root), None, Match(root, {}, ()), self._read_only)
+        return self._fit(pattern, tensor, None, Match(tensor.node, {}, ()), self._read_only)
 
     def is_awaited(self, node: Node) -> bool:
         """Whether a control edge started at the node, when this was first asked."""
@@ -96,6 +98,8 @@ class Matcher:
                     yield from self._fit_node(pattern, candidate, reader, match, shared or pattern.shared)
             if pattern.optional:
                 yield from self._fit(pattern.operands[0], tensor, reader, match, shared or pattern.shared)
+        elif isinstance(pattern, Behind):
+            yield from self._fit_behind(pattern, tensor, reader, match, shared)
         elif isinstance(pattern, OneOf):
             for choice in pattern.choices:
                 yield from self._fit(choice, tensor, reader, match, shared)
@@ -106,6 +110,22 @@ class Matcher:
                     yield found._replace(captures={**found.captures, pattern.name: source})
         elif not isinstance(pattern, Constant) or self._is_constant(pattern, tensor, reader):
             yield match
+
+    def _is_pinned(self, node: Node) -> bool:
+        """Whether a rewrite would have to leave the node as it is."""
+        return node in self._kept or self.is_awaited(node)
+
+    def _fit_behind(
+        self, pattern: Behind, tensor: Output, reader: Node | None, match: Match, shared: bool
+    ) -> Iterator[Match]:
+        passed: list[Node] = []
+        while len(passed) < _MOST_SKIPPED and (source := input_behind(tensor, pattern.ops)):
+            node = tensor.node
+            if node in self._fed or (reader is not None and not shared and self._is_pinned(node)):
+                break
+            passed += [] if reader is None else [node]
+            tensor, reader = source, node
+        return self._fit(pattern.inner, tensor, reader, match._replace(inner=(*match.inner, *passed)), shared)
 
     def _candidates(self, tensor: Output, reader: Node | None) -> list[Output]:
         """Return the tensor, and those that are handed on to become it."""
@@ -127,7 +147,7 @@ class Matcher:
         if reader is not None:
             if pattern.port not in (None, tensor.port):
                 return
-            if (operands or pattern.exclusive) and not shared and (node in self._kept or self.is_awaited(node)):
+            if (operands or pattern.exclusive) and not shared and self._is_pinned(node):
                 return
             if pattern.exclusive and len(node.graph.readers(node)) > 1:
                 return
@@ -156,6 +176,11 @@ class Matcher:
         if (stored, pattern.value) not in self._filled:
             self._filled[stored, pattern.value] = _is_filled_with(stored, pattern.value)
         return self._filled[stored, pattern.value]
+
+
+def recognize(pattern: Pattern, root: Node | Output) -> Match | None:
+    """Return the first match, for a caller that only looks at the nodes and so needs no guards."""
+    return Matcher(root.graph, read_only=True).match(pattern, root)
 
 
 def _commutes(node: Node) -> bool:

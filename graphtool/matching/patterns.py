@@ -8,7 +8,7 @@ from typing import Any
 
 from graphtool.graph.node import Node
 from graphtool.matching.syntax import parse
-from graphtool.matching.tree import Capture, Constant, OneOf, Op, bad_pattern
+from graphtool.matching.tree import Behind, Capture, Constant, OneOf, Op, bad_pattern
 from graphtool.matching.tree import Pattern as Pattern
 
 _parsed = lru_cache(maxsize=256)(parse)
@@ -67,6 +67,11 @@ def one_of(*choices: Pattern | str | float) -> Pattern:
     if not choices:
         raise bad_pattern("one_of needs at least one pattern")
     return OneOf(tuple(map(pattern, choices)))
+
+
+def behind(ops: Iterable[str], inner: Pattern | str | float) -> Pattern:
+    """Return the pattern of what lies behind a whole run, perhaps empty, of these ops, which hand on an input."""
+    return Behind(frozenset(ops), pattern(inner))
 
 
 def capture(name: str, inner: Pattern | str | float = "*") -> Pattern:

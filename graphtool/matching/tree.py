@@ -38,6 +38,8 @@ class Pattern:
         """The ops that the outermost node may have; None for any."""
         if isinstance(self, Op):
             every = [self.ops, self.operands[0]._heads] if self.optional else [self.ops]
+        elif isinstance(self, Behind):
+            every = [self.ops, self.inner._heads]
         else:
             every = [part._heads for part in self._parts] or [None]
         return None if None in every else frozenset().union(*filter(None, every))
@@ -85,6 +87,16 @@ class Constant(Pattern):
 @dataclass(frozen=True, eq=False)
 class Capture(Pattern):
     name: str
+    inner: Pattern
+
+    @property
+    def _parts(self) -> tuple[Pattern, ...]:
+        return (self.inner,)
+
+
+@dataclass(frozen=True, eq=False)
+class Behind(Pattern):
+    ops: frozenset[str]
     inner: Pattern
 
     @property

@@ -12,6 +12,7 @@ from graphtool.formats.foreign import opencv_companion
 from graphtool.graph.graph import Graph, as_graph
 from graphtool.inference.engine import Inference
 from graphtool.opdefs.registry import as_op_list
+from graphtool.ops.traits import FUSED_BATCH_NORMS, UNIFORMS
 from graphtool.system.collector import collector_paused
 from graphtool.validate.checks.bodies import graph_faults
 from graphtool.validate.checks.devices import device_findings
@@ -19,7 +20,6 @@ from graphtool.validate.checks.functions import library_faults
 from graphtool.validate.checks.safety import safety_findings
 from graphtool.validate.checks.signatures import meta_faults
 from graphtool.validate.checks.stored import stored_faults
-from graphtool.validate.checks.training import training_warnings
 from graphtool.validate.node_index import NodeIndex
 from graphtool.validate.plugins import CheckLike, listed, load_checks, plugin_findings
 from graphtool.validate.policy import Policy, passes
@@ -79,7 +79,7 @@ def _findings(graph: Graph, consumer_ops: proto.OpList | None, policy: Policy, r
         *meta_faults(graph, inference),
         *stored_faults(graph, read_all=run),
         *safety_findings(index, policy),
-        *training_warnings(index),
+        *_training_warnings(index),
         *device_findings(graph),
     ]
 
@@ -108,3 +108,11 @@ def _judged_by_consumer(findings: list[Diagnostic], graph: Graph, consumer_ops: 
     kept = [finding for finding in findings if not is_overruled(finding)]
     lacking = {f.location.op for f in kept if f.code in _ABOUT_AN_OP and f.severity is Severity.ERROR}
     return [*kept, *(fault for fault in consumer_faults(graph, consumer_ops) if fault.location.op not in lacking)]
+
+
+def _training_warnings(index: NodeIndex) -> Iterable[Diagnostic]:
+    if not index.nodes_of(FUSED_BATCH_NORMS | UNIFORMS):
+        return ()
+    from graphtool.validate.checks.training import training_warnings  # Most graphs never need the matcher.
+
+    return training_warnings(index)

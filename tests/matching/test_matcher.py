@@ -3,6 +3,7 @@ import pytest
 
 from graphtool import Graph, GraphError, UsageError
 from graphtool.matching import Matcher, capture, constant, one_of, op, pattern
+from graphtool.matching.patterns import behind
 from tests import builders
 from tests.builders import add, placeholder
 
@@ -132,3 +133,21 @@ def test_a_bad_pattern_is_named(make, message):
     with pytest.raises(UsageError, match=message) as raised:
         make() if callable(make) else pattern(make)
     assert raised.value.code == "bad-pattern"
+
+
+@pytest.mark.parametrize(
+    ("guards", "source"),
+    [({}, "x"), ({"fed": ["b"]}, "b"), ({"kept": ["b"]}, "b"), ({"kept": ["c"]}, "x"), ({"awaited": ["b"]}, "b"),
+     ({"kept": ["b"], "read_only": True}, "x"), ({"fed": ["b"], "read_only": True}, "b")],
+    ids=str,
+)  # fmt: skip
+def test_a_run_of_ops_ends_at_a_guarded_node(graph, guards, source):
+    add(graph, "a", "IdentityN", "w", "x", T=["float32"] * 2)
+    add(graph, "b", "Identity", "a:1")
+    add(graph, "c", "Identity", "b")
+    add(graph, "later", "NoOp", *(f"^{name}" for name in guards.get("awaited", ())))
+    fed, kept = ([graph[name] for name in guards.get(kind, ())] for kind in ("fed", "kept"))
+    matcher = Matcher(graph, fed=fed, kept=kept, read_only="read_only" in guards)
+    match = matcher.match(behind({"Identity", "IdentityN"}, capture("source")), graph["c"])
+    assert match.captures["source"] == graph.output(source)
+    assert [node.name for node in match.inner] == (["b", "a"] if source == "x" else [])

@@ -1,4 +1,5 @@
 from collections import Counter
+from itertools import islice
 
 import numpy as np
 import pytest
@@ -38,7 +39,10 @@ def assert_sound(graph, sample, expected, fed=None):
 
 
 @pytest.mark.parametrize("passes", [*([name] for name in PASSES), ["default"], list(PASSES)], ids="+".join)
-def test_passes_keep_graphs_valid_and_results_equal(samples, passes):
+def test_passes_keep_graphs_valid_and_results_equal(samples, passes, monkeypatch):
+    for name, each in PASSES.items():  # Rules may share a report, and each must be seen to fire.
+        rules = tuple(rule._replace(change=f"{rule.change} ({index})") for index, rule in enumerate(each.rules))
+        monkeypatch.setitem(PASSES, name, each._replace(rules=rules))
     fired = Counter()
     for sample, expected in samples:
         outcome = optimize_with_report(sample.graph, sample.outputs, passes=passes)
@@ -71,6 +75,26 @@ def test_a_fed_inner_tensor_keeps_its_effect(seed):
     for fed in feeds:
         small = optimize(sample.graph, sample.outputs, inputs=list(fed), passes=["default", "nchw-to-nhwc"])
         assert_sound(small, sample, sample.results(session, fed), fed)
+
+
+def rewritten_feeds(sample, name):
+    """Return the inner feeds of the nodes that a pass removes or changes, and of those that it reads through them."""
+    after = optimize(sample.graph, sample.outputs, passes=[name])
+    changed = [node for node in sample.graph if node.name not in after or after[node.name].op != node.op]
+    near = {*changed, *(source for node in changed for source in node.sources())}
+    near -= {node.inputs[0].node for node in changed if node.op == "Assert"}  # The original would fail.
+    return [fed for fed in inner_feeds(sample) if sample.graph.node(*fed) in near]
+
+
+@pytest.mark.parametrize("name", [name for name in PASSES if name not in ("prune", "drop-unused-variables")])
+def test_each_pass_respects_a_feed_inside_what_it_rewrites(samples, name):
+    trials = ((sample, fed) for sample, _ in samples for fed in rewritten_feeds(sample, name))
+    tried = fired = 0
+    for sample, fed in islice(trials, 12):
+        outcome = optimize_with_report(sample.graph, sample.outputs, inputs=list(fed), passes=[name])
+        assert_sound(outcome.graph, sample, sample.results(Session(sample.graph, fast_paths=False), fed), fed)
+        tried, fired = tried + 1, fired + bool(outcome.changes)
+    assert tried and fired
 
 
 def test_optimizing_twice_changes_nothing_more(samples):

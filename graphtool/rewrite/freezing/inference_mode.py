@@ -10,7 +10,8 @@ from graphtool.graph.graph import Graph
 from graphtool.graph.node import Node, Output
 from graphtool.graph.traversal import ancestors, descendants
 from graphtool.matching.constants import SMALL_BYTES
-from graphtool.matching.dropout import mask_threshold
+from graphtool.matching.dropout import MASKING, idle_feed
+from graphtool.matching.matcher import recognize
 from graphtool.model.inlining import inline_calls
 from graphtool.model.names import label
 from graphtool.model.signatures import signature_tensors
@@ -30,7 +31,7 @@ from graphtool.rewrite.freezing.variable_uses import Uses
 from graphtool.rewrite.interface import retire_input
 from graphtool.rewrite.passes import branches
 from graphtool.rewrite.passes.folding import fold_constants
-from graphtool.rewrite.passes.training import drop_dropout, idle_feed
+from graphtool.rewrite.passes.training import drop_dropout
 from graphtool.rewrite.rules import Proposal, Rule
 from graphtool.rewrite.walk import Walk
 from graphtool.tensors import dtypes
@@ -76,7 +77,7 @@ def switch_to_inference(graph: Graph, results: Collection[str], kept: Collection
         always_trained |= _convert_batch_norms(draft, body, _ends_of(body, ends))
     always_trained |= _drop_dropout(draft, ends)
     for body in _running_bodies(draft.graph, ends):
-        _judge_draws(draft, contributors(_ends_of(body, ends)))
+        _check_draws(draft, contributors(_ends_of(body, ends)))
     return Switched(draft.graph, draft.changes, draft.warnings, draft.fixed, always_trained)
 
 
@@ -157,10 +158,10 @@ def _drop_dropout(draft: Draft, ends: list[Node]) -> bool:
     return None in feeds
 
 
-def _judge_draws(draft: Draft, contributing: Collection[Node]) -> None:
-    """Some models are meant to be random. But a layer's noise, or a mask on its values, is part of training."""
+def _check_draws(draft: Draft, contributing: Collection[Node]) -> None:
+    """Refuse a layer's noise or a mask on its values, which are part of training, and warn of any other randomness."""
     draws = [node for node in contributing if node.op in DRAWS]
-    masked = (node for node in contributing if node.op == "Mul" and any(mask_threshold(x.node) for x in node.inputs))
+    masked = (node for node in contributing if recognize(MASKING, node))
     for node in [*(node for node in draws if _NOISY_LAYER.search(node.name)), *masked] if draws else ():
         hint = "export the model with training off, or go around the layer with `graphtool edit --swap`"
         raise GraphError("training-mode", "this random layer is no dropout of a known form", node.location, hint)

@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 from graphtool.graph.node import Node
 from graphtool.graph.traversal import ancestors
-from graphtool.ops.traits import FUSED_BATCH_NORMS, NEXT_ITERATIONS
+from graphtool.matching.batch_norm import is_training
+from graphtool.ops.traits import NEXT_ITERATIONS
 
 Names = frozenset[str]
 
@@ -30,11 +31,7 @@ def joined(accesses: Iterable[Access]) -> Access:
 
 
 def _contributing(results: list[Node]) -> dict[Node, None]:
-    """A fused batch norm that trains reads its moving statistics only to return them updated."""
-
-    def is_training(node: Node) -> bool:
-        return node.op in FUSED_BATCH_NORMS and node.attrs.get("is_training", True)
-
+    """Return what the results are computed from. A batch norm that trains reads its statistics only to update them."""
     lean = ancestors(results, lambda node: [x.node for x in (node.inputs[:3] if is_training(node) else node.inputs)])
     if any(map(is_training, results)) or any(x.port and is_training(x.node) for node in lean for x in node.inputs):
         return ancestors(results, lambda node: [output.node for output in node.inputs])
@@ -42,7 +39,7 @@ def _contributing(results: list[Node]) -> dict[Node, None]:
 
 
 class AccessOrder:
-    """Takes the nodes of one graph, each after its sources and before its edges change."""
+    """Finds the reads that follow an update. It takes each node after its sources, and before its edges change."""
 
     def __init__(self, results: Iterable[Node]) -> None:
         self._contributing = _contributing(list(results))

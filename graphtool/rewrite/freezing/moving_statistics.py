@@ -15,15 +15,16 @@ from graphtool.graph.node import Node, Output
 from graphtool.graph.routing import input_behind
 from graphtool.graph.traversal import ancestors, descendants
 from graphtool.inference.engine import Inference
+from graphtool.matching.batch_norm import SAME_VALUES, is_training, possible_variances
 from graphtool.matching.constants import constant_behind, elements_of
+from graphtool.matching.matcher import recognize
+from graphtool.matching.patterns import behind, capture, one_of, op
 from graphtool.ops.traits import (
-    ADDITIONS,
     DIVISIONS,
     ENTERS,
     FUSED_BATCH_NORMS,
     MERGES,
     PLACEHOLDERS,
-    SAME_ELEMENTS,
     SELECTS,
     SWITCHES,
     VARIABLES,
@@ -33,8 +34,7 @@ from graphtool.rewrite.freezing.updates import add_beside, silence, whole_update
 from graphtool.tensors import dtypes
 from graphtool.tensors.arrays import as_array
 
-_SAME_VALUES = SWITCHES | SAME_ELEMENTS | {"Cast"}
-_READS = _SAME_VALUES | ENTERS | {"ReadVariableOp"}
+_READS = SAME_VALUES | ENTERS | {"ReadVariableOp"}
 _ARITHMETIC: dict[str, Callable[[float, float], float]] = {
     "Add": operator.add,
     "AddV2": operator.add,
@@ -43,13 +43,15 @@ _ARITHMETIC: dict[str, Callable[[float, float], float]] = {
     "RealDiv": lambda x, y: x / y if y else math.nan,
 }
 _REDUCTIONS = frozenset({"Mean", "Sum"})
-_IN_MOMENTS = {*_SAME_VALUES, *_ARITHMETIC, *_REDUCTIONS, *MERGES, "Square", "SquaredDifference", "Maximum", "Relu"}
+_IN_MOMENTS = {*SAME_VALUES, *_ARITHMETIC, *_REDUCTIONS, *MERGES, "Square", "SquaredDifference", "Maximum", "Relu"}
 _IN_MOMENTS |= {*DIVISIONS, *SELECTS, "Reciprocal", "Neg", "AddN"}
 _IN_MOMENTS -= {"IdentityN"}  # Its other inputs are no part of this output.
-_VARIANCE_SLOTS = {"Rsqrt": 0, "Sqrt": 0, "Pow": 0, "BatchNormWithGlobalNormalization": 2}
-_VARIANCE_SLOTS |= dict.fromkeys(FUSED_BATCH_NORMS, 4)
 _STEPS = 10  # From a variance back to its mean, or from either on to its update.
 _UNKNOWN = 0.5  # An average's weights add up to 1 whatever its decay is.
+
+_HANDLE = op(ARGUMENT, where=lambda node: Output(node).dtype is dtypes.resource)
+_VARIABLE = behind(_READS | {"Assign", "AssignAdd", "AssignSub"}, capture("variable", one_of(op(VARIABLES), _HANDLE)))
+_ORIGIN = behind(SAME_VALUES, capture("origin"))
 
 
 class _Average(NamedTuple):
@@ -59,14 +61,8 @@ class _Average(NamedTuple):
 
 def variable_behind(tensor: Output) -> Node | None:
     """Return the variable, or the argument with its handle, that a tensor is or has the value of."""
-    for _ in range(2 * _STEPS):
-        node = tensor.node
-        if node.op in VARIABLES or (node.op == ARGUMENT and tensor.dtype is dtypes.resource):
-            return node
-        if not node.inputs or not (node.op in _READS or whole_update(node)):
-            break
-        tensor = node.inputs[tensor.port if node.op == "IdentityN" else 0]
-    return None
+    match = recognize(_VARIABLE, tensor)
+    return match and match.captures["variable"].node
 
 
 def use_moving_statistics(body: Graph, contributing: Collection[Node]) -> tuple[list[Node], dict[Node, Node]]:
@@ -76,7 +72,7 @@ def use_moving_statistics(body: Graph, contributing: Collection[Node]) -> tuple[
     whose moving statistics cannot be identified.
     """
     converter = _Converter(body, contributing)
-    found = [node for node in contributing if node.op in _VARIANCE_SLOTS and converter.convert(node)]
+    found = [node for node in contributing if converter.convert(node)]
     converter.finish()
     return found, converter.reductions
 
@@ -104,14 +100,14 @@ class _Converter:
                 self._varying.add(node)
 
     def convert(self, node: Node) -> bool:
-        if node not in self._varying or node.find_signature() is None:
+        if node not in self._varying or not (variances := possible_variances(node)) or node.find_signature() is None:
             return False
-        if node.op in FUSED_BATCH_NORMS and node.signature.attrs["is_training"]:
+        if is_training(node):
             return self._convert_fused(node)
         if node.op in FUSED_BATCH_NORMS:  # Keras stores the statistics that it returns, which are then the old ones.
             for given, returned in zip(node.inputs[3:], node.outputs[1:3]):
                 self._stop_updates(variable_behind(given), returned)
-        return self._convert_plain(node, _origin(node.inputs[_VARIANCE_SLOTS[node.op]]))
+        return self._convert_plain(node, variances)
 
     def finish(self) -> None:
         self._refuse_other_statistics()
@@ -160,13 +156,12 @@ class _Converter:
         is_single = data.node.op == "Reshape" and dims is not None and dims[:1] == (1,)
         return is_single and node.signature.attrs["data_format"] == "NCHW" and variable_behind(scale) is None
 
-    def _convert_plain(self, node: Node, padded: Output) -> bool:
-        terms = padded.node.inputs if padded.node.op in (*ADDITIONS, "Maximum") else ()
-        candidates = [each for each in (padded, *map(_origin, terms)) if each.node in self._varying]
+    def _convert_plain(self, node: Node, variances: list[Output]) -> bool:
+        candidates = [each for each in variances if each.node in self._varying]
         if not candidates or not self._moves.keys().isdisjoint(candidates):
             return False
         variance = next((each for each in candidates if _averages(each)), None)
-        moments = _nearest([variance or padded], self._sources_in_moments)
+        moments = _nearest([variance or variances[0]], self._sources_in_moments)
         reductions = [each.node for each in moments if each.node.op in _REDUCTIONS and each.node in self._varying]
         reductions = [each for each in reductions if self._axes(each) == self._axes(reductions[0])]
         if variance is None and len(reductions) > 1 and self._spans_batch(reductions[0]):
@@ -237,9 +232,8 @@ def _is_source_of_data(node: Node) -> bool:
 
 def _origin(tensor: Output) -> Output:
     """Return the first tensor with the same elements."""
-    for _ in range(_STEPS):
-        tensor = input_behind(tensor, _SAME_VALUES) or tensor
-    return tensor
+    match = recognize(_ORIGIN, tensor)
+    return match.captures["origin"] if match else tensor
 
 
 def _terms_of(tensor: Output) -> list[Output]:
@@ -262,7 +256,7 @@ def _target(update: Node) -> Node | None:
     return variable_behind(update.inputs[0])
 
 
-def _updates_by(tensor: Output, through: Container[str] = _SAME_VALUES) -> list[Node]:
+def _updates_by(tensor: Output, through: Container[str] = SAME_VALUES) -> list[Node]:
     """Return the updates whose value follows from a tensor by a little arithmetic."""
 
     def results(source: Output) -> Iterable[Output]:
@@ -298,7 +292,7 @@ def _is_average(update: Node, of: Output | Node) -> bool:
             return float(value.item()) if value.size == 1 and value.dtype.kind not in "Oc" else _UNKNOWN
         if steps and node.op in _ARITHMETIC and len(node.inputs) == 2:
             return _ARITHMETIC[node.op](*(evaluated(each, old, batch, steps - 1) for each in node.inputs))
-        if steps and (source := input_behind(tensor, _SAME_VALUES)):
+        if steps and (source := input_behind(tensor, SAME_VALUES)):
             return evaluated(source, old, batch, steps - 1)
         return _UNKNOWN
 

@@ -4,11 +4,12 @@ from collections.abc import Collection, Iterable
 
 from graphtool.graph.calls import call_sites, reachable_functions
 from graphtool.graph.node import Node, Output
-from graphtool.graph.routing import input_behind
 from graphtool.graph.traversal import ancestors
+from graphtool.matching.batch_norm import is_training
+from graphtool.matching.matcher import recognize
+from graphtool.matching.patterns import behind, capture, op
 from graphtool.ops.traits import (
     ENTERS,
-    FUSED_BATCH_NORMS,
     IFS,
     MERGES,
     PLACEHOLDERS,
@@ -23,7 +24,6 @@ from graphtool.rewrite.walk import Walk
 from graphtool.tensors import dtypes
 
 _HANDING_ON = SWITCHES | ENTERS | SAME_ELEMENTS | {"ReadVariableOp", "LogicalNot"}
-_STEPS = 16
 
 
 def training_flags(draft: Draft, needed: Collection[Node]) -> dict[Node, bool]:
@@ -33,13 +33,13 @@ def training_flags(draft: Draft, needed: Collection[Node]) -> dict[Node, bool]:
     other. Failing that, its name tells.
     """
     votes: dict[Node, set[bool]] = {}
-    judge = _Judge(draft)
-    for predicate, taken in judge.conditions_of_training():
+    finder = _TrainingFinder(draft)
+    for predicate, taken in finder.conditions_of_training():
         if found := _flag_behind(predicate):
             votes.setdefault(found[0], set()).add(taken == found[1])
     named = {node: False for node in needed if _may_be_flag(node) and is_flag_name(node.name)}
     flags = named | {node: values.pop() for node, values in votes.items() if len(values) == 1}
-    return {node: value for node, value in flags.items() if not judge.walk.shape(Output(node))}
+    return {node: value for node, value in flags.items() if not finder.walk.shape(Output(node))}
 
 
 def _may_be_flag(node: Node) -> bool:
@@ -48,16 +48,17 @@ def _may_be_flag(node: Node) -> bool:
     )
 
 
+_FLAG = behind(_HANDING_ON, capture("flag", op(PLACEHOLDERS | VARIABLES, where=_may_be_flag)))
+
+
 def _flag_behind(predicate: Output) -> tuple[Node, bool] | None:
     """Return the flag, and whether the predicate is its negation."""
-    tensor, is_negated = predicate, False
-    for _ in range(_STEPS):
-        if source := input_behind(tensor, _HANDING_ON):
-            tensor, is_negated = source, is_negated != (tensor.node.op == "LogicalNot")
-    return (tensor.node, is_negated) if _may_be_flag(tensor.node) else None
+    if (match := recognize(_FLAG, predicate)) is None:
+        return None
+    return match.captures["flag"].node, sum(node.op == "LogicalNot" for node in (match.root, *match.inner)) % 2 == 1
 
 
-class _Judge:
+class _TrainingFinder:
     def __init__(self, draft: Draft) -> None:
         self._draft = draft
         self._functions: dict[str, bool] = {}
@@ -89,6 +90,4 @@ class _Judge:
 def _trains(node: Node, walk: Walk) -> bool:
     if node.find_signature() is None:
         return False
-    if node.op in FUSED_BATCH_NORMS:
-        return bool(node.signature.attrs["is_training"])
-    return is_moving_average(node) or (node.op in (drop_dropout.ops or ()) and bool(drop_dropout.propose(node, walk)))
+    return is_training(node) or is_moving_average(node) or drop_dropout.propose(node, walk) is not None

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from graphtool.graph.node import Node, Output
+from graphtool.matching.batch_norm import STATISTICS, batch_norm, is_training
 from graphtool.matching.matcher import Match
 from graphtool.matching.patterns import capture, op
 from graphtool.ops.affine import merged_affine
@@ -17,7 +18,6 @@ from graphtool.tensors.arrays import Array
 
 _RANKS = {"MatMul": 2, "Conv2D": 4, "DepthwiseConv2dNative": 4, "Conv3D": 5}
 _CHANGE = "folded batch norms"
-_NORMS = FUSED_BATCH_NORMS | {"BatchNormWithGlobalNormalization"}
 
 _PRODUCT = op(_RANKS, "*", "Const", where=Node.find_signature, exclusive=True)
 _LAYER = op("BiasAdd", _PRODUCT, "Const", optional=True, where=Node.find_signature, exclusive=True)
@@ -47,22 +47,20 @@ class _Layer(NamedTuple):
         return np.broadcast_to(operand.ravel(), self.channels) if set(shape) == {1} else None
 
 
-@pattern_rule(_CHANGE, op(_NORMS, _LAYER, *["Const"] * 4))
+@pattern_rule(_CHANGE, batch_norm(_LAYER, *["Const"] * 4))
 def fold_batch_norm(match: Match, walk: Walk) -> Become | None:
     """Fold a batch norm into its layer. Not in training mode, nor where its statistics are used elsewhere."""
     node, layer = match.root, _layer_of(match, walk)
     attrs = node.signature.attrs
-    if layer is None or attrs.get("is_training") or any(map(walk.is_used, node.outputs[1:])):
+    if layer is None or is_training(node) or any(map(walk.is_used, node.outputs[1:])):
         return None
-    values = [walk.value(tensor) for tensor in node.inputs[1:]]
+    values = [walk.value(match.captures[name]) for name in STATISTICS]
     vectors = [value.astype(np.float64) for value in values if value is not None and value.shape == (layer.channels,)]
     if len(vectors) != 4 or _is_channels_first(node) != _is_channels_first(layer.product):
         return None
-    if node.op in FUSED_BATCH_NORMS:
-        (gamma, beta, mean, variance), epsilon = vectors, attrs["epsilon"]
-    else:
-        (mean, variance, beta, gamma), epsilon = vectors, attrs["variance_epsilon"]
-        gamma = gamma if attrs["scale_after_normalization"] else np.ones_like(gamma)
+    gamma, beta, mean, variance = vectors
+    gamma = gamma if attrs.get("scale_after_normalization", True) else np.ones_like(gamma)
+    epsilon = attrs["epsilon" if node.op in FUSED_BATCH_NORMS else "variance_epsilon"]
     with np.errstate(all="ignore"):
         scale = gamma / np.sqrt(variance + epsilon)
         return _folded(node, walk, layer, node.inputs[1:], scale, beta - mean * scale)

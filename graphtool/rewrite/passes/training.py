@@ -4,14 +4,15 @@ import math
 import re
 
 from graphtool.graph.node import Node, Output
-from graphtool.graph.routing import input_behind
-from graphtool.matching.constants import constant_behind, elements_of
-from graphtool.matching.dropout import DROPOUT, Threshold, mask_threshold
+from graphtool.matching.batch_norm import is_training
+from graphtool.matching.dropout import DROPOUT, Threshold
 from graphtool.matching.matcher import Match
+from graphtool.matching.patterns import behind, capture, op
 from graphtool.ops.traits import (
     DIVISIONS,
     ENTERS,
     FUSED_BATCH_NORMS,
+    IDENTITIES,
     IFS,
     NUMERIC_CHECKS,
     PLACEHOLDERS,
@@ -20,62 +21,46 @@ from graphtool.ops.traits import (
 )
 from graphtool.rewrite.constants import constant_attrs
 from graphtool.rewrite.interface import retire_input
-from graphtool.rewrite.rules import Become, Forward, declared_attrs, rule
+from graphtool.rewrite.rules import Become, Forward, declared_attrs, pattern_rule, rule
 from graphtool.rewrite.walk import Walk
 from graphtool.tensors import dtypes
 from graphtool.tensors.arrays import as_array
 
 _FLAG_NAME = re.compile(r"(?:^|[/_])(?:(?:is_?)?train(?:ing)?|phase|train(?:ing)?_?(?:mode|flag))(?:_\d+)?$", re.I)
-_SAME_VALUE = ENTERS | SAME_ELEMENTS | {"Cast"}
-_ARITHMETIC = _SAME_VALUE | DIVISIONS | {"Sub"}
+_ARITHMETIC = ENTERS | SAME_ELEMENTS | DIVISIONS | {"Cast", "Sub"}
 _IDLE = {"rate": 0, "keep": 1, "factor": 1, "span": 1, "low": 0}  # With these captures, dropout does nothing.
 _STEPS = 4  # From a scale back to the rate, as in 1 / cast(1 - rate).
+_CONDITIONAL = op("Merge", behind(IDENTITIES, op(SWITCHES, "*", capture("condition"))), ..., shared=True)
 
 
-@rule("dropped dropout", DROPOUT)
-def drop_dropout(node: Node, walk: Walk) -> Forward | None:
-    """Dropout is a random mask on a tensor that is scaled up to make good the loss. A mask alone is something else."""
-    for match in walk.matcher.matches(DROPOUT[node.op], node):
-        if _makes_good(match, walk):
-            rates = (source for source in _nearby(Threshold.of(match).tensor) if source.op in PLACEHOLDERS)
-            walk.draft.optional_inputs.update(rates)
-            return Forward([match.captures["data"]], match.inner[-1].control_inputs)
-    return None
-
-
-def idle_feed(dropout: Node) -> tuple[Node, float] | None:
-    """Return the placeholder that sets a dropout's rate, and the value for it with which nothing is dropped."""
-    threshold = next(filter(None, (mask_threshold(tensor.node) for tensor in dropout.inputs[:2])))
-    tensor, value = threshold.tensor, float(not threshold.is_rate)
-    for _ in range(_STEPS):
-        node = tensor.node
-        whole = elements_of(constant_behind(node.inputs[0], routed=True)) if node.op == "Sub" else None
-        if whole is not None and whole.tolist() == 1:
-            tensor, value = node.inputs[1], 1 - value
-        else:
-            tensor = input_behind(tensor, _SAME_VALUE | SWITCHES) or tensor
-    return (tensor.node, value) if tensor.node.op in PLACEHOLDERS else None
+@pattern_rule("dropped dropout", DROPOUT)
+def drop_dropout(match: Match, walk: Walk) -> Forward | None:
+    """Bypass a random mask on a tensor that is scaled up to make good the loss. A mask alone is something else."""
+    if not _makes_good(match, walk):
+        return None
+    walk.draft.optional_inputs.update(node for node in _nearby(Threshold.of(match).tensor) if node.op in PLACEHOLDERS)
+    return Forward([match.captures["data"]], match.inner[-1].control_inputs)
 
 
 def is_flag_name(name: str) -> bool:
     return bool(_FLAG_NAME.search(name))
 
 
-@rule("dropped dropout at rate 0", {"Mul", "SelectV2"})
-def drop_idle_dropout(node: Node, walk: Walk) -> Forward | None:
-    """This keeps the results, so the mask must be seen to be all ones, and to have the tensor's own shape."""
-    for match in walk.matcher.matches(DROPOUT[node.op], node):
-        found = match.captures
-        is_idle = all(_holds(found[name], value, walk) for name, value in _IDLE.items() if name in found)
-        if not is_idle or found["draw"].node.op != "RandomUniform":
-            continue
-        neutral = [found[name] for name in _IDLE if name in found]
-        data, size = found["data"], found["size"]
-        shape, value = walk.matcher.match("Shape(of=*)", size.node), walk.value(size)
-        if shape is not None and shape.captures["of"] == data:
-            return Forward([data], [*match.waits, *size.node.control_inputs, *walk.waits_of(*neutral)])
-        if value is not None and tuple(value.flat) == walk.shape(data):
-            return Forward([data], [*match.waits, *walk.waits_of(size, *neutral)])
+@pattern_rule("dropped dropout at rate 0", DROPOUT)
+def drop_idle_dropout(match: Match, walk: Walk) -> Forward | None:
+    """Bypass a dropout whose mask is seen to be all ones and to have the tensor's own shape, so the results stay."""
+    found = match.captures
+    neutral = {name: found[name] for name in _IDLE if name in found}
+    if match.root.op == "Select" or found["draw"].node.op != "RandomUniform":
+        return None
+    if not all(_holds(tensor, _IDLE[name], walk) for name, tensor in neutral.items()):
+        return None
+    data, size = found["data"], found["size"]
+    shape, value = walk.matcher.match("Shape(of=*)", size), walk.value(size)
+    if shape is not None and shape.captures["of"] == data:
+        return Forward([data], [*match.waits, *size.node.control_inputs, *walk.waits_of(*neutral.values())])
+    if value is not None and tuple(value.flat) == walk.shape(data):
+        return Forward([data], [*match.waits, *walk.waits_of(size, *neutral.values())])
     return None
 
 
@@ -85,7 +70,7 @@ def _holds(tensor: Output, number: int, walk: Walk) -> bool:
 
 
 def _makes_good(match: Match, walk: Walk) -> bool:
-    """Where the numbers are unknown, the factor must follow from the threshold and from nothing else."""
+    """Whether the factor makes up for what is dropped. If it is no constant, it must follow from the threshold."""
     scaling, (threshold, is_rate) = match.inner[-1], Threshold.of(match)
     factor, share = (walk.value(tensor, routed=True) for tensor in (match.captures["factor"], threshold))
     if factor is None or share is None or factor.size != 1 or share.size != 1:
@@ -107,7 +92,7 @@ def _nearby(tensor: Output) -> dict[Node, None]:
 
 @rule("dropped asserts", {"Assert", "Merge", "Identity", *NUMERIC_CHECKS, *IFS})
 def drop_assert(node: Node, walk: Walk) -> Forward | Become | None:
-    """`tf.debugging` puts an Assert in a conditional named AssertGuard, which goes too unless its value is read."""
+    """Remove an assert or a check, and the conditional AssertGuard that `tf.debugging` adds, unless it is read."""
     if node.op in NUMERIC_CHECKS:
         return Forward(node.inputs)
     if node.op in IFS:
@@ -115,29 +100,25 @@ def drop_assert(node: Node, walk: Walk) -> Forward | Become | None:
         if not is_guard or node.inputs[0].dtype is not dtypes.bool_:
             return None
         return Become("Identity", node.inputs[:1], {"T": dtypes.bool_})
-    condition = node.inputs[0] if node.op == "Assert" else _guarded_condition(node)
+    condition = node.inputs[0] if node.op == "Assert" else _guarded_condition(node, walk)
     if condition is None or any(map(walk.is_used, node.outputs)):
         return None
     return Become("NoOp", [], {}, [walk.anchor(condition)] if walk.is_routed(condition.node) else [])
 
 
-def _guarded_condition(end: Node) -> Output | None:
+def _guarded_condition(end: Node, walk: Walk) -> Output | None:
     if end.op == "Identity":
         return end.inputs[0] if re.search(r"AssertGuard(_\d+)?/Identity$", end.name) else None
-    node = end
-    for _ in range(_STEPS if "AssertGuard" in end.name else 0):
-        node = node.inputs[0].node if node.inputs else node
-        if node.op in SWITCHES and len(node.inputs) == 2:
-            return node.inputs[1]
-    return None
+    match = walk.matcher.match(_CONDITIONAL, end) if "AssertGuard" in end.name else None
+    return match and match.captures["condition"]
 
 
 @rule("switched training off", PLACEHOLDERS | FUSED_BATCH_NORMS)
 def switch_training_off(node: Node, walk: Walk) -> Become | None:
-    """A flag is known by its name. A batch norm without stored statistics has none but the batch's to use."""
+    """Set a flag, known by its name, or a batch norm's attr to false. Not a batch norm without stored statistics."""
     if node.op in FUSED_BATCH_NORMS:
         mean = walk.shape(node.inputs[3])
-        if not node.signature.attrs["is_training"] or mean == (0,) or any(map(walk.is_used, node.outputs[3:])):
+        if not is_training(node) or mean == (0,) or any(map(walk.is_used, node.outputs[3:])):
             return None
         return Become(node.op, node.inputs, declared_attrs(node) | {"is_training": False})
     if Output(node).dtype is not dtypes.bool_ or walk.shape(Output(node)) or not is_flag_name(node.name):
