@@ -1,5 +1,6 @@
 """The `[tool.graphtool]` table of a project's pyproject.toml."""
 
+import glob
 import tomllib
 from pathlib import Path
 from typing import Any
@@ -8,6 +9,7 @@ from graphtool.diagnostics import Location, UsageError, did_you_mean, listing
 
 _KINDS: dict[str, type] = {
     "allow-op": list,
+    "baseline": str,
     "consumer-ops": str,
     "deny-op": list,
     "exclude": list,
@@ -16,13 +18,20 @@ _KINDS: dict[str, type] = {
     "jobs": int,
     "max-tensor-size": str,
     "ops": list,
+    "per-path-ignores": dict,
     "run": bool,
     "strict": bool,
     "tags": str,
     "target": str,
 }
-_PLURALS = {"allow-ops": "allow-op", "deny-ops": "deny-op"}
-_DESCRIPTIONS = {list: "a list of strings", str: "a string", int: "a whole number", bool: "true or false"}
+_OTHER_SPELLINGS = {"allow-ops": "allow-op", "deny-ops": "deny-op", "per-file-ignores": "per-path-ignores"}
+_DESCRIPTIONS = {
+    list: "a list of strings",
+    str: "a string",
+    int: "a whole number",
+    bool: "true or false",
+    dict: "a table",
+}
 
 
 def find_settings(start: Path) -> dict[str, Any]:
@@ -61,7 +70,7 @@ def _checked(table: dict[str, Any], path: Path) -> dict[str, Any]:
     settings: dict[str, Any] = {}
     for written, value in table.items():
         key = written.replace("_", "-")
-        key = _PLURALS.get(key, key)
+        key = _OTHER_SPELLINGS.get(key, key)
         if key in ("plugin", "plugins"):
             raise _mistake(
                 path, "a plugin cannot be a setting, since loading it runs its code", "give it with --plugin"
@@ -82,6 +91,22 @@ def _checked(table: dict[str, Any], path: Path) -> dict[str, Any]:
         if "target" in settings:
             raise _mistake(path, "give either 'consumer-ops' or 'target', not both")
         settings["consumer-ops"] = str(path.parent / settings["consumer-ops"])
+    if "baseline" in settings:
+        settings["baseline"] = str(path.parent / settings["baseline"])
+    if "per-path-ignores" in settings:
+        settings["per-path-ignores"] = _path_ignores(settings["per-path-ignores"], path)
     if "ops" in settings:
         settings["ops"] = [str(path.parent / name) for name in settings["ops"]]
     return settings
+
+
+def _path_ignores(table: dict[str, Any], path: Path) -> dict[str, list[str]]:
+    ignores: dict[str, list[str]] = {}
+    for pattern, value in table.items():
+        codes = [value] if isinstance(value, str) else value
+        if not isinstance(codes, list) or not all(isinstance(code, str) for code in codes):
+            hint = 'put the path in quotes, as in "legacy/old.pb" = ["pinned-device"]'
+            raise _mistake(path, f"the ignores for {pattern!r} must be a list of codes, not {value!r}", hint)
+        anchored = Path(glob.escape(str(path.absolute().parent)), pattern.replace("\\", "/").lstrip("/"))
+        ignores.setdefault(str(anchored), []).extend(codes)
+    return ignores

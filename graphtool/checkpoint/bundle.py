@@ -33,6 +33,13 @@ def read_bundle(prefix: Path, *, held: bool) -> dict[str, Entry]:
     return {to_text(key): index.entry(key) for key in index.records if not key.startswith(SLICE_MARK)}
 
 
+def stored_checksums(prefix: Path) -> dict[str, tuple[Entry, list[int]]]:
+    """Return each entry of the index with the checksums of its pieces. Raises Damage about the index."""
+    index = _Index(prefix, held=False)
+    keys = (key for key in index.records if not key.startswith(SLICE_MARK))
+    return {to_text(key): (index.entry(key), [place.crc32c for _, place in index.places(key)[2]]) for key in keys}
+
+
 class _Index:
     def __init__(self, prefix: Path, held: bool) -> None:
         self.prefix = prefix
@@ -46,6 +53,11 @@ class _Index:
         self.shards: dict[int, StoredFile] = {}
 
     def entry(self, key: bytes) -> Entry:
+        dtype, shape, stored = self.places(key)
+        pieces = tuple([self._piece(dtype, part, place) for part, place in stored])
+        return Entry(dtype, shape, sum([place.size for _, place in stored]), pieces)
+
+    def places(self, key: bytes) -> tuple[DType, tuple[int, ...], list[tuple[Slice, proto.BundleEntryProto]]]:
         record = parse_record(proto.BundleEntryProto, self.records[key])
         dtype, shape = dtypes.from_enum(record.dtype), stored_shape(record.shape)
         stored = [] if record.slices else [(Slice.whole(shape), record)]
@@ -54,8 +66,7 @@ class _Index:
             if encoded is None:
                 raise Damage(f"it lists the slice {part} for {to_text(key)!r}, but not where that is")
             stored.append((part, parse_record(proto.BundleEntryProto, encoded)))
-        pieces = tuple([self._piece(dtype, part, place) for part, place in stored])
-        return Entry(dtype, shape, sum([place.size for _, place in stored]), pieces)
+        return dtype, shape, stored
 
     def _piece(self, dtype: DType, part: Slice, place: proto.BundleEntryProto) -> Piece:
         shard, offset, size, checksum = place.shard_id, place.offset, place.size, place.crc32c

@@ -1,9 +1,11 @@
 """One finding about a model: what is wrong, where, and how to mend it."""
 
+from collections.abc import Callable, Sequence
 from enum import StrEnum
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from graphtool.diagnostics.aliases import aliased, has_aliases
+from graphtool.diagnostics.wording import plural
 
 
 class Severity(StrEnum):
@@ -47,6 +49,42 @@ class Diagnostic(NamedTuple):
         where = str(self.location)
         text = f"{where}: {self.message}" if where else self.message
         return f"{text}\n  hint: {self.hint}" if self.hint else text
+
+
+class _Grouped(Diagnostic):
+    """A finding that stands for the same one at several nodes. As a tuple it is like any other."""
+
+    single_message: str
+    places: tuple[Location, ...]
+
+    def _replace(self, **changes: Any) -> "_Grouped":
+        changed = _Grouped(*super()._replace(**changes))
+        vars(changed).update(vars(self))
+        return changed
+
+
+def grouped_finding(finding: Diagnostic, places: Sequence[Location]) -> Diagnostic:
+    """Return one finding for all these places: at the first, with a count of the others."""
+    if len(places) == 1:
+        return finding._replace(location=places[0])
+    message = f"{finding.message} (also in {plural(len(places) - 1, 'other node')})"
+    grouped = _Grouped(*finding._replace(message=message, location=places[0]))
+    grouped.single_message, grouped.places = finding.message, tuple(places)
+    return grouped
+
+
+def occurrences(finding: Diagnostic) -> list[Diagnostic]:
+    """Return the finding at each of the nodes that it stands for."""
+    if not isinstance(finding, _Grouped):
+        return [finding]
+    single, file = Diagnostic(*finding)._replace(message=finding.single_message), finding.location.file
+    return [single, *(single._replace(location=place._replace(file=file)) for place in finding.places[1:])]
+
+
+def relocated(finding: Diagnostic, move: Callable[[Diagnostic], Diagnostic]) -> Diagnostic:
+    """Return the finding with `move` applied at each of the nodes that it stands for."""
+    moved = list(map(move, occurrences(finding)))
+    return grouped_finding(moved[0], [each.location for each in moved])
 
 
 def with_aliases(finding: Diagnostic) -> Diagnostic:

@@ -1,7 +1,7 @@
 """How two function libraries differ. TensorFlow numbers its functions anew at each export, so names alone mislead."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 
 from graphtool.diff.changes import Change
 from graphtool.diff.nodes import NodeComparison
@@ -31,6 +31,12 @@ def renamed_functions(first: Graph, second: Graph) -> dict[str, str]:
     for stem, names in _by_stem(gone).items():
         renamed.update(zip(names, successors.get(stem, ())))
     return renamed
+
+
+def numbered_by_stem(names: Iterable[str]) -> dict[str, str]:
+    """Return names for functions that outlast a new export: `f_812` and `f_977` become `f#1` and `f#2`."""
+    groups = _by_stem(dict.fromkeys(name for name in names if _SERIAL.search(name)))
+    return {name: f"{stem}#{number}" for stem, group in groups.items() for number, name in enumerate(group, 1)}
 
 
 def _called_alike(first: Graph, second: Graph) -> Iterator[tuple[str, str]]:

@@ -19,7 +19,7 @@ from graphtool.system.progress import tracked
 from graphtool.tensors.shapes import format_shape
 
 # What an exporter notes about shapes follows from the rest of the graph.
-_RECORDED_SHAPES = frozenset({"_output_shapes", "_input_shapes"})
+RECORDED_SHAPES = frozenset({"_output_shapes", "_input_shapes"})
 _SHOWN = 8
 _SHOWN_CHARACTERS = 120
 
@@ -58,7 +58,7 @@ class NodeComparison:
             yield "device", Mismatch(f"{old.device!r} -> {new.device!r}")
 
     def attr_gaps(self, old: Attrs, new: Attrs) -> Iterator[tuple[Subject, Mismatch]]:
-        for name in sorted({*old, *new} - _RECORDED_SHAPES):
+        for name in sorted({*old, *new} - RECORDED_SHAPES):
             before, after = old.entries.get(name), new.entries.get(name)
             if before is not None and after is not None and before.kind == after.kind == "tensor":
                 if not before.same_as(after) and (gap := stored_mismatch(before.value, after.value, self._tolerance)):
@@ -97,7 +97,7 @@ def _with_defaults(node: Node) -> Attrs:
     return node.attrs if spec is None else spec.with_defaults(node.attrs)
 
 
-def _input_names(node: Node) -> list[str]:
+def input_names(node: Node) -> list[str]:
     function, library = node.graph.function_name, node.graph.library
     labels = library[function].unresolved if function is not None and function in library else {}
     return [
@@ -107,7 +107,7 @@ def _input_names(node: Node) -> list[str]:
 
 
 def _edge_changes(old: Node, new: Node) -> Iterator[str]:
-    before, after = _input_names(old), _input_names(new)
+    before, after = input_names(old), input_names(new)
     if len(before) != len(after):
         yield f"inputs [{listing(before, _SHOWN)}] -> [{listing(after, _SHOWN)}]"
     elif before != after:

@@ -1,7 +1,8 @@
 """Loading a graph from a file of any kind and encoding."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from copy import deepcopy
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
@@ -61,6 +62,20 @@ def load(path: str | os.PathLike[str], tags: str | Iterable[str] | None = None) 
             remember(graph)
             graph.contents = graph.contents._replace(loaded=graph.contents.traced)
     return graph
+
+
+def load_each(path: Path) -> Iterator[Graph]:
+    """Yield each meta graph of a SavedModel's file, in the order of their tags, or else the file's one graph."""
+    with opened(path) as file:
+        is_saved_model = sniffing.is_saved_model(file.read(sniffing.HEAD_BYTES))
+        data = read_whole(file) if is_saved_model else b""
+    tag_sets: Sequence[list[str] | None] = []
+    if data and (encoding := sniffing.encoding_of(data)) in ("binary", "text"):
+        with suppress(DecodeError):  # `load` says what is wrong.
+            model = proto.WireSavedModel.FromString(data if encoding == "binary" else _text_to_binary(data)[1])
+            tag_sets = sorted(sorted(entry.meta_info_def.tags) for entry in model.meta_graphs)
+    for tags in tag_sets or [None]:
+        yield load(path, tags)
 
 
 def _load(path: Path | None, tags: Tags, member: Path | None) -> Graph:

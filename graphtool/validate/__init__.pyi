@@ -1,3 +1,6 @@
+from .baseline import Baseline as Baseline
+from .baseline import NewFindings as NewFindings
+from .baseline import write_baseline as write_baseline
 from .batch import validate_files as validate_files
 from .discovery import find_models as find_models
 from .discovery import models_among as models_among

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 
 from graphtool import proto
@@ -13,6 +13,7 @@ from graphtool.parallel.cluster import Cluster
 from graphtool.parallel.spreading import NoAnswer, process_count, spread
 from graphtool.system.progress import current_listener, on_progress
 from graphtool.validate.files import STANDARD_INPUT, FileReport, Request, validate_file
+from graphtool.validate.path_ignores import anchored
 from graphtool.validate.plugins import Check, CheckLike, listed, load_checks
 from graphtool.validate.policy import Policy
 
@@ -24,6 +25,7 @@ def validate_files(
     consumer_ops: str | proto.OpList | None = None,
     run: bool = False,
     ignore: Iterable[str] = (),
+    per_path_ignores: Mapping[str, Iterable[str]] = {},
     deny_ops: Iterable[str] = (),
     allow_ops: Iterable[str] = (),
     checks: Iterable[CheckLike] = (),
@@ -36,12 +38,15 @@ def validate_files(
 
     `jobs` is the number of processes, and 0 means one for each core. With the address of a Dask `scheduler`, its
     workers read the files and plugins, which they must see under the same paths; it may be without workers for
-    `wait_for_workers` seconds. `warn` gets the warnings that are about no file.
+    `wait_for_workers` seconds. `warn` gets the warnings that are about no file. `per_path_ignores` maps patterns
+    such as "legacy/*.pb" to codes to leave out there.
 
         failed = [report.path for report in validate_files(find_models(["models/"]), jobs=4) if report.findings]
     """
     policy, own = Policy.of(ignore, deny_ops, allow_ops), listed(checks)
-    policy.check(load_checks(own))
+    path_ignores = anchored(per_path_ignores)
+    every_code = (*policy.ignore, *(code for _, codes in path_ignores for code in codes))
+    policy._replace(ignore=every_code).check(load_checks(own))
     for warning in policy.misspelt_ops():
         (warn or _ignore)(warning)
     if jobs < 0:
@@ -52,7 +57,7 @@ def validate_files(
     tags = None if tags is None else tuple(tags.split(",") if isinstance(tags, str) else tags)
     names = [os.fspath(path) for path in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
     cluster = Cluster(scheduler, wait_for_workers, warn) if scheduler else None
-    return _reports(names, Request(policy, consumer, run, tags, own), jobs, cluster)
+    return _reports(names, Request(policy, consumer, run, tags, own, path_ignores), jobs, cluster)
 
 
 def _require_portable(checks: Iterable[Check | str]) -> None:

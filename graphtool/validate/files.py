@@ -11,6 +11,7 @@ from graphtool.formats.reading import load
 from graphtool.graph.graph import Graph
 from graphtool.system.unpacked import unpacking
 from graphtool.validate.lines import with_lines
+from graphtool.validate.path_ignores import PathIgnores, ignored_at
 from graphtool.validate.plugins import Check
 from graphtool.validate.policy import Policy
 from graphtool.validate.validator import validate
@@ -26,6 +27,7 @@ class Request(NamedTuple):
     run: bool = False
     tags: tuple[str, ...] | None = None
     checks: tuple[Check | str, ...] = ()
+    path_ignores: PathIgnores = ()
 
 
 class FileReport(NamedTuple):
@@ -58,7 +60,8 @@ def validate_file(path: str, request: Request) -> FileReport:
     try:
         with unpacking():
             graph = load(path, request.tags)
-            policy, consumer = request.policy._asdict(), request.consumer_ops
+            ignore = (*request.policy.ignore, *ignored_at(path, request.path_ignores))
+            policy, consumer = request.policy._replace(ignore=ignore)._asdict(), request.consumer_ops
             found = validate(graph, consumer_ops=consumer, run=request.run, checks=request.checks, **policy)
             findings, was_checked = _placed(found, graph, path), True
     except GraphToolError as error:

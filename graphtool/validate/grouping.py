@@ -2,7 +2,8 @@
 
 from collections.abc import Iterable, Iterator
 
-from graphtool.diagnostics import Diagnostic, Location, Severity, plural
+from graphtool.diagnostics import Diagnostic, Location, Severity
+from graphtool.diagnostics.findings import grouped_finding
 from graphtool.graph.node import Node
 
 
@@ -16,5 +17,4 @@ def grouped(occurrences: Iterable[tuple[Diagnostic, Node]]) -> Iterator[Diagnost
     for finding, node in occurrences:
         nodes_of.setdefault(finding, []).append(node)
     for finding, nodes in nodes_of.items():
-        others = f" (also in {plural(len(nodes) - 1, 'other node')})" if len(nodes) > 1 else ""
-        yield finding._replace(message=finding.message + others, location=nodes[0].location)
+        yield grouped_finding(finding, [node.location for node in nodes])

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from graphtool.diagnostics import Diagnostic
+from graphtool.diagnostics.findings import relocated
 from graphtool.formats.source import read_bytes
 from graphtool.formats.text_values import STRING, string_bytes
 from graphtool.formats.textual import decode_text
@@ -36,7 +37,7 @@ def with_lines(findings: list[Diagnostic], origin: Origin) -> list[Diagnostic]:
         is_repeat = finding.code in ("duplicate-name", "function-conflict") and len(found) > 1
         return finding._replace(location=where._replace(line=found[is_repeat]))
 
-    return list(map(placed, findings))
+    return [relocated(finding, placed) for finding in findings]
 
 
 @dataclass

@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from fnmatch import fnmatchcase
 
 from graphtool import proto
-from graphtool.diagnostics import Diagnostic, GraphError, Severity, plural
+from graphtool.diagnostics import Diagnostic, GraphError, Severity
+from graphtool.diagnostics.findings import grouped_finding
 from graphtool.graph.function import BOUNDARY_OPS
 from graphtool.graph.graph import Graph
 from graphtool.graph.library import all_graphs
@@ -79,8 +80,7 @@ def consumer_faults(graph: Graph, consumer_ops: proto.OpList) -> Iterator[Diagno
                 for fault in _node_faults(node, consumer):
                     nodes_by_fault.setdefault(fault, []).append(node)
     for fault, nodes in nodes_by_fault.items():
-        others = f" (also in {plural(len(nodes) - 1, 'other node')})" if len(nodes) > 1 else ""
-        yield fault._replace(message=fault.message + others, location=nodes[0].location)
+        yield grouped_finding(fault, [node.location for node in nodes])
 
 
 def _node_faults(node: Node, consumer: Consumer) -> Iterator[Diagnostic]:

@@ -6,11 +6,12 @@ from typing import Any
 
 import click
 
-from graphtool_cli.options import Decorator, load_consumer_ops, reading_options, spreading_options
+from graphtool.diagnostics import plural
+from graphtool_cli.options import Decorator, OutFile, load_consumer_ops, reading_options, spreading_options
 from graphtool_cli.reports import text
 from graphtool_cli.reports.outcome import Outcome
 from graphtool_cli.settings import find_settings, read_settings
-from graphtool_cli.terminal import print_diagnostics, print_line
+from graphtool_cli.terminal import print_diagnostics, print_line, print_note
 
 FORMATS = ("text", "json", "junit", "sarif", "github")
 _FORMAT_BY_SUFFIX = {".json": "json", ".xml": "junit", ".sarif": "sarif"}
@@ -47,6 +48,8 @@ def _list_option(flag: str, metavar: str, description: str) -> Decorator:
 @click.option("--run/--no-run", default=False, help="Also run each model on seeded feeds.")
 @click.option("--strict/--no-strict", default=False, help="Fail on warnings too.")
 @_list_option("--ignore", "CODE", "Leave out the findings with this code.")
+@click.option("--baseline", metavar="FILE", help="Report only the findings that this file lacks; 'none' for all.")
+@click.option("--write-baseline", metavar="FILE", type=OutFile(), help="Record today's findings there, and pass.")
 @_list_option("--deny-op", "TYPE", "Make this op an error. Patterns such as 'Debug*' work.")
 @_list_option("--allow-op", "TYPE", "Accept this op, though it is unknown or reaches files, the network or Python.")
 @click.option(
@@ -83,7 +86,7 @@ def command(ctx: click.Context, /, files: tuple[str, ...], **options: Any) -> No
       graphtool validate model.pb --target tf2.4
       graphtool validate models/ --strict --jobs 4 --format junit -o report.xml
     """
-    from graphtool.validate import find_models, models_among, validate_files
+    from graphtool.validate import Baseline, find_models, models_among, validate_files, write_baseline
 
     consumer = options["consumer_ops"], options["target"]
     if consumer == (None, None):
@@ -94,9 +97,15 @@ def command(ctx: click.Context, /, files: tuple[str, ...], **options: Any) -> No
         for model in models:
             print_line(model)
         return
+    written = options["write_baseline"]
+    if written and options["baseline"]:
+        raise click.UsageError("give either --baseline or --write-baseline, not both")
+    read = options["baseline"] or ctx.meta[_SETTINGS].get("baseline", "none")
+    baseline = None if written or read == "none" else Baseline(read)
     reports = validate_files(
         models,
         consumer_ops=consumer_ops,
+        per_path_ignores=ctx.meta[_SETTINGS].get("per-path-ignores", {}),
         deny_ops=options["deny_op"],
         allow_ops=options["allow_op"],
         warn=lambda warning: print_diagnostics([warning]),
@@ -104,7 +113,11 @@ def command(ctx: click.Context, /, files: tuple[str, ...], **options: Any) -> No
             name: options[name] for name in ("tags", "run", "ignore", "checks", "jobs", "scheduler", "wait_for_workers")
         },
     )
-    outcome = Outcome(reports, options["strict"])
+    if written:
+        print_note(f"Recorded {plural(write_baseline(written, reports), 'finding')} in {written}")
+        baseline = Baseline(written)
+    new = None if baseline is None else baseline.subtract_from(reports)
+    outcome = Outcome(new.reports if new else reports, options["strict"], new)
     out = None if options["out"] == "-" else options["out"]
     format = options["format"] or _FORMAT_BY_SUFFIX.get(Path(out or "").suffix.lower(), "text")
     _report(outcome, "json" if options["as_json"] else format, out)

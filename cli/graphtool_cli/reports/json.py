@@ -18,7 +18,8 @@ def render(outcome: Outcome) -> str:
         for report in outcome.reports
     ]
     totals = {"errors": outcome.total(Severity.ERROR), "warnings": outcome.total(Severity.WARNING)}
-    return json.dumps({"ok": outcome.exit_status == 0, **totals, "files": files})
+    known = outcome.baseline and {"known": outcome.baseline.known, "fixed": outcome.baseline.fixed}
+    return json.dumps({"ok": outcome.exit_status == 0, **totals, "baseline": known, "files": files})
 
 
 def _finding(finding: Diagnostic) -> dict[str, Any]:

@@ -8,12 +8,13 @@ from typing import TYPE_CHECKING, NamedTuple
 from graphtool.diagnostics import Diagnostic, Severity, plural, printable
 
 if TYPE_CHECKING:
-    from graphtool.validate import FileReport
+    from graphtool.validate import FileReport, NewFindings
 
 
 class Outcome(NamedTuple):
     reports: Sequence["FileReport"]
     strict: bool = False
+    baseline: "NewFindings | None" = None
 
     @property
     def findings(self) -> list[Diagnostic]:
@@ -30,7 +31,7 @@ class Outcome(NamedTuple):
 
     @property
     def exit_status(self) -> int:
-        if not all(report.was_checked for report in self.reports):
+        if any(report.findings and not report.was_checked for report in self.reports):
             return 2
         return 0 if all(map(self.passes, self.reports)) else 1
 
@@ -39,6 +40,9 @@ class Outcome(NamedTuple):
         counts = f"{plural(errors, 'error')}, {plural(warnings, 'warning')}"
         if self.strict and warnings:
             counts += "; with --strict, warnings fail"
+        if self.baseline is not None:
+            counts += f"; {self.baseline.known:,} known from the baseline"
+            counts += f", and {self.baseline.fixed:,} fixed since" if self.baseline.fixed else ""
         failed = sum(not self.passes(report) for report in self.reports)
         if len(self.reports) == 1:
             return f"{'failed' if failed else 'passed'}: {self.reports[0].label} ({counts})"
