@@ -28,6 +28,7 @@ from graphtool.rewrite.passes import batch_norms, branches, calls, duplicates, i
 from graphtool.rewrite.passes.folding import fold_constants
 from graphtool.rewrite.passes.precision import compute_in_float32
 from graphtool.rewrite.passes.variables import drop_unused_variables
+from graphtool.rewrite.raising.passes import raise_in_draft
 from graphtool.rewrite.rules import Rule, listed
 from graphtool.system.collector import collector_paused
 
@@ -74,6 +75,9 @@ PASSES = {
         False,
     ),
     "float32-compute": Pass("Compute in float32 in place of float16 and bfloat16.", is_default=False),
+    "raise-control-flow": Pass(
+        "Turn v1 conds, loops and TensorArrays into If, Case, While and tensor lists.", is_default=False
+    ),
     "drop-unused-variables": Pass(
         "Remove the variables that no signature reads from the saver and the checkpoint.", is_default=False
     ),
@@ -147,6 +151,8 @@ def optimize_with_report(
         with traces_kept_true(draft.graph, changes_results=True):
             compute_in_float32(draft)
     _simplify(draft, chosen, named)
+    if "raise-control-flow" in chosen and _raise(draft):
+        _simplify(draft, chosen, named)
     if _apply_own(draft, own[first:]):
         _simplify(draft, chosen, named)
     _run_stage(draft, chosen, _LAST)
@@ -159,6 +165,11 @@ def optimize_with_report(
 
     with rules_named(draft, own):
         return draft.finish()
+
+
+def _raise(draft: Draft) -> bool:
+    with traces_kept_true(draft.graph):
+        return raise_in_draft(draft)
 
 
 def _apply_own(draft: Draft, rules: list[Rule]) -> bool:

@@ -21,6 +21,7 @@ OWN_CHANGES = {
     "inline-calls": "inlined calls",
     "fold-constants": "folded constants",
     "float32-compute": "computed in float32",
+    "raise-control-flow": "raised control flow",
     "drop-unused-variables": "dropped unused variables",
 }
 

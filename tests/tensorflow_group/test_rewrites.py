@@ -7,6 +7,7 @@ from graphtool import Graph, Session, edited, extract, load, optimize, repair, s
 from graphtool.graph.library import all_graphs
 from graphtool.rewrite.optimize import PASSES
 from tests.builders import add, constant
+from tests.flow_builders import FEEDS, random_program
 from tests.random_graphs import RandomGraph
 from tests.rewriting import starting, weights
 from tests.stored_models import ANSWERS, METAS, assert_answers, load_model
@@ -38,6 +39,17 @@ def test_random_graphs_keep_their_results(tf, seed):
     # TensorFlow's CPU kernels refuse NCHW, and Grappler itself breaks some of the originals.
     expected = sample.results(Session(sample.graph) if seed % 2 else session_of(tf, sample.graph, grappler=False))
     np.testing.assert_allclose(sample.results(session_of(tf, small, grappler=False)), expected, rtol=1e-4, atol=1e-5)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_raised_control_flow_keeps_its_results(tf, seed):
+    graph = random_program(seed)
+    raised = optimize(graph, "y", passes=["raise-control-flow"])
+    assert "Merge" not in all_ops(raised)
+    before, after = session_of(tf, graph, grappler=False), session_of(tf, raised)
+    for values in FEEDS:
+        feeds = {f"{name}:0": value for name, value in values.items()}
+        np.testing.assert_allclose(after.run("y:0", feeds), before.run("y:0", feeds), rtol=1e-4, atol=1e-5)
 
 
 @pytest.mark.parametrize("rewrite", [optimize, extract])
