@@ -13,6 +13,7 @@ import click
 
 from graphtool import on_progress
 from graphtool.diagnostics import Diagnostic, Severity, printable
+from graphtool_cli.flags import with_flags
 
 if TYPE_CHECKING:
     from rich.console import Console
@@ -122,7 +123,7 @@ def print_json(document: Any) -> None:
 def print_diagnostics(diagnostics: Iterable[Diagnostic], *, stderr: bool = True) -> None:
     _bar.clear()
     write = partial(click.echo, err=stderr, color=False if os.environ.get("NO_COLOR") else None)
-    for diagnostic in diagnostics:
+    for diagnostic in map(with_flags, diagnostics):
         colour = "red" if diagnostic.severity is Severity.ERROR else "yellow"
         label = click.style(f"{diagnostic.severity}[{diagnostic.code}]:", fg=colour, bold=True)
         write(f"{label} {printable(str(diagnostic._replace(hint=None)))}")

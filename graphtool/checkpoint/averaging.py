@@ -64,7 +64,7 @@ def _require_alike(first: Checkpoint, second: Checkpoint) -> None:
     having, lacking = (first, second) if key in first else (second, first)
     message = f"{key!r} is in {str(having.prefix)!r} but not in {str(lacking.prefix)!r}{more}"
     guess = did_you_mean(key, [other for other in lacking if other not in having])
-    raise GraphError("missing-key", message, hint=guess or "drop the key with `graphtool checkpoint rename --drop`")
+    raise GraphError("missing-key", message, hint=guess or "drop the key with `rename_checkpoint(drops=...)`")
 
 
 class _Mean(Stream):

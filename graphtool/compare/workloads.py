@@ -76,7 +76,7 @@ def with_plain_names(graph: Graph, feeds: Mapping[str, Array]) -> dict[str, Arra
             plain[text] = feeds[text]
             continue
         if place.calls != ():
-            hint = "feed the model's inputs; or inline first, with `graphtool optimize --pass inline-calls`"
+            hint = "feed the model's inputs; or inline first, with `optimize(passes=['inline-calls'])`"
             raise GraphError("bad-feed", f"{text!r} lies inside a function, so a comparison cannot feed it", hint=hint)
         plain[f"{place.node.name}:{place.port or 0}"] = feeds[text]
     return plain

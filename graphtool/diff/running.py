@@ -55,7 +55,7 @@ def diff_results(
                 unused -= pair.feed(feeds, seed)
                 changes += pair.changes()
     if not compared:
-        hint = "outputs are matched by signature key, or else by name; `graphtool edit --rename` can align them"
+        hint = "outputs are matched by signature key, or else by name; `edited(rename=...)` can align them"
         raise GraphError("nothing-to-compare", "the two models have no output in common", hint=hint)
     if unused:
         raise GraphError("unknown-name", f"the first model has no input {min(unused)!r} to feed")

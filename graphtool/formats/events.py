@@ -74,7 +74,7 @@ class _Log:
             return self.graphs[(named or list(self.graphs))[0]]
         if tags is None and _MAIN in self.graphs:
             return self.graphs[_MAIN]
-        hint = f"choose one with --tags: {listing(self.graphs, _LISTED)}"
+        hint = f"choose one with `tags=`: {listing(self.graphs, _LISTED)}"
         if tags is None:
             raise FileError("several-models", f"the log holds {len(self.graphs):,} traced graphs", hint=hint)
         raise GraphError("unknown-tags", f"no graph in the log has the tag {','.join(sorted(tags))!r}", hint=hint)

@@ -28,7 +28,7 @@ _WEIGHTS = "it holds weights only: see them with `graphtool checkpoint list`, or
 _FOLDER = "name the SavedModel's folder, or the saved_model.pb in it"
 
 ONNX = Foreign("an ONNX model", _ORIGINAL)
-OP_LIST = Foreign("an OpList", "give it with --ops or --consumer-ops")
+OP_LIST = Foreign("an OpList", "give it with `register_op` or `consumer_ops=`")
 LAYERS_MODEL = Foreign(
     "a TensorFlow.js layers model, which lists Keras layers",
     "make a graph model of it: `tensorflowjs_converter --input_format tfjs_layers_model "

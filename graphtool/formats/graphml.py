@@ -56,7 +56,7 @@ def decode_graphml(data: bytes) -> Graph:
     flat = _parsed(data)
     if _VERSION_KEY not in flat.graph:
         message = f"this GraphML file holds no TensorFlow graph: it lacks the data {_VERSION_KEY!r}"
-        raise FileError("not-a-graph", message, hint="`graphtool convert -o FILE.graphml` writes one that does")
+        raise FileError("not-a-graph", message, hint="`save(graph, 'FILE.graphml')` writes one that does")
     if flat.graph[_VERSION_KEY] != FORMAT_VERSION:
         message = f"it has format version {flat.graph[_VERSION_KEY]!r}, and this graphtool reads {FORMAT_VERSION}"
         raise FileError("bad-network", message, hint="upgrade graphtool")

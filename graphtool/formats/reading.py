@@ -279,7 +279,7 @@ def _choose(entries: Sequence[proto.WireMetaGraph], tags: Tags) -> int:
         return serving[0]
     choices = " or ".join(repr(",".join(own)) for own in available)
     message = f"no meta graph has the tags {','.join(sorted(wanted))!r}"
-    raise GraphError("unknown-tags", message, hint=f"choose one with --tags: {choices}")
+    raise GraphError("unknown-tags", message, hint=f"choose one with `tags=`: {choices}")
 
 
 def _is_plausible(parts: _Parts) -> bool:

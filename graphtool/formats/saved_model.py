@@ -74,7 +74,7 @@ def _require_outside(folder: Path, part: Path) -> None:
 
 def _require_folder(folder: Path) -> None:
     if folder.exists() and not folder.is_dir():
-        hint = "a name without a suffix means a SavedModel's folder; for a file, give a suffix or --to"
+        hint = "a name without a suffix means a SavedModel's folder; for a file, give a suffix or `to=`"
         raise FileError(
             "cannot-write", "cannot write a SavedModel here: it is a file", Location(file=str(folder)), hint
         )

@@ -76,7 +76,7 @@ class Node:
         spec = self.graph.library.find_spec(self.op)
         if spec is None:
             guess = did_you_mean(self.op, [*op_names(), *self.graph.library])
-            hint = "if it is a custom op, give its signature with --ops (graphtool.register_op in Python)"
+            hint = "if it is a custom op, give its signature with `register_op`"
             hint += f"; if not, {guess}" if guess else ""
             raise GraphError("unknown-op", f"Op type not registered {self.op!r}", self.location, hint)
         try:

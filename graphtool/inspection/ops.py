@@ -23,7 +23,7 @@ def describe_op(name: str) -> dict[str, Any]:
     """Return an op's inputs, outputs and attrs, and whether it runs. Raises GraphError if it is not registered."""
     spec = find_op(name)
     if spec is None:
-        hint = did_you_mean(name, op_names()) or "if it is a custom op, give its signature with --ops"
+        hint = did_you_mean(name, op_names()) or "if it is a custom op, give its signature with `register_op`"
         raise GraphError("unknown-op", f"Op type not registered {name!r}", hint=hint)
     return {
         "name": spec.name,

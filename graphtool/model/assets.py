@@ -163,7 +163,7 @@ def bundle_table_files(graph: Graph, nodes: Iterable[Node]) -> list[str]:
         file = next((place for place in inside if not _is_hidden(place.resolve().relative_to(folder))), None)
         if file is None:
             message = f"a table is filled from {written!r}, which is no asset, and is not in the model's folder"
-            hint = "bundle it with `graphtool edit --asset FILE`"
+            hint = "bundle it with `edited(assets=...)`"
             raise GraphError("missing-asset", message, node.location, hint)
         names.append(_add_asset(graph, [node], file))
     return names

@@ -87,7 +87,7 @@ def unfed_inputs(graph: Graph) -> Iterator[Diagnostic]:
                 f"signature {key!r} needs this placeholder but has no input for it, so `tf.saved_model.load` refuses "
                 "the model and the C++ loader says 'You must feed a value'"
             )
-            hint = "add it to the signature, or give it a value with `graphtool edit --fix`"
+            hint = "add it to the signature, or give it a value with `edited(fix=...)`"
             yield Diagnostic("unfed-placeholder", message, node.location, hint)
 
 
@@ -119,7 +119,7 @@ def loading_faults(graph: Graph) -> Iterator[Diagnostic]:
             yield Diagnostic("bad-init-op", message, tensor.node.location, _REPAIR, severity)
     for key in () if has_objects(graph) else keyword_inputs(graph):
         message = f"the input key {key!r} is a keyword of Python, so `tf.saved_model.load` refuses the model"
-        yield Diagnostic("bad-signature", message, hint="change it with `graphtool edit --rename-key`")
+        yield Diagnostic("bad-signature", message, hint="change it with `edited(rename_keys=...)`")
     yield from fleeting_tables(graph)
     for key in islice(signature_keys(graph), _SIGNATURES_TRACED):
         keywords = keywords_of(SignatureTensors(graph, key))
@@ -127,7 +127,7 @@ def loading_faults(graph: Graph) -> Iterator[Diagnostic]:
             if count > 1:
                 keys = listing(each for each in keywords if python_name(each) == name)
                 message = f"the input keys {keys} of signature {key!r} are both {name!r} to `tf.saved_model.load`"
-                yield Diagnostic("bad-signature", message, hint="change one with `graphtool edit --rename-key`")
+                yield Diagnostic("bad-signature", message, hint="change one with `edited(rename_keys=...)`")
         for tensor in unfetchable_outputs(graph, key):
             loader = "a ref, which `tf.saved_model.load`" if tensor.dtype.is_ref else "an input, which the C++ loader"
             message = f"signature {key!r} returns {loader} refuses"
@@ -137,7 +137,7 @@ def loading_faults(graph: Graph) -> Iterator[Diagnostic]:
             message = (
                 f"the init op fills a table from {path!r}, which is no asset and is not there, so both loaders fail"
             )
-            yield Diagnostic("missing-asset", message, node.location, "bundle it with `graphtool edit --asset FILE`")
+            yield Diagnostic("missing-asset", message, node.location, "bundle it with `edited(assets=...)`")
     restored = saver_state(graph) if graph.meta is not None and graph.meta.saver_def.restore_op_name else {}
     # Python runs the default initializers where there is no init op, which will do for what no server is to load.
     is_for_servers = graph.meta is not None and SERVING_TAG in graph.meta.meta_info_def.tags

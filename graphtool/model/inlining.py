@@ -72,7 +72,7 @@ def inline_call(call: Node) -> dict[Node, Node]:
     what lies before it. Raises GraphError for a call that cannot be inlined.
     """
     if would_guess_ports(call):
-        hint = "give the signatures of the custom ops with --ops"
+        hint = "give the signatures of the custom ops with `register_op`"
         raise GraphError(
             "unknown-op", "this call cannot be opened: its function has an unknown op", call.location, hint
         )

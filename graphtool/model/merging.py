@@ -122,7 +122,9 @@ class ArrivingState:
             )
         if shared := [resource.name for resource in met if resource not in apart]:
             message = f"the imported graph shares state with the destination by the names {listing(shared, 5)}"
-            hint = "import its SavedModel or .meta file to keep the state apart, or give --share-state if this is meant"
+            hint = (
+                "import its SavedModel or .meta file to keep the state apart, or give `share_state=` if this is meant"
+            )
             self.warnings.append(Diagnostic("shared-state", message, hint=hint, severity=Severity.WARNING))
 
     def needs(self, needed: Mapping[Node, None]) -> list[Node]:
@@ -271,7 +273,7 @@ def _require_alike(imported: Node, existing: Node) -> None:
     if kind(imported) != kind(existing) or not compatible(declared_shape(imported), declared_shape(existing)):
         ours, theirs = (f"{kind(node)} {format_shape(declared_shape(node))}" for node in (existing, imported))
         message = f"the imported {imported.name!r} ({theirs}) cannot share the state of {existing.name!r} ({ours})"
-        raise GraphError("type-mismatch", message, hint="without --share-state, each model keeps its own")
+        raise GraphError("type-mismatch", message, hint="without `share_state=`, each model keeps its own")
 
 
 def _fillings(graph: Graph) -> dict[Resource, frozenset[bytes]]:

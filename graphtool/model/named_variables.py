@@ -58,7 +58,7 @@ def variable_named(names: Names, text: str) -> NamedVariable:
         return NamedVariable(node.signature.attrs["dtype"], part.full_shape, parts)
     node = names.place(text).node
     if node.op not in VARIABLES or node.graph is not names.graph:
-        hint = "`graphtool edit --fix` gives a constant or a placeholder a value"
+        hint = "`edited(fix=...)` gives a constant or a placeholder a value"
         raise GraphError("bad-argument", "it is no variable of the model", node.location, hint)
     return NamedVariable(node.signature.attrs["dtype"], declared_shape(node), {node: None})
 

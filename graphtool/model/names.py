@@ -164,7 +164,7 @@ class Names:
     def require_reachable(self, place: Place) -> None:
         inner = (*(place.calls or ()), place.node)[1:]
         if place.calls is None or any(node not in self.executed_in(node.graph) for node in inner):
-            hint = "choose a signature that executes it with --signature"
+            hint = "choose a signature that executes it with `signature=`"
             raise GraphError("not-fetchable", "the signature does not execute it", place.node.location, hint)
         for call in place.calls:
             if callee(call) is None and call not in self._inlined:

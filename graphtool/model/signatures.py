@@ -147,7 +147,7 @@ def put_signature(
     """
     require_legal_key(key)
     if not outputs:
-        raise UsageError("bad-signature", "a signature needs at least one output", hint="give --output KEY=TENSOR")
+        raise UsageError("bad-signature", "a signature needs at least one output", hint="give `outputs=` KEY=TENSOR")
     fed = {name: graph.output(tensor) for name, tensor in inputs.items()}
     fetched = {name: graph.output(tensor) for name, tensor in outputs.items()}
     _require_callable(graph, fed, fetched.values())
@@ -210,7 +210,7 @@ def _require_callable(graph: Graph, inputs: Mapping[str, Output], outputs: Itera
     assets = [find_output(graph, asset.tensor_info.name) for asset in asset_files(graph.meta)] if graph.meta else []
     if unfed := [node.name for node in unfed_placeholders(outputs, [*keys, *filter(None, assets)])]:
         message = f"the outputs need placeholders that are not among the inputs: {listing(unfed, 10)}"
-        hint = f"add --input KEY={unfed[0]}, or give it a value with `graphtool edit --fix`"
+        hint = f"add `inputs=` KEY={unfed[0]}, or give it a value with `edited(fix=...)`"
         raise GraphError("bad-signature", message, hint=hint)
 
 

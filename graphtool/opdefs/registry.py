@@ -40,7 +40,7 @@ def release_ops(release: str) -> proto.OpList:
     """Return the ops of a bundled release, such as "tf1.15". A patch number is ignored: patches change no ops."""
     name = "tf" + ".".join(release.lower().removeprefix("tf").split(".")[:2])
     if name not in releases():
-        hint = f"the bundled ones are {listing(releases())}; for another, give its OpList with --consumer-ops"
+        hint = f"the bundled ones are {listing(releases())}; for another, give its OpList with `consumer_ops=`"
         raise UsageError("unknown-target", f"no op list is bundled for {release!r}", hint=hint)
     ops: dict[str, proto.OpDef] = {}
     for step in releases()[: releases().index(name) + 1]:  # Each list holds the changes since the one before.

@@ -20,7 +20,7 @@ class Ref:
 
     def read(self) -> Array:
         if self.value is None:
-            hint = "run its initializer first with --setup, or restore it with --checkpoint"
+            hint = "run its initializer first with `setup=`, or restore it with `checkpoint=`"
             raise OpError(f"attempting to use uninitialized value {self.name!r}", hint=hint, code="uninitialized")
         return self.value
 

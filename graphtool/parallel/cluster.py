@@ -25,7 +25,7 @@ class Cluster(NamedTuple):
     @contextmanager
     def connected(self) -> Iterator[Any]:
         """Give a client. Raises UsageError if no scheduler answers."""
-        with needs_extra("dask", "--scheduler"):
+        with needs_extra("dask", "`scheduler=`"):
             from distributed import Client
 
         try:
@@ -51,7 +51,7 @@ class Cluster(NamedTuple):
             if client.status == "running":
                 return len(client.nthreads(callback_timeout=_ANSWER_SECONDS))
         message = f"the Dask scheduler at {self.address!r} stopped answering before all the work was done"
-        raise UsageError("no-scheduler", message, hint="see its log and start it again, or use --jobs")
+        raise UsageError("no-scheduler", message, hint="see its log and start it again, or use `jobs=`")
 
     def finished(self, client: Any, futures: Collection[Any]) -> Iterator[Any]:
         """Yield the futures as they end. They are submitted first, since a cluster may start workers on demand."""
@@ -75,5 +75,5 @@ class Cluster(NamedTuple):
                     note = f"{message}; waiting up to {self.worker_seconds:g} s for one"
                     self.warn(Diagnostic("no-workers", note, severity=Severity.WARNING))
             elif time.monotonic() > deadline:
-                hint = "start one with `dask worker ADDRESS`, or allow more time with --wait-for-workers"
+                hint = "start one with `dask worker ADDRESS`, or allow more time with `wait_for_workers=`"
                 raise UsageError("no-workers", f"{message}, and none came in {self.worker_seconds:g} s", hint=hint)

@@ -92,7 +92,7 @@ class _Check(NamedTuple):
             hint = did_you_mean(min(unused), outcome.original.names)
             raise GraphError("unknown-name", f"the graph has no input {min(unused)!r} to feed", hint=hint)
         if faults:
-            hint = "nothing was written; rounding may need a wider --rtol or --atol"
+            hint = "nothing was written; rounding may need a wider `rtol=` or `atol=`"
             raise GraphError.of([*faults[:-1], faults[-1]._replace(hint=hint)])
         if skipped and (not run or None in skipped):
             raise skipped.get(None) or next(iter(skipped.values()))

@@ -43,7 +43,7 @@ def _placeholder_attrs(tensor: Output, inference: Inference) -> Attrs:
         if edge.port == tensor.port and signature is not None and edge.slot < len(signature.input_dtypes):
             dtype = signature.input_dtypes[edge.slot].base
     if dtype is dtypes.invalid:
-        hint = "if its op is a custom one, give its signature with --ops"
+        hint = "if its op is a custom one, give its signature with `register_op`"
         raise GraphError("unknown-op", f"the dtype of {tensor.name!r} is unknown", tensor.node.location, hint)
     return NO_ATTRS.updated({"dtype": dtype, "shape": inference.fact(tensor).dims}, {"shape": "shape"})
 

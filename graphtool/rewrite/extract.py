@@ -130,7 +130,7 @@ def _warn_of_empty_tables(draft: Draft, needed: Collection[Node]) -> None:
         lost = [op for op in table_setup(draft.graph, needed) if op not in staying]
         if any(op.op != "NoOp" for op in lost):
             message = "the outputs use a table, but what fills it was cut off"
-            draft.warn("uninitialized", message, f"add --output {lost[-1].name}")
+            draft.warn("uninitialized", message, f"add `outputs=` {lost[-1].name}")
 
 
 def _drop_meta(draft: Draft, needed: Collection[Node]) -> None:

@@ -35,7 +35,7 @@ def keep_outputs(draft: Draft, names: list[str]) -> dict[Node, None]:
     elements = list(map(graph.element, names)) or signature_tensors(graph, "outputs")
     if not elements:
         hint = "`graphtool inspect` lists likely outputs"
-        raise UsageError("no-fetch", "the model has no signature: name the outputs with --output", hint=hint)
+        raise UsageError("no-fetch", "the model has no signature: name the outputs with `outputs=`", hint=hint)
     tensors = [Output(element) if isinstance(element, Node) else element for element in elements]
     needed = ancestors(tensor.node for tensor in tensors)
     draft.outputs = [tensor.name for tensor in tensors]

@@ -61,7 +61,7 @@ def repair_with_report(graph: Graph) -> Rewritten:
     if unknown := sorted(
         {node.op for body in draft.bodies() for node in body if node.op not in BOUNDARY_OPS and not node.spec}
     ):
-        hint = "if they are custom ops, give their signatures with --ops"
+        hint = "if they are custom ops, give their signatures with `register_op`"
         draft.warn("unknown-op", f"nodes of unknown ops were left as they are: {listing(unknown, 10)}", hint)
     return _with_loading_mended(draft.finish())
 

@@ -43,9 +43,9 @@ def small_model_budget(
         small = f"the limit for a model of under {SMALL_MODEL_BYTES // 2**10} KiB"
         if spent.resource == "time":
             message = f"running it would take more than {seconds:.0f} s, {small}"
-            raise OpError(message, hint="if that is intended, give a longer --timeout", code="timeout") from None
+            raise OpError(message, hint="if that is intended, give a longer `timeout=`", code="timeout") from None
         message = f"its tensors take more than {_MEMORY_BYTES / 2**30:g} GiB together, {small}"
-        hint = "if that is intended, give --max-tensor-size (graphtool.tensor_limit in Python)"
+        hint = "if that is intended, give `tensor_limit`"
         raise OpError(message, hint=hint, code="tensor-too-large") from None
 
 

@@ -30,7 +30,7 @@ class FileAccess:
         if write or self._readable.isdisjoint((path, *path.parents)):
             raise OpError(
                 f"the graph may not {'write' if write else 'read'} the file {text!r}",
-                hint="if you trust the graph, run it with --allow-io (allow_io=True in Python)",
+                hint="if you trust the graph, run it with `allow_io=`",
                 code="io-not-allowed",
             )
         return path

@@ -236,10 +236,12 @@ def _dtype_of(place: Place) -> DType:
 
 def _likely_outputs(graph: Graph) -> list[str]:
     if keys := signature_keys(graph):
-        raise UsageError("no-fetch", "say what to run", hint=f"give --fetch, or --signature with {listing(keys, 20)}")
+        raise UsageError(
+            "no-fetch", "say what to run", hint=f"give `fetches=`, or `signature=` with {listing(keys, 20)}"
+        )
     from graphtool.model.endpoints import Endpoints
 
     names = [output.name for output in Endpoints(graph).outputs()]
     if not names:
-        raise UsageError("no-fetch", "the graph has no likely output", hint="name a tensor with --fetch")
+        raise UsageError("no-fetch", "the graph has no likely output", hint="name a tensor with `fetches=`")
     return names

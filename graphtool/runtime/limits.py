@@ -20,7 +20,7 @@ USUAL_SECONDS = 10
 MAX_CALL_DEPTH = 128
 MAX_LOOP_DEPTH = 64
 _ITERATIONS_PER_REPORT = 64
-_LIFT_LIMIT = "if it does end, raise --max-iterations (0 lifts the limit) or give --timeout instead"
+_LIFT_LIMIT = "if it does end, raise `max_iterations=` (0 lifts the limit) or give `timeout=` instead"
 _step_numbers = count()
 
 
@@ -50,7 +50,7 @@ class RunningStep:
 
     def check_time(self) -> None:
         if monotonic() > self._deadline:
-            raise OpError(f"the step timed out after {self.timeout:g} s", hint="raise --timeout", code="timeout")
+            raise OpError(f"the step timed out after {self.timeout:g} s", hint="raise `timeout=`", code="timeout")
 
     def count_iteration(self) -> None:
         self.iterations += 1

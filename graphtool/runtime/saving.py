@@ -48,7 +48,9 @@ def save_state(
             _put(entries, base, tensor, Entry.of(value, node.signature.attrs[attr].base, tensor.part))
     if unset or not entries:
         message = f"no value can be saved for {listing(unset, 10)}" if unset else "no variable has a value to save"
-        raise GraphError("uninitialized", message, hint="run the initializer first with --setup, or give --checkpoint")
+        raise GraphError(
+            "uninitialized", message, hint="run the initializer first with `setup=`, or give `checkpoint=`"
+        )
     return write_derived(prefix, entries, [] if weights is None else [base])
 
 

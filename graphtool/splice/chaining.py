@@ -129,7 +129,7 @@ def _ends(graph: Graph, name: str) -> tuple[dict[str, End], dict[str, End]]:
             [End(name, x.name.removesuffix(":0"), x, inference.fact(x).dims) for x in side] for side in (taken, given)
         )
     elif (key := default_signature_key(graph)) is None:
-        hint = f"choose one of {listing(keys, 10)} with `graphtool convert --signature KEY`"
+        hint = f"choose one of {listing(keys, 10)} with `keep_only_signature`"
         raise GraphError("unknown-signature", f"{name} has several signatures, and none is the default", hint=hint)
     else:
         signature = SignatureTensors(graph, key)
@@ -190,7 +190,7 @@ def _unconnected(
     return GraphError(
         "bad-mapping",
         f"nothing says how to connect the models: {sides}",
-        hint=f"give --map, as in --map {second.key}={first.key}",
+        hint=f"give `input_map=`, as in `input_map=` {second.key}={first.key}",
     )
 
 

@@ -32,7 +32,7 @@ def select_nodes(roots: Sequence[Node], swaps: Replacements, *, copy_swapped: bo
         members = set(cycle)
         if news := {new.name for node in cycle for new in swaps.new_sources(node) if new in members and copy_swapped}:
             message = f"cannot copy the replacement {listing(sorted(news))}: it depends on the tensor that it replaces"
-            raise GraphError("cycle", message, hint="without --copy-swapped, the copies read the replacement itself")
+            raise GraphError("cycle", message, hint="without `copy_swapped=`, the copies read the replacement itself")
         raise GraphError("cycle", f"these nodes are in a cycle: {listing(n.name for n in cycle)}", cycle[0].location)
     if not minimal:
         return nodes

@@ -21,7 +21,7 @@ def merge_functions(source: Graph, names: Collection[str], into: Graph, *, renam
     clashing = [name for name in names if clashes(source.library.definition(name), into)]
     clashing += [repeat.signature.name for repeat in source.library.repeats if clashes(repeat, source) and not rename]
     if clashing and not rename:
-        hint = "--rename-functions gives the imported one a new name"
+        hint = "`rename_functions=` gives the imported one a new name"
         message = "a different function with the same name already exists"
         raise GraphError.of(Diagnostic("function-conflict", message, Location(function=n), hint) for n in clashing)
     # A function that equals its namesake no longer does once a function that it calls is renamed.

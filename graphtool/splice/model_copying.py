@@ -43,7 +43,7 @@ def copy_in_model(
         if not targets:
             raise UsageError("bad-signature", "a signature needs at least one output")
         if as_signature in signature_keys(graph):
-            hint = "choose another key, or change that signature in place with `graphtool edit --swap`"
+            hint = "choose another key, or change that signature in place with `edited(swap=...)`"
             raise GraphError("duplicate-name", f"the model has a signature {as_signature!r} already", hint=hint)
     if not is_model(graph) and signature is None and as_signature is None:
         return copy_nodes(graph, targets, options)

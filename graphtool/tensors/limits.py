@@ -38,6 +38,6 @@ def check_allocation(shape: Iterable[int], item_size: int) -> None:
     if needed > _limit.get():
         raise OpError(
             f"a tensor of shape {sizes} needs {needed:,} bytes, over the limit of {_limit.get():,}",
-            hint="if the size is intended, raise the limit with --max-tensor-size (graphtool.tensor_limit in Python)",
+            hint="if the size is intended, raise the limit with `tensor_limit`",
             code="tensor-too-large",
         )

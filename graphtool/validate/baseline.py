@@ -17,7 +17,7 @@ from graphtool.validate.files import STANDARD_INPUT, FileReport
 
 VERSION = 1
 _MARK = "graphtool_baseline"
-_WRITE_ANEW = "write it anew with --write-baseline"
+_WRITE_ANEW = "write it anew with `write_baseline`"
 _NO_VERDICT = ("missing-file", "cannot-read", "cannot-write", "not-checked")  # About this run, and not the model.
 # These are reported once, at whichever node comes first, so that node must not count.
 _ABOUT_AN_OP = ("unknown-op", "removed-op")
@@ -60,7 +60,7 @@ class Baseline:
             self._models = _decode(read_bytes(self._path))
         except FileError as error:
             [finding] = error.diagnostics
-            hint = finding.hint or ("write one with --write-baseline" if error.code == "missing-file" else _WRITE_ANEW)
+            hint = finding.hint or ("write one with `write_baseline`" if error.code == "missing-file" else _WRITE_ANEW)
             raise FileError.of([finding._replace(hint=hint)]).at(Location(file=os.fspath(path))) from None
 
     def subtract_from(self, reports: Iterable[FileReport]) -> NewFindings:

@@ -67,7 +67,7 @@ def validate_file(path: str, request: Request) -> FileReport:
     except GraphToolError as error:
         findings, was_checked = list(error.diagnostics), isinstance(error, GraphError)
     except MemoryError:
-        findings = [Diagnostic("not-checked", "out of memory", hint="check it with fewer --jobs")]
+        findings = [Diagnostic("not-checked", "out of memory", hint="check it with fewer `jobs=`")]
     except Exception as error:  # A fault of ours must not cost a whole registry its report.
         hint = "this is a bug in graphtool; `graphtool.validate` in Python shows the traceback"
         findings = [Diagnostic("not-checked", f"the check failed with {type(error).__name__}: {error}", hint=hint)]

@@ -82,7 +82,7 @@ def _judged(finding: Diagnostic, *, is_guesswork: bool) -> Diagnostic:
     if finding.code in _OUR_LIMITS:
         return warning("not-run", f"it could not be run: {finding.message}", finding.hint or "", finding.location)
     if finding.code == "timeout":
-        hint = "look for a loop that never ends; `graphtool run --timeout` allows more"
+        hint = "look for a loop that never ends; `run(timeout=...)` allows more"
         return finding._replace(message=f"the run did not end within {TRIAL_SECONDS} s", hint=hint)
     failed = finding._replace(message=f"on seeded feeds: {finding.message}", hint=finding.hint or _OWN_FEEDS)
     if is_guesswork and finding.code == "op-failed":

@@ -18,7 +18,7 @@ def format_of(path: str | os.PathLike[str], to: str | None = None) -> str:
         return name
     if to:
         raise UsageError("unknown-format", f"{to!r} is no format of pictures", hint=f"choose from {', '.join(FORMATS)}")
-    hint = "end it in .svg, .png, .html, .dot or .mmd, or give --to"
+    hint = "end it in .svg, .png, .html, .dot or .mmd, or give `to=`"
     raise UsageError("unknown-format", "the name implies no format of pictures", Location(file=os.fspath(path)), hint)
 
 

@@ -41,7 +41,7 @@ class PageSheets:
         self.nodes = [each for top in self.roots.values() for item in top.items for each in (item, *item.operands)]
         if len(self.nodes) > MOST_NODES:
             message = f"a page holds at most {MOST_NODES:,} nodes, and this one would have {len(self.nodes):,}"
-            raise GraphError("too-large", message, hint="choose a part with --scope or --around, or write an SVG")
+            raise GraphError("too-large", message, hint="choose a part with `scope=` or `around=`, or write an SVG")
         self.index = {item: index for index, item in enumerate(self.nodes)}
         self.home: dict[Item, tuple[int, int]] = {}
         self._horizontal = horizontal

@@ -16,9 +16,9 @@ def find_item(scene: Scene, name: str) -> Item:
         if (node := graph.get(name) or graph.get(plain)) in scene.items:
             return scene.items[node]
     if plain in _scope_names(scene):
-        hint: str | None = "that is a scope: draw it with --scope"
+        hint: str | None = "that is a scope: draw it with `scope=`"
     elif owner := next((body.function_name for body in all_graphs(scene.marks.graph) if plain in body), None):
-        hint = f"function {owner!r} has one: name it with --function"
+        hint = f"function {owner!r} has one: name it with `function=`"
     else:
         hint = did_you_mean(plain, scene.graph.names)
     raise GraphError("unknown-name", f"no node is named {plain!r}", hint=hint)

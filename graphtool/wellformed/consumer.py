@@ -86,7 +86,7 @@ def consumer_faults(graph: Graph, consumer_ops: proto.OpList) -> Iterator[Diagno
 def _node_faults(node: Node, consumer: Consumer) -> Iterator[Diagnostic]:
     spec, own = consumer.spec(node.op), node.spec
     if spec is None:
-        hint = "`graphtool edit --target` rewrites the ops that have an older equal; others need a newer runtime"
+        hint = "`edited(consumer=...)` rewrites the ops that have an older equal; others need a newer runtime"
         yield Diagnostic("consumer-lacks-op", f"Op type not registered {node.op!r} in the consumer", hint=hint)
         return
     for name in consumer.unknown_attrs(node):
@@ -118,7 +118,7 @@ def _attr_fault(node: Node, name: str, consumer: Consumer) -> Diagnostic | None:
         else:
             hint = "it changes no result, so `graphtool edit` with the same consumer strips it"
     elif not is_known:
-        hint = "what it does is not known; check its spelling, or use `import --producer-ops`"
+        hint = "what it does is not known; check its spelling, or use `ImportOptions(producer_ops=...)`"
         if consumer.ignores_unknown_attrs:
             return Diagnostic("unknown-attr", f"{message}, which ignores it", hint=hint, severity=Severity.WARNING)
     elif consumer.ignores_unknown_attrs:

@@ -23,4 +23,4 @@ def device_faults(nodes: Iterable[Node]) -> Iterator[Diagnostic]:
         node.device: node for node in pinned if set(colocated_names(node.attrs)) <= {node.name}
     }.items():
         message = f"Malformed device specification {device!r}"
-        yield Diagnostic("bad-device", message, node.location, "--clear-devices removes the pins")
+        yield Diagnostic("bad-device", message, node.location, "`clear_devices=` removes the pins")

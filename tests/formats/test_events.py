@@ -53,7 +53,7 @@ def test_a_trace_is_a_graph_that_runs(tag, result):
 
 
 def test_several_traces_are_listed_without_the_eager_ops():
-    with pytest.raises(FileError, match=r"--tags: 'double', 'rectify'$"):
+    with pytest.raises(FileError, match=r"`tags=`: 'double', 'rectify'$"):
         load(LOGS / "traces")
     with pytest.raises(GraphError, match="'triple'"):
         load(LOGS / "traces", "triple")

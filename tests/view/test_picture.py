@@ -101,7 +101,7 @@ def test_a_scope_shows_what_it_is_tied_to():
     ("options", "hint"),
     [
         ({"around": "layer0/Rel"}, "'layer0/Relu'"),
-        ({"around": "layer0"}, "--scope"),
+        ({"around": "layer0"}, "`scope=`"),
         ({"scope": "laier1"}, "'layer1'"),
         ({"expand": "laier1"}, "'layer1'"),
     ],

@@ -142,7 +142,7 @@ def command(
       graphtool run saved_model/ --feeds batch.npz -o result.npz
       graphtool run saved_model/ --records rows.csv --keep id -o scores.csv
     """
-    from graphtool import Profile, Session, score
+    from graphtool import Profile, Session
     from graphtool.runtime import Job, require_time, small_model_budget
     from graphtool.tensors import read_npz
     from graphtool_cli.feed_values import feed_value, read_feeds
@@ -166,6 +166,8 @@ def command(
     job.feed(arrays)
     job.feed(typed)
     if records:
+        from graphtool import score
+
         scores = score(
             source.path if source.path != "-" and (scoring["jobs"] != 1 or scoring["scheduler"]) else graph,
             records,

@@ -7,6 +7,7 @@ from typing import Any
 import click
 
 from graphtool.diagnostics import plural
+from graphtool_cli.flags import with_flags
 from graphtool_cli.options import Decorator, OutFile, load_consumer_ops, reading_options, spreading_options
 from graphtool_cli.reports import text
 from graphtool_cli.reports.outcome import Outcome
@@ -117,7 +118,10 @@ def command(ctx: click.Context, /, files: tuple[str, ...], **options: Any) -> No
         print_note(f"Recorded {plural(write_baseline(written, reports), 'finding')} in {written}")
         baseline = Baseline(written)
     new = None if baseline is None else baseline.subtract_from(reports)
-    outcome = Outcome(new.reports if new else reports, options["strict"], new)
+    reports = [
+        each._replace(findings=tuple(map(with_flags, each.findings))) for each in (new.reports if new else reports)
+    ]
+    outcome = Outcome(reports, options["strict"], new)
     out = None if options["out"] == "-" else options["out"]
     format = options["format"] or _FORMAT_BY_SUFFIX.get(Path(out or "").suffix.lower(), "text")
     _report(outcome, "json" if options["as_json"] else format, out)

@@ -115,7 +115,7 @@ def _require_values(graph: Graph, plan: CheckpointPlan) -> None:
     names = [unset[resource].name for resource in lacking if resource.is_variable and resource not in keyed]
     if names := [*names, *(resource.name for resource in lost)]:
         message = f"the signatures read {plural(len(names), 'variable')} without a value: {listing(names, 5)}"
-        hint = "give their checkpoint to `graphtool convert --checkpoint`, or keep it beside the model's .meta file"
+        hint = "give their checkpoint to `use_checkpoint`, or keep it beside the model's .meta file"
         found.append(Diagnostic("missing-variables", message, hint=hint))
     _refuse(found)
 

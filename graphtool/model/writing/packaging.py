@@ -86,7 +86,7 @@ def _missing_variables(package: Package) -> Iterator[Diagnostic]:
     names = companions.variable_names(package.graph)
     if names and not package.checkpoint_files and package.tensors is None and not callable_signatures(package.graph):
         message = f"no checkpoint came with the graph, so there are no values for its {plural(len(names), 'variable')}"
-        hint = "give one to `graphtool convert --checkpoint`, or keep it beside the model's .meta file"
+        hint = "give one to `use_checkpoint`, or keep it beside the model's .meta file"
         yield loss(f"{message}: {listing(names, 3)}", hint)
 
 
@@ -99,7 +99,7 @@ def _missing_assets(package: Package) -> Iterator[Diagnostic]:
     if missing := [name for name in names if Path(ASSETS_FOLDER, name) not in package.files]:
         message, hint = (
             f"these assets did not come with the graph: {listing(missing, 5)}",
-            "bundle each with `graphtool edit --asset FILE`",
+            "bundle each with `edited(assets=...)`",
         )
         loading = ancestors(init_ops(graph))
         if callable_signatures(graph) and any(

@@ -87,6 +87,6 @@ def _make_identity(node: Node, draft: Draft) -> None:
         message = f"its readers take {own}, but its first input {source.name!r} is {given}"
         raise GraphError("type-mismatch", message, node.location)
     if dtype is dtypes.invalid:
-        raise GraphError("unknown-op", "its dtype is unknown", node.location, "give its signature with --ops")
+        raise GraphError("unknown-op", "its dtype is unknown", node.location, "give its signature with `register_op`")
     op = "RefIdentity" if source.dtype.is_ref and Output(node).dtype.is_ref else "Identity"
     graph.update_node(node, op=op, inputs=[source], attrs=NO_ATTRS.updated({"T": dtype}))

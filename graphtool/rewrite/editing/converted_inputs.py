@@ -59,7 +59,7 @@ class Input:
     def __init__(self, draft: Draft, targets: Targets, node: Node) -> None:
         self._draft, self._graph, self.node = draft, draft.graph, node
         if node.op not in PLACEHOLDERS or node not in self._graph:
-            hint = "`graphtool extract --input` makes any tensor a placeholder"
+            hint = "`extract(inputs=...)` makes any tensor a placeholder"
             raise GraphError(
                 "bad-argument", "only a placeholder can be made to take something else", node.location, hint
             )
@@ -72,7 +72,7 @@ class Input:
         if self._is_shared or (takers and targets.is_chosen):
             self._signature = signature_in_use(targets).key
             if self._signature not in takers:
-                hint = f"choose {takers[0]!r} with --signature"
+                hint = f"choose {takers[0]!r} with `signature=`"
                 raise GraphError("bad-argument", f"it is no input of {self._signature!r}", node.location, hint)
         if self._signature is not None:
             signature = SignatureTensors(self._graph, self._signature)

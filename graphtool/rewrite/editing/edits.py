@@ -216,7 +216,7 @@ def remove_devices(graph: Graph) -> list[Node]:
 
 def _set_shape(draft: Draft, node: Node, shape: Shape) -> Node:
     if node.op not in PLACEHOLDERS:
-        hint = "other shapes follow from those; `graphtool extract --input` makes a tensor a placeholder"
+        hint = "other shapes follow from those; `extract(inputs=...)` makes a tensor a placeholder"
         raise GraphError("bad-argument", "only a placeholder's shape can be set", node.location, hint)
     _update_attrs(node, {"shape": shape})
     draft.note("set shapes", label(node))
@@ -255,7 +255,7 @@ def _update_attrs(node: Node, values: Mapping[str, Any]) -> None:
 def _fix(draft: Draft, node: Node, value: Any) -> Node:
     dtype = node.attrs.of_kind("dtype", "type")
     if dtype is None or (node.op not in PLACEHOLDERS and node.op != "Const"):
-        hint = "`graphtool extract --input` makes any tensor a placeholder"
+        hint = "`extract(inputs=...)` makes any tensor a placeholder"
         raise GraphError("bad-argument", "only a placeholder or a constant can be fixed", node.location, hint)
     array = checked_feed(Output(node), value, None)
     if node.op in PLACEHOLDERS:

@@ -70,7 +70,7 @@ def _layout(taken: Input) -> _Layout:
     message = (
         f"it takes shape {format_shape(taken.shape)}, but images need a known height and width and 1, 3 or 4 channels"
     )
-    raise GraphError("bad-argument", message, where, "state them, as in --set-shape 'INPUT=?,224,224,3'")
+    raise GraphError("bad-argument", message, where, "state them, as in `shapes=` 'INPUT=?,224,224,3'")
 
 
 def _range(taken: Input, scale: Range | None) -> Range:

@@ -23,7 +23,7 @@ def take_dtype(draft: Draft, targets: Targets, placeholder: Node, dtype: DType) 
     if dtype is taken.dtype:
         return
     if dtype.is_ref or dtype.kind not in _CASTABLE or taken.dtype.kind not in _CASTABLE:
-        hint = "--decode-images makes an input take image files" if dtype.kind == "string" else None
+        hint = "`decode_images=` makes an input take image files" if dtype.kind == "string" else None
         message = f"it takes {taken.dtype}, and {dtype} cannot be cast to that"
         raise GraphError("type-mismatch", message, placeholder.location, hint)
     builder = taken.declare(dtype, taken.shape)

@@ -56,7 +56,9 @@ class SignatureEdits:
         signature = signature_in_use(self._targets)
         definition, owner = signature.definition, f"signature {signature.key!r}"
         if signature.key not in self._signatures:
-            raise GraphError("bad-argument", f"{owner} is both changed and dropped", hint="choose one with --signature")
+            raise GraphError(
+                "bad-argument", f"{owner} is both changed and dropped", hint="choose one with `signature=`"
+            )
         known = [*definition.inputs, *definition.outputs]
         moves: dict[Side, dict[str, str]] = {side: {} for side in _SIDES}
         for text, new in renamed.items():
@@ -71,7 +73,7 @@ class SignatureEdits:
         self._keys["inputs"] = _new_keys(definition.inputs, moves["inputs"], (), (), owner, "input")
         self._keys["outputs"] = _new_keys(definition.outputs, moves["outputs"], dropped, added, owner, "output")
         if not (self._keys["outputs"] or added):
-            hint = "add another with --add-output, or use --drop-signature"
+            hint = "add another with `add_outputs=`, or use `drop_signatures=`"
             raise GraphError("bad-signature", f"{owner} would have no output without {listing(dropped)}", hint=hint)
         self._added = {key: self._targets.one(name) for key, name in added.items()}
 
@@ -149,9 +151,9 @@ def signature_in_use(targets: Targets) -> SignatureTensors:
     if targets.signature is not None:
         return targets.signature
     if keys := signature_keys(targets.graph):
-        hint = f"choose one of {listing(keys, 20)} with --signature"
+        hint = f"choose one of {listing(keys, 20)} with `signature=`"
         raise GraphError("unknown-signature", "the model has no default signature", hint=hint)
-    hint = "add one with `graphtool convert --input --output`"
+    hint = "add one with `add_signature`"
     raise GraphError("unknown-signature", "the model has no signature to change", hint=hint)
 
 

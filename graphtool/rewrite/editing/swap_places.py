@@ -67,7 +67,7 @@ class SwapPlaces:
             raise next(iter(refusals.values()))
         if left := [each.signature.key for each in (targets, *others) if each.signature and _misses(each, old, sites)]:
             message = f"{old!r} is not swapped in {listing(left)}, where {new!r} names no single tensor of its own"
-            self._draft.warn("idle-mapping", message, "swap it there with --signature")
+            self._draft.warn("idle-mapping", message, "swap it there with `signature=`")
         return sites
 
     @cached_property

@@ -145,7 +145,7 @@ def _require_served(graph: Graph, site: Site, name: str) -> None:
     """The object's own functions are given their variables by the loader, where no edge leads."""
     if site.old.calls == () and own_functions(saved_objects(graph)) and site.old.node not in served_nodes(graph):
         message = f"no signature reads {name!r}, and a swap outside functions does not reach the object's own"
-        raise GraphError("idle-mapping", message, hint="swap inside a function, or give it a value with --set-variable")
+        raise GraphError("idle-mapping", message, hint="swap inside a function, or give it a value with `variables=`")
 
 
 def _set_inputs(node: Node, tensors: Mapping[int, Output]) -> None:

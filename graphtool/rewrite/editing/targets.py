@@ -57,7 +57,7 @@ class Targets(Names):
         """Inline one more call. Raises GraphError past a limit, which a recursive function always meets."""
         if len(self._inlined) >= _MOST_OPENED:
             message = f"the edit would have to open more than {_MOST_OPENED:,} calls"
-            raise GraphError("too-large", message, hint="`graphtool optimize --pass inline-calls` opens all at once")
+            raise GraphError("too-large", message, hint="`optimize(passes=['inline-calls'])` opens all at once")
         self._inlined[call] = inline_call(call)
 
     def inlined_copies(self, *nodes: Node) -> list[tuple[Node, ...]]:

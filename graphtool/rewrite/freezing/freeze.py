@@ -139,7 +139,7 @@ def freeze_with_report(
     _require_importable(frozen)
     warnings = [*switched.warnings, *_lost_updates(mended, inference=inference)]
     if has_siblings(graph):
-        warnings.append(loss("the model's other meta graphs were left out", "freeze each one by its --tags"))
+        warnings.append(loss("the model's other meta graphs were left out", "freeze each one by its `tags=`"))
     outcome = Rewritten(graph, frozen, switched.changes, tuple(warnings), outputs=interface.fetches, renamed=renamed)
     carried = {Output(state.input).name: Output(state.next).name for state in states.values()}
     outcome = outcome._replace(fixed=switched.fixed, steps=2 if states or mended.updated else 1, state=carried)
@@ -189,7 +189,7 @@ def _refuse_stale_reads(mended: Mended, *, state_as_io: bool) -> None:
         raise GraphError("needs-variable", message, hint="keep the model unfrozen")
     if mended.stale:
         message = f"the outputs read {listing(mended.stale, 10)} after an update, which a constant cannot take"
-        hint = "give --state-as-io to make them inputs and outputs, or keep the model unfrozen"
+        hint = "give `state_as_io=` to make them inputs and outputs, or keep the model unfrozen"
         raise GraphError("needs-variable", message, hint=hint)
 
 
@@ -197,7 +197,7 @@ def _lost_updates(mended: Mended, *, inference: bool) -> list[Diagnostic]:
     """For inference, an update that no output sees is just what should go."""
     if read := [name for name in mended.updated if name in mended.read]:
         message = f"later steps will differ, as the outputs read what is no longer updated: {listing(read, 5)}"
-        hint = "every step starts from the checkpoint's values; --state-as-io makes them inputs and outputs"
+        hint = "every step starts from the checkpoint's values; `state_as_io=` makes them inputs and outputs"
     elif mended.updated and not inference:
         message = f"the frozen graph no longer updates {listing(mended.updated, 5)}"
         hint = "later steps will not differ, since no output reads them"

@@ -163,7 +163,7 @@ def _check_draws(draft: Draft, contributing: Collection[Node]) -> None:
     draws = [node for node in contributing if node.op in DRAWS]
     masked = (node for node in contributing if recognize(MASKING, node))
     for node in [*(node for node in draws if _NOISY_LAYER.search(node.name)), *masked] if draws else ():
-        hint = "export the model with training off, or go around the layer with `graphtool edit --swap`"
+        hint = "export the model with training off, or go around the layer with `edited(swap=...)`"
         raise GraphError("training-mode", "this random layer is no dropout of a known form", node.location, hint)
     if draws:
         draft.warn("training-mode", f"the outputs are still random, by {listing(map(label, draws), 3)}")

@@ -91,8 +91,8 @@ def _default_key(graph: Graph) -> str:
     if (key := default_signature_key(graph)) is not None:
         return key
     keys = signature_keys(graph)
-    hint = f"give --signature with one of {listing(keys, 20)}" if keys else "`graphtool inspect` lists likely outputs"
-    raise UsageError("no-fetch", "the model has no default signature: name the outputs with --output", hint=hint)
+    hint = f"give `signature=` with one of {listing(keys, 20)}" if keys else "`graphtool inspect` lists likely outputs"
+    raise UsageError("no-fetch", "the model has no default signature: name the outputs with `outputs=`", hint=hint)
 
 
 def name_after_keys(graph: Graph) -> list[Node]:

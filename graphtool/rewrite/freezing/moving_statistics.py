@@ -78,7 +78,7 @@ def use_moving_statistics(body: Graph, contributing: Collection[Node]) -> tuple[
 
 
 def refuse_batch_norm(node: Node, problem: str) -> NoReturn:
-    hint = "freeze the training graph, which has the updates; or fix its training flag with `graphtool edit --fix`"
+    hint = "freeze the training graph, which has the updates; or fix its training flag with `edited(fix=...)`"
     raise GraphError(
         "training-mode", f"this batch norm uses each batch's statistics, and {problem}", node.location, hint
     )

@@ -73,7 +73,7 @@ class Values:
         ]:
             cause = "there is no checkpoint for" if weights is None else "the checkpoint and the saver leave out"
             message = f"{cause} {plural(len(unsaved), 'variable')}: {listing(unsaved)}"
-            faults += GraphError("missing-key", message, hint="name one that has them with --checkpoint").diagnostics
+            faults += GraphError("missing-key", message, hint="name one that has them with `checkpoint=`").diagnostics
         if faults:
             raise GraphError.of(faults)
         if weights is not None:

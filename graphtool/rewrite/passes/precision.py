@@ -123,7 +123,7 @@ class _Widener:
         for _, name in callees:
             if name not in self._copies and (_narrow_attrs(node) or self._has_narrow_nodes(name)):
                 message = f"function {name!r} is generic or recursive, so it cannot be made to compute in float32"
-                raise GraphError("bad-call", message, node.location, "run --pass inline-calls first")
+                raise GraphError("bad-call", message, node.location, "run `passes=` inline-calls first")
         return calling(node, [(site, self._copies.get(name, name)) for site, name in callees])
 
     def _has_narrow_nodes(self, name: str) -> bool:

@@ -67,7 +67,7 @@ def _callees(
 def _missing_feed(node: Node) -> Diagnostic:
     attrs = node.signature.attrs
     wanted = f"with dtype {attrs['dtype']} and shape {format_shape(attrs['shape'])}"
-    hint = f"give --feed {node.name}=VALUE or --feeds FILE.npz, or try --random-feeds"
+    hint = f"give `feeds=` {node.name}=VALUE or `random_feeds=`"
     message = f"you must feed a value for placeholder tensor {node.name!r} {wanted}"
     return Diagnostic("missing-feed", message, node.location, hint)
 
@@ -84,5 +84,5 @@ def _missing_kernel(nodes: Sequence[Node]) -> Diagnostic:
     if first.graph.function_name is not None:
         hint = f"feed the outputs of the node that calls the function, or {hint}"
     elif first.signature.output_dtypes:
-        hint = f"feed its output with --feed {first.name}:0=VALUE, or {hint}"
+        hint = f"feed its output with `feeds=` {first.name}:0=VALUE, or {hint}"
     return Diagnostic("no-kernel", message, first.location, hint)

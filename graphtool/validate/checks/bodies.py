@@ -18,7 +18,7 @@ from graphtool.tensors.limits import check_allocation
 from graphtool.validate.grouping import grouped, warning
 from graphtool.wellformed.structure import structure_faults
 
-_SHAPE_CURE = "`graphtool inspect --node` shows where its input shapes come from"
+_SHAPE_CURE = "`inspection.describe_node` shows where its input shapes come from"
 
 
 def graph_faults(graph: Graph, inference: Inference) -> list[Diagnostic]:
@@ -93,7 +93,10 @@ def _unknown_attrs(node: Node) -> list[Diagnostic]:
     spec = node.spec
     if spec is None or node.op in node.graph.library:
         return []
-    hint = "TensorFlow 2 ignores it and TensorFlow 1 refuses it; check its spelling, or use `import --producer-ops`"
+    hint = (
+        "TensorFlow 2 ignores it and TensorFlow 1 refuses it; "
+        "check its spelling, or use `ImportOptions(producer_ops=...)`"
+    )
     names = (name for name in node.attrs if name not in spec.attr_kinds and not name.startswith("_"))
     return [warning("unknown-attr", f"NodeDef mentions attr {name!r} not in op {node.op}", hint) for name in names]
 

@@ -10,7 +10,7 @@ from graphtool.validate.grouping import grouped, warning
 from graphtool.wellformed.devices import is_beyond_mending
 
 _LOCAL_CPU = ("localhost", "0", "0", "CPU", "0")
-_CURE = "`graphtool edit --clear-devices` removes the pins"
+_CURE = "`edited(clear_devices=True)` removes the pins"
 
 
 def device_findings(graph: Graph) -> Iterator[Diagnostic]:

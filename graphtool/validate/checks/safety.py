@@ -35,7 +35,7 @@ def _occurrences(index: NodeIndex, policy: Policy) -> Iterator[tuple[Diagnostic,
     saver, assets = _Saver(index), _AssetPaths(index)
     for op, nodes in index.by_op.items():
         if op not in index.graph.library and policy.denies(op):
-            denial = Diagnostic("denied-op", f"the op {op} is denied", hint="remove it, or change --deny-op")
+            denial = Diagnostic("denied-op", f"the op {op} is denied", hint="remove it, or change `deny_ops=`")
             yield from ((denial, node) for node in nodes)
         elif op in OUTSIDE_EFFECTS and not policy.allows(op):
             finding = _finding(op)
@@ -46,7 +46,7 @@ def _occurrences(index: NodeIndex, policy: Policy) -> Iterator[tuple[Diagnostic,
 
 def _finding(op: str) -> Diagnostic:
     effect = OUTSIDE_EFFECTS[op]
-    hint = f"if you trust the model and this is intended, pass --allow-op {op}"
+    hint = f"if you trust the model and this is intended, pass `allow_ops=` {op}"
     if op in PYTHON_CALLBACKS:
         hint = "the callback is not in the file, so no other process can run it; rewrite it with TensorFlow ops"
     aside = ", and it is no part of an ordinary saver" if op in CHECKPOINT_READERS | CHECKPOINT_WRITERS else ""

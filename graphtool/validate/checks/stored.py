@@ -23,7 +23,7 @@ def stored_faults(graph: Graph, *, read_all: bool = False) -> Iterator[Diagnosti
     if origin is not None and origin.path and origin.format != "savedmodel" and origin.path.name in SAVED_MODEL_FILES:
         kind = FORMAT_NAMES[origin.format]
         message = f"it is a {kind} under a SavedModel's name, so `tf.saved_model.load` and the C++ loader refuse it"
-        yield Diagnostic("not-a-saved-model", message, hint="make one with `graphtool convert --input --output`")
+        yield Diagnostic("not-a-saved-model", message, hint="make one with `add_signature`")
     try:
         found = list(_variable_faults(graph, read_all=read_all))
         yield from found

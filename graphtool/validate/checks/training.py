@@ -25,7 +25,7 @@ _SETTING = one_of(
     ),
 )
 
-_CURE = "export with training off, or fix its flag or rate with `graphtool edit --fix`"
+_CURE = "export with training off, or fix its flag or rate with `edited(fix=...)`"
 _BATCH_NORM = warning(
     "training-mode", "batch norm has is_training=true, so each result depends on the rest of its batch", _CURE
 )

@@ -87,7 +87,7 @@ def test_plain_files(tmp_path):
     ],
 )
 def test_no_file_is_touched_without_leave(tmp_path, op, values, attrs):
-    with pytest.raises(GraphError, match="--allow-io"):
+    with pytest.raises(GraphError, match="`allow_io=`"):
         run(op, str(tmp_path / "m"), *values, allow_io=False, **attrs)
     assert not list(tmp_path.iterdir())
 

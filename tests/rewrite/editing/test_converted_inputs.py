@@ -155,7 +155,7 @@ def test_the_check_feeds_both_graphs_the_same_picture(tmp_path):
         ((2,), "float32", {"dtypes": {"x": "flot32"}}, "flot32"),
         ((2,), "float32", {"dtypes": {"y": "uint8"}}, "only a placeholder"),
         ((1, 2, 2, 3), "float32", {"dtypes": {"x": "uint8"}, "decode_images": "x"}, "two edits"),
-        ((1, None, None, 3), "float32", {"decode_images": "x"}, r"shape \[1,\?,\?,3\].*\n.*--set-shape"),
+        ((1, None, None, 3), "float32", {"decode_images": "x"}, r"shape \[1,\?,\?,3\].*\n.*`shapes=`"),
         ((1, 8, 8, 2), "float32", {"decode_images": "x"}, "1, 3 or 4 channels"),
         ((3, 8, 8), "float32", {"decode_images": "x"}, "1, 3 or 4 channels"),
         (None, "float32", {"decode_images": "x"}, "known height"),

@@ -157,7 +157,7 @@ def test_weights_past_2_gb_are_refused_from_the_index(checkpoint, tmp_path):
 
 
 def test_missing_outputs_and_checkpoints_are_explained():
-    with pytest.raises(UsageError, match="--output"):
+    with pytest.raises(UsageError, match="`outputs=`"):
         freeze(with_variable("VariableV2"))
     with pytest.raises(GraphError, match="no checkpoint for 1 variable: 'v'"):
         freeze(with_variable("VariableV2"), ["v"])

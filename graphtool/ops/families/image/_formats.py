@@ -65,7 +65,7 @@ def opened(data: bytes, name: str) -> Iterator[Any]:
         raise OpError(f"invalid {name} data: its header is damaged") from None
     except library.DecompressionBombError:
         message = f"the {name} image needs more bytes than the limit of {current_tensor_limit():,}"
-        raise OpError(message, hint="--max-tensor-size raises the limit", code="tensor-too-large") from None
+        raise OpError(message, hint="`tensor_limit` raises the limit", code="tensor-too-large") from None
     except (OSError, SyntaxError, ValueError, EOFError, IndexError, struct.error) as error:
         raise OpError(f"invalid {name} data: {error}") from None
 

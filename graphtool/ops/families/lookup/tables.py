@@ -105,7 +105,7 @@ class StaticTable(Table):
 
     def _check_initialized(self) -> None:
         if not self.is_initialized:
-            hint = "run its initializer first with --setup; it is often named init_all_tables"
+            hint = "run its initializer first with `setup=`; it is often named init_all_tables"
             raise OpError(f"table {self.name!r} is not initialized", hint=hint, code="uninitialized")
 
 

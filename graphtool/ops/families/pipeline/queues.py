@@ -54,7 +54,7 @@ class Queue:
             kept = f", and keeps {self.reserve} back" if self.reserve else ""
             raise OpError(
                 f"the dequeue would wait forever: queue {self.name!r} has insufficient elements {amounts}{kept}",
-                hint="queue runners do not run; enqueue first with --setup, or feed this node's outputs",
+                hint="queue runners do not run; enqueue first with `setup=`, or feed this node's outputs",
             )
         self.size -= wanted
         return [self._take() for _ in range(wanted)]

@@ -1,0 +1,65 @@
+"""The library's advice in the command's words.
+
+A hint in the library names an argument as `name=`, and a function with one as `function(name=...)`, in backticks. Here
+each becomes the option that a user of the command would type.
+"""
+
+import re
+
+from graphtool.diagnostics import Diagnostic
+
+# An argument that is not listed has the option of its own name.
+OPTIONS = {
+    "add_outputs=": "--add-output",
+    "allow_ops=": "--allow-op",
+    "deny_ops=": "--deny-op",
+    "drop_signatures=": "--drop-signature",
+    "feeds=": "--feed",
+    "fetches=": "--fetch",
+    "input_map=": "--map",
+    "inputs=": "--input",
+    "outputs=": "--output",
+    "passes=": "--pass",
+    "random_feeds=": "--feeds FILE.npz, or try --random-feeds",
+    "register_op": "--ops",
+    "shapes=": "--set-shape",
+    "tensor_limit": "--max-tensor-size",
+    "variables=": "--set-variable",
+    "write_baseline": "--write-baseline",
+}
+COMMANDS = {
+    "add_signature": "graphtool convert --input --output",
+    "edited(assets=...)": "graphtool edit --asset FILE",
+    "edited(clear_devices=True)": "graphtool edit --clear-devices",
+    "edited(consumer=...)": "graphtool edit --target",
+    "edited(fix=...)": "graphtool edit --fix",
+    "edited(rename=...)": "graphtool edit --rename",
+    "edited(rename_keys=...)": "graphtool edit --rename-key",
+    "edited(swap=...)": "graphtool edit --swap",
+    "extract(inputs=...)": "graphtool extract --input",
+    "ImportOptions(producer_ops=...)": "import --producer-ops",
+    "inspection.describe_node": "graphtool inspect --node",
+    "keep_only_signature": "graphtool convert --signature KEY",
+    "optimize(passes=['inline-calls'])": "graphtool optimize --pass inline-calls",
+    "rename_checkpoint(drops=...)": "graphtool checkpoint rename --drop",
+    "run(timeout=...)": "graphtool run --timeout",
+    "save(graph, 'FILE.graphml')": "graphtool convert -o FILE.graphml",
+    "use_checkpoint": "graphtool convert --checkpoint",
+}
+
+
+def with_flags(finding: Diagnostic) -> Diagnostic:
+    return finding._replace(message=respelled(finding.message), hint=finding.hint and respelled(finding.hint))
+
+
+def respelled(text: str) -> str:
+    return re.sub(r"`([^`]*)`", _option, text) if "`" in text else text
+
+
+def _option(quoted: re.Match[str]) -> str:
+    term = quoted[1]
+    if term in COMMANDS:
+        return f"`{COMMANDS[term]}`"
+    if term not in OPTIONS and re.fullmatch(r"[a-z_]+=", term):
+        return "--" + term[:-1].replace("_", "-")
+    return OPTIONS.get(term, quoted[0])
