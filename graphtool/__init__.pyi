@@ -2,6 +2,7 @@ from . import checkpoint as checkpoint
 from . import compare as compare
 from . import diagnostics as diagnostics
 from . import diff as diff
+from . import export as export
 from . import formats as formats
 from . import inspection as inspection
 from . import matching as matching
@@ -68,7 +69,6 @@ from .diagnostics import GraphError as GraphError
 from .diagnostics import GraphToolError as GraphToolError
 from .diagnostics import OpError as OpError
 from .diagnostics import UsageError as UsageError
-from .export.exporting import OnnxModel as OnnxModel
 from .export.exporting import to_onnx as to_onnx
 from .formats.reading import load as load
 from .formats.writing import save as save

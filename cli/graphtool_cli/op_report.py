@@ -8,6 +8,7 @@ from graphtool_cli.terminal import console, print_line, table
 
 def print_op(document: dict[str, Any]) -> None:
     print_line(f"{document['name']} {document['support']}.")
+    print_line("It exports to ONNX." if document["exports"] else "It does not export to ONNX.")
     if document["stateful"]:
         print_line("It is stateful.")
     for meaning in document["trait_meanings"]:

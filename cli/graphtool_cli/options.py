@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 Command = Callable[..., Any]
 Decorator = Callable[[Command], Command]
 
-OUTPUT_FORMATS = ("pb", "pbtxt", "json", "meta", "graphml", "onnx", "savedmodel")
+OUTPUT_FORMATS = ("pb", "pbtxt", "json", "meta", "graphml", "savedmodel")
 
 
 class Pair(click.ParamType):  # type: ignore[type-arg]
@@ -227,14 +227,16 @@ class Destination(NamedTuple):
             print_note(f"{self.path} is a GraphDef despite its name: for a SavedModel, give -o its folder")
 
 
-def destination_options(*, required: bool = True) -> Decorator:
-    """`-o` and `--to`, passed as `destination`."""
+def destination_options(*, required: bool = True, more: tuple[str, ...] = ()) -> Decorator:
+    """`-o` and `--to`, passed as `destination`. `more` are formats that only this command writes."""
 
     def decorate(command: Command) -> Command:
         formats = "Its suffix (.pb, .pbtxt, .json, .meta, .graphml) names the format; none means a SavedModel."
 
         @click.option("-o", "--out", type=OutFile(), required=required, help=f"Where to write. {formats}")
-        @click.option("--to", type=click.Choice(OUTPUT_FORMATS), help="The format to write, whatever the suffix.")
+        @click.option(
+            "--to", type=click.Choice((*OUTPUT_FORMATS, *more)), help="The format to write, whatever the suffix."
+        )
         @functools.wraps(command)
         def with_destination(out: str | None, to: str | None, **options: Any) -> Any:
             return command(destination=Destination(out, to), **options)

@@ -5,3 +5,7 @@ each node. Those add ONNX nodes through `building/`, which holds them to the ops
 constants and keeps images channels-first. A node that cannot be exact leaves a marker, and `refusals` lists those that
 an output needs.
 """
+
+from graphtool.system.exports import public_names
+
+__getattr__, __dir__, __all__ = public_names(__name__, __file__)

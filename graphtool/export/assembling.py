@@ -1,14 +1,19 @@
-"""Making an ONNX model of what a translator has built."""
+"""Translating a prepared graph, and making an ONNX model of what has been built."""
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator, Mapping
 from importlib.metadata import version
+from typing import Any
 
 import onnx
 import onnx_ir as ir
 
+from graphtool.diagnostics import GraphError, Location
 from graphtool.export.building.operators import ML_DOMAIN
+from graphtool.export.building.tensors import Refusal, Tensor
 from graphtool.export.opsets import ML_OPSET
+from graphtool.export.preparing import Prepared
 from graphtool.export.translation import Refused, Translator
+from graphtool.graph.node import Output
 
 
 def subgraphs(node: ir.Node) -> Iterator[ir.Graph]:
@@ -49,3 +54,28 @@ def _sweep(graph: ir.Graph, needed: set[ir.Value | None]) -> list[ir.Node]:
             kept += _sweep(inner, needed)
     graph.remove(unused)
     return kept
+
+
+def translator(model: Prepared, opset: int) -> Translator:
+    def resources() -> dict[Hashable, Any]:
+        from graphtool.runtime.session import Session
+
+        session = Session(model.graph)
+        session.run([model.graph[model.setup]] if model.setup and model.setup in model.graph else [])
+        return session.resources
+
+    return Translator(model.graph, opset, resources=resources)
+
+
+def translated(b: Translator, model: Prepared, names: Mapping[str, str]) -> dict[Output, Tensor]:
+    """Add the inputs under these names and all nodes, and return the tensors of the top-level graph."""
+    given = {}
+    for key, (tensor, fact) in model.inputs.items():
+        try:
+            added = b.add_input(names[key], fact)
+        except Refusal as error:
+            location = tensor.node.location if tensor else Location()
+            raise GraphError("not-exportable", f"the input {key!r}: {error}", location) from None
+        if tensor is not None:
+            given[tensor] = added
+    return b.translate(model.graph, given, model.outputs.values())

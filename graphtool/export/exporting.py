@@ -3,24 +3,27 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Hashable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-from graphtool.diagnostics import Diagnostic, GraphError, Location, Severity, UsageError, listing
+from graphtool.compare.arrays import DEFAULT_ATOL, DEFAULT_RTOL, compare_arrays
+from graphtool.diagnostics import Diagnostic, GraphError, Severity, UsageError, listing, loss
 from graphtool.export.opsets import DEFAULT_OPSET, OPSETS
-from graphtool.export.preparing import Prepared, Request, prepared, requested
+from graphtool.export.preparing import Request, prepared, requested
+from graphtool.formats.writing import require_replaceable
 from graphtool.graph.graph import ElementLike, Graph, as_graph
 from graphtool.model.weights import CheckpointLike
 from graphtool.system.atomic import writing_to
 from graphtool.system.collector import collector_paused
 from graphtool.system.extras import needs_extra
+from graphtool.tensors.arrays import Array
 
 with needs_extra("onnx", "exporting to ONNX"):
     import onnx_ir as ir
 
-from graphtool.export.assembling import assembled
-from graphtool.export.building.tensors import Refusal, Tensor
+from graphtool.export.assembling import assembled, translated, translator
+from graphtool.export.building.tensors import Refusal
 from graphtool.export.refusals import refusal
 from graphtool.export.sizes import name_sizes
 from graphtool.export.translation import Translator
@@ -38,7 +41,7 @@ class OnnxModel:
     """
 
     def __init__(self, request: Request, opset: int) -> None:
-        self._request, self._prepared = request, prepared(request)
+        self._request, self._prepared, self._opset = request, prepared(request), opset
         b = translator(self._prepared, opset)
         self.inputs = {key: b.unique_name(key) for key in self._prepared.inputs}
         self.outputs = {key: b.unique_name(key) for key in self._prepared.outputs}
@@ -55,12 +58,39 @@ class OnnxModel:
         if refused or faults:
             raise GraphError.of([*(refusal(refused, request, self._prepared).diagnostics if refused else ()), *faults])
         name_sizes(self.model)
-        self.warnings: list[Diagnostic] = [*self._prepared.warnings, *self._renamed()]
+        self.warnings: list[Diagnostic] = [*self._prepared.warnings, *self._renamed(), *_unchecked(b)]
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model, whole or not at all. Weights past 2 GB go into `<path>.data`. Raises FileError."""
         with writing_to(path):
+            require_replaceable(Path(path))
             write_model(self.model, Path(path))
+
+    def check(
+        self,
+        feeds: Mapping[str, Array] | None = None,
+        *,
+        seed: int = 0,
+        rtol: float = DEFAULT_RTOL,
+        atol: float = DEFAULT_ATOL,
+    ) -> None:
+        """Run the original in our executor and the export in ONNX Runtime. Raises GraphError if they differ.
+
+        The error names the first tensor that does. An input that `feeds` lacks gets seeded values.
+        """
+        from graphtool.export import checking
+
+        values = checking.feeds_by_key(self._request, self._prepared, feeds or {}, seed)
+        wanted = checking.expected_outputs(self._request, values)
+        got = checking.onnx_results(self.model, {self.inputs[key]: value for key, value in values.items()})
+        faults = [
+            Diagnostic("results-differ", f"the output {key!r} differs in ONNX Runtime: {mismatch.description}")
+            for key, name in self.outputs.items()
+            if (mismatch := compare_arrays(got[name], wanted[key], rtol=rtol, atol=atol))
+        ]
+        if faults:
+            first = checking.first_difference(self._prepared, self._opset, values, rtol, atol)
+            raise GraphError.of([*faults, *filter(None, [first])])
 
     def _renamed(self) -> list[Diagnostic]:
         if not (renamed := [name for key, name in self.outputs.items() if name != key]):
@@ -92,26 +122,7 @@ def to_onnx(
     return OnnxModel(requested(as_graph(graph), signature, inputs or {}, outputs or {}, checkpoint), opset)
 
 
-def translator(model: Prepared, opset: int) -> Translator:
-    def resources() -> dict[Hashable, Any]:
-        from graphtool.runtime.session import Session
-
-        session = Session(model.graph)
-        session.run([model.graph[model.setup]] if model.setup and model.setup in model.graph else [])
-        return session.resources
-
-    return Translator(model.graph, opset, resources=resources)
-
-
-def translated(b: Translator, model: Prepared, names: Mapping[str, str]) -> dict[Any, Tensor]:
-    """Add the inputs under these names and all nodes, and return the tensors of the top-level graph."""
-    given = {}
-    for key, (tensor, fact) in model.inputs.items():
-        try:
-            added = b.add_input(names[key], fact)
-        except Refusal as error:
-            location = tensor.node.location if tensor else Location()
-            raise GraphError("not-exportable", f"the input {key!r}: {error}", location) from None
-        if tensor is not None:
-            given[tensor] = added
-    return b.translate(model.graph, given, model.outputs.values())
+def _unchecked(b: Translator) -> list[Diagnostic]:
+    if not (names := [node.name for node in b.unchecked if node.op == "Assert" or node.op.startswith("CheckNumerics")]):
+        return []
+    return [loss(f"ONNX has no asserts, so the model goes on where TensorFlow would stop at {listing(names, 3)}")]

@@ -43,6 +43,7 @@ class Prepared(NamedTuple):
     outputs: dict[str, Output]
     setup: str | None  # The op that fills the tables.
     warnings: list[Diagnostic]
+    frozen: Graph  # Before it was simplified, and so with only the names that the model has.
 
 
 def requested(
@@ -66,7 +67,7 @@ def requested(
         if keys := signature_keys(graph):
             hint = f"choose one of {listing(keys, 20)}"
             raise UsageError("no-fetch", "the model has several signatures, and none is the default", hint=hint)
-        for tensor in Endpoints(graph).outputs():
+        for tensor in Endpoints(graph).predictions():
             given[free_name(tensor.node.name, given)] = tensor.name
     if not taken:
         given = dict(zip(given, Names(graph, key).top_level(given.values(), values=True)))
@@ -94,7 +95,7 @@ def prepared(request: Request) -> Prepared:
         raise GraphError("not-exportable", f"{listing(ops)} is an op to run, but an ONNX model only gives tensors")
     inputs = {name: (graph.output(fed[name]) if fed[name][:-2] in graph else None, facts[name]) for name in fed}
     outputs = {name: graph.output(tensor) for name, tensor in fetched.items()}
-    return Prepared(graph, inputs, outputs, frozen.setup, frozen.warnings)
+    return Prepared(graph, inputs, outputs, frozen.setup, frozen.warnings, frozen.graph)
 
 
 def _cut_at_inputs(graph: Graph, key: str) -> dict[str, Fact]:

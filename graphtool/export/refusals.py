@@ -1,16 +1,17 @@
 """Telling the user which nodes cannot be exported, and how to cut each one off."""
 
 import shlex
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from graphtool.diagnostics import Diagnostic, GraphError, plural
 from graphtool.export.preparing import Prepared, Request
 from graphtool.export.translation import Refused
+from graphtool.formats.source import SAVED_MODEL_FILES
 from graphtool.graph.node import Node, Output
 from graphtool.graph.traversal import ancestors, descendants
 from graphtool.model.signatures import SignatureTensors
 
-_MOST_NAMES = 12
+_MOST_NAMES = 40
 
 
 def refusal(refused: Sequence[Refused], request: Request, prepared: Prepared) -> GraphError:
@@ -28,12 +29,15 @@ class _Cuts:
     """A node near the inputs is cut off with all before it, and one near the outputs with all after it."""
 
     def __init__(self, request: Request, prepared: Prepared) -> None:
-        origin = request.graph.origin
-        self._file = str(origin.path) if origin and origin.path else "MODEL"
-        self._outputs = list(SignatureTensors(request.graph, request.key).outputs.values())
-        self._results = set(prepared.outputs.values())
-        order = list(ancestors(tensor.node for tensor in self._results))
-        self._varying = descendants(tensor.node for tensor, _ in prepared.inputs.values() if tensor)
+        self._frozen = prepared.frozen
+        origin, signature = request.graph.origin, SignatureTensors(request.graph, request.key)
+        path = origin and origin.path and (origin.path.parent if origin.path.name in SAVED_MODEL_FILES else origin.path)
+        self._file = str(path or "MODEL")
+        self._outputs = list(signature.outputs.values())
+        self._inner = [name for name in signature.inputs.values() if request.graph.node(name).inputs]
+        self._results = {x.name for x in prepared.outputs.values()}
+        order = list(ancestors(self._frozen.node(name) for name in self._results))
+        self._varying = descendants(node for node in order if node.op == "Placeholder")
         self._before: dict[Node, int] = {}
         self._after = dict.fromkeys(order, 0)
         for node in order:
@@ -42,18 +46,25 @@ class _Cuts:
             for source in node.sources():
                 self._after[source] = max(self._after.get(source, 0), self._after[node] + 1)
 
-    def hint(self, node: Node) -> str | None:
-        taken = [x.name for x in dict.fromkeys(node.inputs) if x.node in self._varying and x.node.inputs]
+    def hint(self, refused: Node) -> str | None:
+        """A raised loop is not in the model under its name, but its neighbours are."""
+        node = self._frozen.get(refused.name) or refused
         read = (Output(node, edge.port) for edge in node.graph.out_edges(node) if edge.port >= 0)
-        given = [x.name for x in sorted(set(read)) if x not in self._results]
-        if taken and (not given or self._before.get(node, 0) > self._after.get(node, 0)):
-            what, words = "before", [word for name in taken for word in ("--output", name)]
-        elif given:
-            words = [word for name in given for word in ("--input", name)]
-            what, words = "after", [*words, *(word for name in self._outputs for word in ("--output", name))]
+        if node is refused:
+            read = (Output(edge.target) for edge in node.graph.out_edges(node) if edge.target.op == "Identity")
+        taken = [x for x in self._known(node.inputs) if x.node in self._varying and x.node.inputs]
+        given = [x for x in self._known(read) if x.name not in self._results]
+        if taken and (not given or self._before[taken[0].node] >= self._after[given[0].node]):
+            what, inputs, outputs = "before", [], [x.name for x in taken]
         else:
+            what, inputs, outputs = "after", [x.name for x in given], self._outputs
+        if not (taken or given) or len(inputs) + len(outputs) > _MOST_NAMES:
             return None
-        if len(words) > 4 * _MOST_NAMES:
-            return None
+        words = [word for name in (*self._inner, *inputs) for word in ("--input", name)]
+        words += [word for name in outputs for word in ("--output", name)]
         line = shlex.join(["graphtool", "extract", self._file, *words, "-o", "part"])
         return f"to export what comes {what} it: {line}"
+
+    def _known(self, tensors: Iterable[Output]) -> list[Output]:
+        nodes = ((self._frozen.get(tensor.node.name), tensor.port) for tensor in tensors)
+        return list(dict.fromkeys(Output(node, port) for node, port in nodes if node and node in self._before))

@@ -47,17 +47,27 @@ def save(graph: Graph | networkx.DiGraph[str], path: str | os.PathLike[str], to:
 
     The suffix names the format: .pb, .pbtxt, .json, .meta, .meta.pbtxt, .meta.json or .graphml, and none for a
     SavedModel. `to` ("pb", "pbtxt", "json", "meta", "graphml" or "savedmodel") overrides it. Raises FileError if it
-    cannot be written.
+    cannot be written. A name in .onnx exports the default signature; `to_onnx` has the options for that.
 
         save(load("samples/models/digits.pb"), "digits.pbtxt")
     """
     graph, location = as_graph(graph), Location(file=os.fspath(path))
     try:
+        if is_onnx(path, to):
+            from graphtool.export.exporting import to_onnx
+
+            (exported := to_onnx(graph)).save(path)
+            return exported.warnings
         with writing_to(path):
             losses = _write(graph, Path(path), *output_format(graph, path, to))
     except GraphToolError as error:
         raise error.at(location) from None
     return [warning.at(location) for warning in losses]
+
+
+def is_onnx(path: str | os.PathLike[str], to: str | None = None) -> bool:
+    """Whether a name, or else the format that overrides it, asks for ONNX."""
+    return to == "onnx" if to is not None else os.fspath(path).lower().endswith(".onnx")
 
 
 def output_format(graph: Graph, path: str | os.PathLike[str], to: str | None = None) -> tuple[Format, Encoding]:
@@ -71,6 +81,8 @@ def _named_format(graph: Graph, path: str | os.PathLike[str], to: str | None) ->
     _require_writable_form(graph, target)
     if name in ("", "-"):
         raise UsageError("unknown-format", "a graph is written to a named file or folder, not to standard output")
+    if is_onnx(path, to):
+        raise UsageError("unknown-format", "only `graphtool convert` writes ONNX", hint="write a .pb, and convert that")
     if to is not None:
         if to not in _FORMATS:
             raise UsageError("unknown-format", f"{to!r} is not a format", hint=f"the formats are {listing(_FORMATS)}")
@@ -103,7 +115,7 @@ def _write(graph: Graph, path: Path, format: Format, encoding: Encoding) -> list
         is_own_file = origin is not None and origin.format == format and origin.is_at(path)
         losses = _write_over_own_file(graph, path, encoding) if is_own_file else write_saved_model(graph, path)
     else:
-        _require_replaceable(path)
+        require_replaceable(path)
         losses = (
             write_meta_graph(graph, path, encoding)
             if format == "metagraph"
@@ -137,7 +149,7 @@ def _write_over_own_file(graph: Graph, path: Path, encoding: Encoding) -> list[D
     return [*_write_alone(package.graph, path, "savedmodel", encoding), *package.warnings]
 
 
-def _require_replaceable(path: Path) -> None:
+def require_replaceable(path: Path) -> None:
     """One file must not take the place of a part of a larger model."""
     if not path.is_file():
         return

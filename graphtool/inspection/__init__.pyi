@@ -12,3 +12,4 @@ from .ops import list_ops as list_ops
 from .summary import describe_signature as describe_signature
 from .summary import summarize as summarize
 from .tensors import list_tensors as list_tensors
+from .ops import exporting_ops as exporting_ops

@@ -3,6 +3,8 @@
 from fnmatch import fnmatchcase
 from typing import Any
 
+from graphtool.ops import traits
+from graphtool.ops.registry import ops_with_onnx_rule
 from graphtool import proto
 from graphtool.diagnostics import GraphError, did_you_mean
 from graphtool.opdefs.registry import find_op, op_names
@@ -19,6 +21,13 @@ def list_ops(pattern: str = "*") -> dict[str, bool]:
     return {op: runs for op, runs in running_ops().items() if fnmatchcase(op.lower(), pattern.lower())}
 
 
+def exporting_ops() -> frozenset[str]:
+    """Return the ops that can be exported to ONNX. A node is still refused if its attrs or dtypes cannot be."""
+    # These have no rule of their own: they are inputs, are frozen or inlined, or are raised to If, While and lists.
+    prepared = traits.PLACEHOLDERS | traits.VARIABLES | traits.CALLS | traits.V1_CONTROL_FLOW | {"ReadVariableOp"}
+    return prepared.union(ops_with_onnx_rule())
+
+
 def describe_op(name: str) -> dict[str, Any]:
     """Return an op's inputs, outputs and attrs, and whether it runs. Raises GraphError if it is not registered."""
     spec = find_op(name)
@@ -28,6 +37,7 @@ def describe_op(name: str) -> dict[str, Any]:
     return {
         "name": spec.name,
         "runs": can_run(spec.name),
+        "exports": spec.name in exporting_ops(),
         "support": verdict(spec.name),
         "stateful": spec.is_stateful,
         "traits": [trait.name for trait in find_record(spec.name).traits],

@@ -5,10 +5,10 @@ from collections import Counter
 import numpy as np
 import onnx
 import onnx_ir as ir
-import onnxruntime
 
 import graphtool
 from graphtool.export.assembling import subgraphs
+from graphtool.export.running import run_once
 
 
 def run_onnx(model, feeds):
@@ -16,17 +16,7 @@ def run_onnx(model, feeds):
     message = ir.to_proto(model)
     if all(value.shape is not None for value in (*model.graph.inputs, *model.graph.outputs)):
         onnx.checker.check_model(message, full_check=True)
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads, options.log_severity_level = 1, 4
-    session = onnxruntime.InferenceSession(message.SerializeToString(), options, ["CPUExecutionProvider"])
-    results = session.run(None, {name: _strings(np.asarray(value), bytes.decode) for name, value in feeds.items()})
-    return {value.name: _strings(result, str.encode) for value, result in zip(model.graph.outputs, results)}
-
-
-def _strings(array, convert):
-    if array.dtype.kind not in "OS":
-        return array
-    return np.array([convert(item) for item in array.ravel().tolist()], object).reshape(array.shape)
+    return run_once(message.SerializeToString(), feeds)
 
 
 def op_counts(graph):

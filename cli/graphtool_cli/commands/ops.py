@@ -11,7 +11,7 @@ from graphtool_cli.terminal import print_json, print_line, print_note
 @ops_option
 @json_option
 def command(name: str | None, as_json: bool) -> None:
-    """Show an op's signature and whether it runs.
+    """Show an op's signature, and whether it runs and exports to ONNX.
 
     Without NAME, or with a pattern such as '*Conv*', list the ops.
 
@@ -33,12 +33,12 @@ def _show_op(name: str, *, as_json: bool) -> None:
 
 
 def _list_ops(pattern: str, *, as_json: bool) -> None:
-    from graphtool.inspection import list_ops
+    from graphtool.inspection import exporting_ops, list_ops
 
-    ops = list_ops(pattern)
+    ops, exporting = list_ops(pattern), exporting_ops()
     if as_json:
-        print_json({"ops": [{"name": op, "runs": runs} for op, runs in ops.items()]})
+        print_json({"ops": [{"name": op, "runs": runs, "exports": op in exporting} for op, runs in ops.items()]})
         return
     for op, runs in ops.items():
-        print_line(f"{op:<48} {'runs' if runs else 'no kernel'}")
-    print_note(f"{sum(ops.values()):,} of {len(ops):,} run.")
+        print_line(f"{op:<48} {'runs' if runs else 'no kernel'}{', exports to ONNX' if op in exporting else ''}")
+    print_note(f"{sum(ops.values()):,} of {len(ops):,} run, and {len(exporting.intersection(ops)):,} export.")

@@ -45,7 +45,11 @@ def _list_option(flag: str, metavar: str, description: str) -> Decorator:
     "-o", "--out", type=click.Path(allow_dash=True), help="Write the report to this file, and print it as text."
 )
 @click.option("--consumer-ops", metavar="OPLIST", help="The ops of the runtime that must load the graph.")
-@click.option("--target", metavar="RELEASE", help="The same for a TensorFlow release, such as tf1.15.")
+@click.option(
+    "--target",
+    metavar="RELEASE",
+    help="The same for a TensorFlow release, such as tf1.15; or onnx, for what `convert` would refuse.",
+)
 @click.option("--run/--no-run", default=False, help="Also run each model on seeded feeds.")
 @click.option("--strict/--no-strict", default=False, help="Fail on warnings too.")
 @_list_option("--ignore", "CODE", "Leave out the findings with this code.")
@@ -92,6 +96,10 @@ def command(ctx: click.Context, /, files: tuple[str, ...], **options: Any) -> No
     consumer = options["consumer_ops"], options["target"]
     if consumer == (None, None):
         consumer = ctx.meta[_SETTINGS].get("consumer-ops"), ctx.meta[_SETTINGS].get("target")
+    if consumer[1] == "onnx":
+        from graphtool.export import exportable
+
+        consumer, options["checks"] = (consumer[0], None), (*options["checks"], exportable)
     consumer_ops = load_consumer_ops(*consumer)
     models = (models_among if options["only_models"] else find_models)(files, options["exclude"])
     if options["only_list"]:

@@ -1,0 +1,188 @@
+import json
+import re
+import shlex
+from pathlib import Path
+
+import numpy as np
+import onnx
+import pytest
+
+import graphtool
+from graphtool import Graph, GraphError, UsageError
+from graphtool.export import writing
+from graphtool.export.running import run_once
+from graphtool.ops.registry import find_onnx_rule, find_record
+from tests.builders import add, constant, placeholder
+from tests.export.harness import exported_ops
+
+MODELS = Path(__file__).parents[2] / "samples" / "models"
+X = np.float32([[1, -2, 3], [-4, 5, 6]])
+
+
+def chain_of(*ops, shape=(None, 3)):
+    """x -> n0 -> n1 ..."""
+    graph = Graph()
+    last = placeholder(graph, "x", shape)
+    for index, op in enumerate(ops):
+        last = add(graph, f"n{index}", op, last.name)
+    return graph
+
+
+def sizes(value):
+    return [size if isinstance(size, int) else str(size) for size in value.shape]
+
+
+def test_a_saved_model_is_exported_by_its_keys_and_agrees(cli):
+    cli("convert", MODELS / "head", "-o", "head.onnx", "--check")
+    model = graphtool.load(MODELS / "head")
+    signature = model.meta.signature_def["serving_default"]
+    ((key, info),) = signature.inputs.items()
+    feed = np.ones((2, info.tensor_shape.dim[1].size), np.float32)
+    got, wanted = run_once(Path("head.onnx"), {key: feed}), graphtool.Session(model).run([*signature.outputs], {key: feed})
+    assert got.keys() == set(signature.outputs)
+    for name, value in zip(signature.outputs, wanted):
+        np.testing.assert_allclose(got[name], value, 1e-5)
+
+
+def test_nodes_keep_their_names_and_sizes_are_named():
+    exported = graphtool.to_onnx(chain_of("Relu", "Tanh"), inputs={"rows": "x"}, outputs={"y": "n1"})
+    graph = exported.model.graph
+    assert [node.name for node in graph] == ["n0", "n1"]
+    assert [(value.name, sizes(value)) for value in (*graph.inputs, *graph.outputs)] == [
+        ("rows", ["batch", 3]),
+        ("y", ["batch", 3]),
+    ]
+
+
+def test_two_inputs_do_not_claim_one_batch_size():
+    graph = chain_of("Relu")
+    placeholder(graph, "z", (None, 3))
+    add(graph, "sum", "AddV2", "n0", "z")
+    inputs = graphtool.to_onnx(graph).model.graph.inputs
+    assert len({sizes(value)[0] for value in inputs}) == 2
+
+
+def test_an_inner_tensor_can_be_an_input_and_what_is_before_it_need_not_export():
+    exported = graphtool.to_onnx(chain_of("Lgamma", "Relu"), inputs={"inner": "n0"}, outputs={"y": "n1"})
+    assert [node.op_type for node in exported.model.graph] == ["Relu"]
+
+
+def test_an_output_that_is_an_input_or_shares_its_key():
+    exported = graphtool.to_onnx(chain_of("Relu"), inputs={"x": "x"}, outputs={"x": "n0", "same": "x", "again": "n0"})
+    assert exported.outputs == {"x": "x_1", "same": "same", "again": "again"}
+    assert [warning.code for warning in exported.warnings] == ["renamed-output"]
+
+
+def test_a_default_that_is_no_input_decides_a_condition():
+    graph = chain_of("Relu", "Lgamma")
+    constant(graph, "no", False)
+    add(graph, "training", "PlaceholderWithDefault", "no", dtype="bool", shape=())
+    add(graph, "switch", "Switch", "x", "training")
+    add(graph, "trained", "Lgamma", "switch:1")
+    add(graph, "y", "Merge", "switch:0", "trained", N=2)
+    assert exported_ops(graph, ["y:0"], {"x": X}) == {"Identity": 1}
+
+
+def test_a_huge_repeated_constant_stays_small():
+    graph = chain_of()
+    value = graphtool.proto.TensorProto(dtype=1, float_val=[2], tensor_shape={"dim": [{"size": 10**6}, {"size": 1}, {"size": 3}]})
+    add(graph, "twos", "Const", value=value, dtype="float32")
+    add(graph, "y", "Mul", "x", "twos")
+    weights = graphtool.to_onnx(graph).model.graph.initializers.values()
+    assert sum(each.const_value.nbytes for each in weights) < 100
+
+
+def test_a_refusal_lists_every_node_with_a_line_that_cuts_it_off(cli):
+    graphtool.save(chain_of("Lgamma", "Relu", "Tanh", "Relu", "Digamma"), "model.pb")
+    text = " ".join(cli("convert", "model.pb", "-o", "model.onnx", status=1).stderr.split())
+    assert "'n0' (Lgamma)" in text and "'n4' (Digamma)" in text and not Path("model.onnx").exists()
+    first, second = (shlex.split(line) for line in re.findall(r"graphtool (extract .*? -o part)", text))
+    assert (first[2:4], second[2:4]) == (["--input", "n0:0"], ["--output", "n3:0"])
+    cli(*first[:-1], "rest.pb")
+    cli("extract", "rest.pb", *second[2:-1], "middle.pb")
+    cli("convert", "middle.pb", "-o", "model.onnx", "--check")
+
+
+def test_the_line_names_a_node_inside_a_function_as_extract_takes_it(cli, monkeypatch):
+    find_onnx_rule("Softmax")
+    monkeypatch.setattr(find_record("Softmax"), "onnx_rule", None)
+    text = " ".join(cli("convert", MODELS / "head", "-o", "head.onnx", status=1).stderr.split())
+    cli(*shlex.split(re.search(r"graphtool (extract .*? -o part)", text)[1]))
+    cli("convert", "part", "-o", "head.onnx", "--check")
+
+
+def test_updated_state_points_to_state_as_io(cli):
+    with Graph().as_default() as graph:
+        total = graphtool.Variable(np.float32([0, 0, 0]), name="total")
+        x = graphtool.placeholder("float32", [3], name="x")
+        with graphtool.control_dependencies([total.assign_add(x)]):
+            graphtool.identity(total.read_value(), name="y")
+    graphtool.write_checkpoint("values", {"total": np.float32([1, 2, 3])})
+    graphtool.save(graph, "model.pb")
+    result = cli("convert", "model.pb", "--checkpoint", "values", "--output", "y=y", "-o", "model.onnx", status=1)
+    assert "freeze --state-as-io" in " ".join(result.stderr.split())
+    cli("freeze", "model.pb", "--checkpoint", "values", "--output", "y", "--state-as-io", "-o", "frozen.pb")
+    cli("convert", "frozen.pb", "--output", "y=y", "--output", "next=next_total", "-o", "model.onnx", "--check")
+
+
+def test_an_effect_that_is_only_waited_for_is_refused():
+    graph = chain_of()
+    constant(graph, "name", b"file")
+    add(graph, "write", "WriteFile", "name", "name")
+    add(graph, "y", "Relu", "x", "^write")
+    with pytest.raises(GraphError, match="WriteFile"):
+        graphtool.to_onnx(graph, outputs={"y": "y"})
+
+
+def test_check_names_the_first_tensor_that_differs_and_writes_nothing(cli, monkeypatch):
+    graphtool.save(chain_of("Sin", "Tanh", "Exp"), "model.pb")
+    find_onnx_rule("Tanh")
+    monkeypatch.setattr(find_record("Tanh"), "onnx_rule", lambda b, x: b.op("Sigmoid", x))
+    result = cli("convert", "model.pb", "-o", "model.onnx", "--check", status=1)
+    assert "first tensor that differs is 'n1:0'" in " ".join(result.stderr.split())
+    assert not Path("model.onnx").exists()
+
+
+def test_large_weights_go_into_a_file_beside_the_model(tmp_path, monkeypatch):
+    monkeypatch.setattr(writing, "MAX_INLINE_BYTES", 1000)
+    graph, weights = chain_of(), np.arange(3000, dtype=np.float32).reshape(1000, 3)
+    constant(graph, "w", weights)
+    add(graph, "y", "MatMul", "x", "w", transpose_b=True)
+    assert graphtool.save(graph, tmp_path / "model.onnx") == []
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["model.onnx", "model.onnx.data"]
+    assert (tmp_path / "model.onnx").stat().st_size < 1000
+    onnx.checker.check_model(tmp_path / "model.onnx")
+    np.testing.assert_allclose(run_once(tmp_path / "model.onnx", {"x": X})["y"], X @ weights.T)
+
+
+def test_validate_answers_without_writing(cli):
+    graphtool.save(chain_of("Relu"), "good.pb")
+    graphtool.save(chain_of("Lgamma", "Digamma"), "bad.pb")
+    cli("validate", "good.pb", "--target", "onnx")
+    report = json.loads(cli("validate", "bad.pb", "--target", "onnx", "--format", "json", status=1).stdout)
+    assert json.dumps(report).count('"not-exportable"') == 2
+    assert sorted(path.name for path in Path().iterdir()) == ["bad.pb", "good.pb"]
+
+
+def test_ops_shows_what_exports(cli):
+    listed = json.loads(cli("ops", "--json").stdout)["ops"]
+    exports = {each["name"]: each["exports"] for each in listed}
+    assert (exports["Conv2D"], exports["Placeholder"], exports["DecodeJpeg"]) == (True, True, False)
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [("-o", "m.onnx", "--opset", "7"), ("-o", "m.pb", "--opset", "18"), ("-o", "m.onnx", "--rtol", "1")],
+)
+def test_options_that_make_no_sense_are_wrong_usage(cli, arguments):
+    cli("convert", MODELS / "head", *arguments, status=2)
+    assert not list(Path().iterdir())
+
+
+def test_the_opset_is_the_one_asked_for_and_the_graph_is_left_alone():
+    graph = chain_of("Relu")
+    before = graph.as_graph_def().SerializeToString(deterministic=True)
+    assert graphtool.to_onnx(graph, opset=14).model.opset_imports == {"": 14}
+    assert graph.as_graph_def().SerializeToString(deterministic=True) == before and graph.meta is None
+    with pytest.raises(UsageError):
+        graphtool.to_onnx(graph, opset=99)
