@@ -8,8 +8,8 @@ from .nodes import describe_node as describe_node
 from .nodes import find_nodes as find_nodes
 from .objects import list_objects as list_objects
 from .ops import describe_op as describe_op
+from .ops import exporting_ops as exporting_ops
 from .ops import list_ops as list_ops
 from .summary import describe_signature as describe_signature
 from .summary import summarize as summarize
 from .tensors import list_tensors as list_tensors
-from .ops import exporting_ops as exporting_ops

@@ -3,14 +3,13 @@
 from fnmatch import fnmatchcase
 from typing import Any
 
-from graphtool.ops import traits
-from graphtool.ops.registry import ops_with_onnx_rule
 from graphtool import proto
 from graphtool.diagnostics import GraphError, did_you_mean
 from graphtool.opdefs.registry import find_op, op_names
 from graphtool.opdefs.spec import Arg
 from graphtool.opdefs.values import decode_value, kind_of
-from graphtool.ops.registry import find_record
+from graphtool.ops import traits
+from graphtool.ops.registry import find_record, ops_with_onnx_rule
 from graphtool.runtime.kernels import can_run
 from graphtool.runtime.support import running_ops, verdict
 from graphtool.tensors.shapes import format_shape

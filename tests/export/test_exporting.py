@@ -38,7 +38,10 @@ def test_a_saved_model_is_exported_by_its_keys_and_agrees(cli):
     signature = model.meta.signature_def["serving_default"]
     ((key, info),) = signature.inputs.items()
     feed = np.ones((2, info.tensor_shape.dim[1].size), np.float32)
-    got, wanted = run_once(Path("head.onnx"), {key: feed}), graphtool.Session(model).run([*signature.outputs], {key: feed})
+    got, wanted = (
+        run_once(Path("head.onnx"), {key: feed}),
+        graphtool.Session(model).run([*signature.outputs], {key: feed}),
+    )
     assert got.keys() == set(signature.outputs)
     for name, value in zip(signature.outputs, wanted):
         np.testing.assert_allclose(got[name], value, 1e-5)
@@ -85,7 +88,9 @@ def test_a_default_that_is_no_input_decides_a_condition():
 
 def test_a_huge_repeated_constant_stays_small():
     graph = chain_of()
-    value = graphtool.proto.TensorProto(dtype=1, float_val=[2], tensor_shape={"dim": [{"size": 10**6}, {"size": 1}, {"size": 3}]})
+    value = graphtool.proto.TensorProto(
+        dtype=1, float_val=[2], tensor_shape={"dim": [{"size": 10**6}, {"size": 1}, {"size": 3}]}
+    )
     add(graph, "twos", "Const", value=value, dtype="float32")
     add(graph, "y", "Mul", "x", "twos")
     weights = graphtool.to_onnx(graph).model.graph.initializers.values()

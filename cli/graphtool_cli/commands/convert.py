@@ -19,9 +19,7 @@ from graphtool_cli.terminal import print_diagnostics, print_note
 @click.option("--checkpoint", metavar="PREFIX", help="Write the model with these values.")
 @click.option("--opset", type=int, metavar="N", help="For ONNX: the opset, from 14 to 23.  [default: 20]")
 @click.option("--check", is_flag=True, help="For ONNX: run both models, and write nothing if their results differ.")
-@click.option(
-    "--feeds", metavar="FILE", help="With --check: .npz or .json values by key; the rest are seeded."
-)
+@click.option("--feeds", metavar="FILE", help="With --check: .npz or .json values by key; the rest are seeded.")
 @click.option(
     "--rtol", type=click.FloatRange(0), metavar="R", help="With --check: relative tolerance.  [default: 1e-4]"
 )
