@@ -14,7 +14,8 @@ from graphtool_cli.main import main
 INTERNAL_MEMBERS = frozenset(
     """
     add_input adding adopt allow_reading as_graph_element at attachment call_flat capture components extra fact
-    find_signature nesting nodes_from note_call of rebuilt resources spec spelling stand_in static_part with_components
+    find_signature nesting nodes_from note_call of rebuilt renamed resources spec spelling stand_in static_part
+    with_components
     function_body
     """.split()  # noqa: SIM905
 )
@@ -25,7 +26,6 @@ ONLY_MEMBERS_OF = {
     "Copied": "added_nodes results scope unreached warnings",
     "End": "dtype key model shape tensor",
     "Entry": "dtype nbytes pieces shape size",
-    "FileReport": "findings label path was_checked",
     "Pass": "is_default summary",
     "Picture": "dot encoded html mermaid notes png save svg",
     "Rewritten": "changes faults graph original state warnings",
