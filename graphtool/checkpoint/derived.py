@@ -11,12 +11,16 @@ from graphtool.checkpoint.reader import Checkpoint
 from graphtool.checkpoint.writer import write_checkpoint
 from graphtool.diagnostics import FileError, Location, listing
 from graphtool.system.stamps import is_same_file
+from graphtool.system.unpacked import is_unpacked, split_at_file
 
 
 def output_prefix(name: str | os.PathLike[str], sources: Sequence[Checkpoint]) -> str | os.PathLike[str]:
     """Return the prefix to write. The folder, state file or SavedModel that a source was opened by stands for it."""
     path = Path(name)
     for source in sources:
+        if is_unpacked(source.prefix) and is_same_file(split_at_file(source.opened_as)[0], split_at_file(path)[0]):
+            message = "cannot write into the archive that the checkpoint came from"
+            raise FileError("cannot-write", message, Location(file=os.fspath(name)), "name a prefix outside it")
         # The state file of a copied folder may still name the original, which nobody means to overwrite.
         if is_same_file(source.opened_as, path) and source.prefix.parent.resolve().is_relative_to(_folder_of(path)):
             return source.prefix

@@ -10,10 +10,11 @@ from google.protobuf.message import DecodeError
 
 from graphtool import proto
 from graphtool.diagnostics import FileError, GraphError, Location, listing
-from graphtool.formats import foreign
+from graphtool.formats import foreign, limits
 from graphtool.formats.fields import DELIMITED, fields
 from graphtool.formats.source import other_files_hint
-from graphtool.formats.tfrecord import CutShortError, read_records
+from graphtool.formats.tfrecord import CutShortError, is_tfrecord, read_records
+from graphtool.system import archives
 
 # Fields of Event, Summary, Summary.Value, TensorProto, SummaryMetadata, PluginData, RunMetadata and FunctionGraphs.
 _GRAPH_DEF, _SUMMARY, _META_GRAPH_DEF = 4, 5, 9
@@ -28,6 +29,7 @@ _TRACE_PLUGIN, _KERAS_PLUGIN = b"graph_run_metadata", b"graph_keras_model"
 _EVENT_START = (b"\x09", b"\x10", b"\x1a")  # The tags of its time, its step and the file's version.
 # Nearly all events are scalars and images. This finds a graph's tag after the time and step, without parsing them.
 _GRAPH_EVENT = re.compile(rb"(\x09.{8})?(\x10[\x80-\xff]*[\x00-\x7f])?[\x22\x4a]", re.DOTALL)
+_SHORTEST_RECORD = 16
 _MAIN = "graph"
 _LISTED = 12
 
@@ -45,9 +47,9 @@ class _Log:
         self.has_keras_model = False
         self.cut: CutShortError | None = None
 
-    def read(self, file: io.BufferedReader) -> None:
+    def read(self, file: BinaryIO) -> None:
         try:
-            for number, _, event in read_records(file):
+            for number, _, event in read_records(_plain(file)):
                 if _GRAPH_EVENT.match(event):
                     self._take_graph(event)
                 elif _TRACE_PLUGIN in event:
@@ -94,7 +96,7 @@ class _Log:
 def graph_in_file(file: BinaryIO, tags: frozenset[str] | None) -> Logged:
     """Return the last graph of an event file, or the trace with this tag."""
     log = _Log()
-    log.read(file if isinstance(file, io.BufferedReader) else io.BufferedReader(file))  # type: ignore[arg-type]
+    log.read(file)
     return log.choose(tags)
 
 
@@ -121,6 +123,17 @@ def graph_in_folder(folder: Path, files: Iterable[Path], tags: frozenset[str] | 
         )
     graph = (runs[having[0]] if having else max(runs.values(), key=lambda log: log.has_keras_model)).choose(tags)
     return sources[id(graph)], graph
+
+
+def _plain(file: BinaryIO) -> io.BufferedReader:
+    """A compressed log is held to the limits of any compressed file."""
+    head = archives.head_of(file)
+    if is_tfrecord(head, plain=True):
+        return file if isinstance(file, io.BufferedReader) else io.BufferedReader(io.BytesIO(file.read()))
+    data = archives.decompressed(file, limits.MAX_FILE_BYTES) if archives.is_compressed(head) else head
+    if is_tfrecord(data, plain=True) or len(data) < _SHORTEST_RECORD:
+        return io.BufferedReader(io.BytesIO(data))
+    raise FileError("not-a-graph", "this is neither a TensorBoard log nor a TensorFlow graph")
 
 
 def _traces(event: bytes) -> Iterator[tuple[str, Logged]]:

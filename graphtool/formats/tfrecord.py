@@ -33,10 +33,10 @@ class CutShortError(FileError):
     """The file ends inside a record. It may still be being written."""
 
 
-def is_tfrecord(head: bytes) -> bool:
-    """Whether a file that starts like this holds records, plain or compressed."""
-    if _is_header(head):
-        return True
+def is_tfrecord(head: bytes, *, plain: bool = False) -> bool:
+    """Whether a file that starts like this holds records. They may be compressed, unless `plain`."""
+    if plain or _is_header(head):
+        return _is_header(head)
     try:
         return _is_header(zlib.decompressobj(_ANY_ZLIB_HEADER).decompress(head, _HEADER.size))
     except zlib.error:

@@ -339,6 +339,7 @@ def test_files_go_when_the_program_ends(written, temporary, program, status):
 def test_no_output_replaces_the_archive(cli, written):
     path = written(content := tgz(files_of(MODELS / "ref")), "m.tgz")
     cli("convert", "m.tgz", "-o", "m.tgz", "--to", "pb", status=2)
+    cli("checkpoint", "rename", "m.tgz", "--sub", "emb=x", "-o", "m.tgz", status=2)
     cli("validate", SAMPLES / "digits.pb", "-o", "m.tgz", status=2)
     assert path.read_bytes() == content
 

@@ -7,6 +7,7 @@ import pytest
 
 from graphtool import FileError, GraphError, Session, load, proto
 from graphtool.formats.fields import delimited
+from graphtool.system import archives
 from graphtool.validate import validate
 from tests.record_files import framed
 from tests.stored_models import MODELS
@@ -75,6 +76,14 @@ def test_a_log_that_is_still_being_written(logged):
     assert list(load(logged(graph_event("a"), SCALAR, cut=-7)).names) == ["a"]
     with pytest.raises(FileError, match="cut short"):
         load(logged(graph_event("a"), cut=-7))
+
+
+def test_a_compressed_log_has_a_limit(logged, monkeypatch):
+    monkeypatch.setattr(archives, "ALWAYS_ALLOWED_BYTES", 2**16)
+    path = logged(graph_event("a"), event(5, bytes(2**22)))
+    path.write_bytes(gzip.compress(path.read_bytes()))
+    with pytest.raises(FileError, match="unpacks to more than"):
+        load(path.parent)
 
 
 def test_a_folder_of_runs(logged, tmp_path):

@@ -145,6 +145,7 @@ def test_a_model_from_before_version_1(written):
         ({"paths": ["https://example.com/shard.bin"]}, "outside"),
         ({"shape": [2**30, 2**30]}, "more than 2 GB"),
         ({"shape": [-1]}, "no list of sizes"),
+        ({"shape": [1.5]}, "no list of sizes"),
         ({"name": "other"}, "'w' has no weight"),
         ({"dtype": "int32"}, "is float32, but its weight is int32"),
         ({"dtype": "int4"}, "'int4'"),

@@ -63,13 +63,14 @@ def _weight(entry: Any) -> _Weight:
             pass
         case _:
             raise malformed("each weight in `weightsManifest` needs a `name`, a `dtype` and a `shape`")
-    if len(shape) > MAX_ARRAY_RANK or not all(type(size) is int and 0 <= size < 2**31 for size in shape):
+    is_sizes = all(type(size) in (int, float) and 0 <= size < 2**31 and size % 1 == 0 for size in shape)
+    if len(shape) > MAX_ARRAY_RANK or not is_sizes:
         raise malformed(f"the shape of the weight {name!r} is no list of sizes")
     if prod(filter(None, shape)) > limits.MAX_MESSAGE_BYTES:
         raise _too_large()
     if dtype not in _STORED:
         raise malformed(f"the weight {name!r} has the dtype {dtype!r}, which is none of {listing(_STORED)}")
-    weight = _Weight(name, dtype, tuple(shape), _STORED[dtype])
+    weight = _Weight(name, dtype, tuple(map(int, shape)), _STORED[dtype])
     match dtype, entry.get("quantization"):
         case _, None:
             return weight
