@@ -77,6 +77,7 @@ from .graph.default import reset_default_graph as reset_default_graph
 from .graph.graph import Graph as Graph
 from .graph.node import Node as Node
 from .graph.node import Output as Output
+from .model.object_graph.callables import serve_function as serve_function
 from .model.serving import add_signature as add_signature
 from .model.signatures import keep_only_signature as keep_only_signature
 from .model.signatures import signature_keys as signature_keys

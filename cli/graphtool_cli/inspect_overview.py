@@ -44,9 +44,13 @@ def print_overview(title: str, summary: Description, *, in_full: bool) -> None:
     _print_shortened(("input", "dtype", "shape", ""), inputs, room.tensors)
     _print_shortened(("output" if signatures else "likely output", "dtype", "shape"), outputs, room.tensors)
     _print_shortened(("signature", "", "key", "tensor", "dtype", "shape"), signatures, room.signature_rows)
+    functions = list(_function_rows(summary["object_functions"]))
+    _print_shortened(("function (for --signature)", "", "key", "dtype", "shape"), functions, room.signature_rows)
     if summary["nodes"]:
         print_line("")
-        _print_histograms(summary, room.histogram)
+        if executed := summary["executed"]:
+            print_line(f"The signatures execute {plural(executed['nodes'], 'node')}:")
+        _print_histograms(executed or summary, room.histogram)
     if notes := list(_notes(summary, room.names)):
         print_line("")
         for note in notes:
@@ -84,6 +88,14 @@ def _signature_rows(signatures: Mapping[str, Description]) -> Iterator[tuple[str
                 yield key, label, name, tensor["name"] or ", ".join(tensor.get("components", ())), *type_cells(tensor)
 
 
+def _function_rows(functions: Mapping[str, Description]) -> Iterator[tuple[str, ...]]:
+    for name, function in functions.items():
+        fixed = ", ".join(f"{argument}={value}" for argument, value in function["fixed"].items())
+        for side, label in (("inputs", "in"), ("outputs", "out")):
+            for key, tensor in function[side].items():
+                yield f"{name} ({fixed})" if fixed else name, label, key, *type_cells(tensor)
+
+
 def _print_shortened(headers: Sequence[str], rows: Sequence[Sequence[str]], most: int | None) -> None:
     if not rows:
         return
@@ -97,7 +109,7 @@ def _print_shortened(headers: Sequence[str], rows: Sequence[Sequence[str]], most
 def _print_histograms(summary: Description, most: int | None) -> None:
     ops = list(summary["ops"].items())
     scopes = _scope_rows(summary["scopes"], most)
-    if most is None:  # A rich table is too slow for a row per scope.
+    if most is None or not ops:  # A rich table is too slow for a row per scope.
         print_columns(("op", "nodes"), [(op, f"{count:,}") for op, count in ops], numeric=("nodes",))
         _print_shortened(("scope", "nodes"), [(name, f"{count:,}") for name, count in scopes], None)
         return

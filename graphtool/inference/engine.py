@@ -46,6 +46,7 @@ class Inference:
         use_hints: bool = True,
         given: Mapping[Output, Fact] = {},
         transfer: Transfer | None = None,
+        rules: type[Transfer] = Transfer,
     ) -> None:
         self.graph = graph
         self.faults: dict[Node, Diagnostic] = {}
@@ -53,7 +54,7 @@ class Inference:
         self._given = given
         self._facts: dict[Node, Sequence[Fact]] = {}
         if transfer is None:
-            bodies = _Bodies(graph, precise=precise, use_hints=use_hints and precise)
+            bodies = _Bodies(graph, precise=precise, use_hints=use_hints and precise, rules=rules)
             transfer = bodies.transfer
             if not precise:  # TensorFlow reads recorded shapes only outside functions.
                 transfer = Transfer(graph.versions.producer, bodies.results, precise=False, use_hints=use_hints)
@@ -63,6 +64,10 @@ class Inference:
     def shared(graph: Graph) -> Inference:
         """Return the graph's own inference with `precise=False`. It keeps its facts while nodes are only added."""
         return graph.attachment(_Shared).current()
+
+    def of_body(self, body: Graph, given: Mapping[Output, Fact]) -> Inference:
+        """Return the inference of a function's body for these arguments, which shares this one's work."""
+        return Inference(body, precise=self._precise, given=given, transfer=self.transfer)
 
     def fact(self, output: Output) -> Fact:
         if output.node not in self._facts and not output.node.is_missing:
@@ -153,8 +158,8 @@ def _closes_loop(node: Node) -> bool:
 class _Bodies:
     """Infers function bodies for the arguments of each call. A fault in one is raised, unless `precise`."""
 
-    def __init__(self, graph: Graph, *, precise: bool, use_hints: bool) -> None:
-        self.transfer = Transfer(graph.versions.producer, self.results, precise=precise, use_hints=use_hints)
+    def __init__(self, graph: Graph, *, precise: bool, use_hints: bool, rules: type[Transfer]) -> None:
+        self.transfer = rules(graph.versions.producer, self.results, precise=precise, use_hints=use_hints)
         self._precise = precise
         self._library = graph.library
         self._use_hints = use_hints

@@ -27,7 +27,10 @@ class SignatureDescription(TypedDict):
 
 
 class Summary(TypedDict):
-    """The overview of a model. `nodes` and `ops` count the top-level graph; `signature_keys` are those for callers."""
+    """The overview of a model. `nodes` and `ops` count the top-level graph; `signature_keys` are those for callers.
+
+    `executed` counts what the signatures run, through their calls. A model without any lists its `object_functions`.
+    """
 
     format: str
     encoding: str | None
@@ -43,6 +46,8 @@ class Summary(TypedDict):
     outputs: list[TensorDescription]
     parameters: dict[str, Any]
     scopes: dict[str, Any]
+    executed: dict[str, Any] | None
+    object_functions: dict[str, dict[str, Any]]
     devices: dict[str, int]
     colocation: dict[str, list[str]]
     xla: dict[str, Any]

@@ -27,7 +27,7 @@ def count_parameters(graph: Graph, endpoints: Endpoints) -> Description:
     ]
     if not variables["tensors"]:  # Where there are variables, each trace of a function repeats the same few constants.
         values += _function_constants(graph)
-    constants = _totals((value.dtype, value.shape) for value in values if value is not None and _is_weight(value))
+    constants = _totals((value.dtype, value.shape) for value in values if value is not None and is_weight(value))
     totals = {key: variables[key] + constants[key] for key in ("count", "bytes")}
     return {**totals, "variables": variables, "constants": constants}
 
@@ -39,7 +39,7 @@ def _function_constants(graph: Graph) -> Iterator[StoredTensor]:
                 yield StoredTensor(node.attr["value"].tensor)
 
 
-def _is_weight(value: StoredTensor) -> bool:
+def is_weight(value: StoredTensor) -> bool:
     dtype = value.dtype
     is_small_integer = dtype.is_integer and dtype.size == 1
     return bool(value.shape) and (dtype.is_floating or dtype.is_complex or dtype.is_quantized or is_small_integer)

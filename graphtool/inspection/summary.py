@@ -13,9 +13,11 @@ from graphtool.graph.meta.mentions import tensor_names
 from graphtool.graph.xla import xla_marks
 from graphtool.inference.engine import Inference
 from graphtool.inspection.descriptions import SignatureDescription, Summary, TensorDescription
+from graphtool.inspection.executed import executed_nodes
 from graphtool.inspection.parameters import count_parameters
-from graphtool.inspection.tensors import Description, describe_named, describe_tensor, tensor_types
+from graphtool.inspection.tensors import Description, describe_named, describe_tensor, describe_type, tensor_types
 from graphtool.model.endpoints import Endpoints, is_optional
+from graphtool.model.object_graph.reader import saved_objects
 from graphtool.model.signatures import SignatureTensors, signature_keys
 from graphtool.system.collector import collector_paused
 from graphtool.tensors import dtypes
@@ -49,7 +51,9 @@ def summarize(graph: Graph, *, tensors: bool = False) -> Summary:
         "inputs": [{**describe_tensor(output, inference), "optional": is_optional(output)} for output in inputs],
         "outputs": [describe_tensor(output, inference) for output in outputs],
         "parameters": count_parameters(graph, endpoints),
-        "scopes": _scopes(graph),
+        "scopes": _scopes(node.name for node in graph),
+        "executed": _executed(graph) if signature_keys(graph) else None,
+        "object_functions": {} if signature_keys(graph) else _object_functions(graph),
         "devices": dict(Counter(node.device for node in graph if node.device).most_common()),
         "colocation": _colocation_groups(graph),
         "xla": {"marks": [mark._asdict() for mark in xla_marks(graph)], "modules": _xla_modules(graph, library)},
@@ -108,10 +112,31 @@ def _xla_modules(graph: Graph, library: dict[str, proto.FunctionDef]) -> list[De
     ]
 
 
-def _scopes(graph: Graph) -> dict[str, Any]:
+def _executed(graph: Graph) -> Description:
+    executed = list(executed_nodes(graph))
+    ops = Counter(node.op for node, _ in executed)
+    return {"nodes": len(executed), "ops": dict(ops.most_common()), "scopes": _scopes(name for _, name in executed)}
+
+
+def _object_functions(graph: Graph) -> dict[str, Description]:
+    if not saved_objects(graph).nodes:
+        return {}
+    from graphtool.model.object_graph.callables import object_functions
+
+    return {
+        name: {
+            "inputs": {key: describe_type(*port) for key, port in function.inputs.items()},
+            "outputs": {key: describe_type(*port) for key, port in function.outputs.items()},
+            "fixed": function.fixed,
+        }
+        for name, function in object_functions(graph).items()
+    }
+
+
+def _scopes(names: Iterable[str]) -> dict[str, Any]:
     """Return a tree of each scope's `nodes` (at any depth) and inner `scopes`."""
     top: dict[str, Any] = {}
-    for path, count in Counter(node.name.rpartition("/")[0] for node in graph).items():
+    for path, count in Counter(name.rpartition("/")[0] for name in names).items():
         level = top
         for name in path.split("/", SCOPE_DEPTH)[:SCOPE_DEPTH] if path else ():
             scope = level.get(name) or level.setdefault(name, {"nodes": 0, "scopes": {}})

@@ -58,6 +58,16 @@ NEXT_ITERATIONS = _trait("next-iteration", "takes a value round a v1 loop", "Nex
 V1_CONTROL_FLOW = SWITCHES | MERGES | ENTERS | EXITS | NEXT_ITERATIONS | {"LoopCond"}
 FORWARDERS = IDENTITIES | V1_CONTROL_FLOW  # They hand a variable on as they got it.
 
+MOVERS = _trait(
+    "mover",
+    "selects, regroups or casts the elements of some inputs, or puts them in a list or takes them out",
+    """
+    Cast ConcatV2 Gather GatherV2 Pack Slice Split SplitV StridedSlice TensorArrayGatherV3 TensorArrayReadV3
+    TensorArrayScatterV3 TensorArrayWriteV3 TensorListFromTensor TensorListGetItem TensorListStack Tile Transpose Unpack
+    """,
+    V1_CONTROL_FLOW,
+)
+
 CALLS = _trait("call", "calls one function once", "PartitionedCall StatefulPartitionedCall")
 IFS = _trait("if", "calls one of two functions", "If StatelessIf _If")
 CASES = _trait("case", "calls one of a list of functions", "Case StatelessCase")

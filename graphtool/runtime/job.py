@@ -2,7 +2,8 @@
 
 import time
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,8 +13,10 @@ from graphtool.graph.graph import Graph
 from graphtool.graph.names import CONTROL
 from graphtool.graph.node import Output
 from graphtool.model.names import Names, Place, Side, resolved
-from graphtool.model.signatures import signature_keys
+from graphtool.model.signatures import find_output, needed_for, signature_keys
 from graphtool.model.weights import CheckpointLike
+from graphtool.ops.traits import BATCH_TAKERS, NEEDS_FEED
+from graphtool.runtime.advice import checkpoint_beside, with_advice
 from graphtool.runtime.feeding.feeds import StaticShapes
 from graphtool.runtime.naming import is_variable_value, with_port
 from graphtool.runtime.profile import Profile
@@ -24,6 +27,8 @@ from graphtool.tensors import dtypes
 from graphtool.tensors.arrays import Array
 from graphtool.tensors.dtypes import DType
 from graphtool.tensors.shapes import Shape
+
+_INPUTS = NEEDS_FEED | BATCH_TAKERS
 
 
 def run(
@@ -41,17 +46,22 @@ def run(
 ) -> dict[str, Array]:
     """Run a model once from its saved state, and return each result under its key or the name that fetched it.
 
-    Without `fetches` it runs `signature`, or else the default one, or else computes the likely outputs. The `setup`
-    ops run first. `random_feeds` gives seeded values to the inputs that `feeds` lacks. The last three arguments are
-    those of `Session`. For many steps, keep a `runtime.Job` and a `Session`. Raises GraphError for a wrong name or
-    feed, and for a node that fails.
+    Without `fetches` it runs `signature` (which may name a function of a SavedModel's object), or else the default one,
+    or else computes the likely outputs. The `setup` ops run first. `random_feeds` gives seeded values to the inputs
+    that `feeds` lacks. The last three arguments are those of `Session`. For many steps, keep a `runtime.Job` and a
+    `Session`. Raises GraphError for a wrong name or feed, and for a node that fails.
 
         scores = run(load("saved_model/"), {"image": batch})["scores"]
     """
+    if signature is not None and signature not in signature_keys(graph):
+        from graphtool.model.object_graph.callables import serving
+
+        graph = serving(graph, signature)
     job = Job(graph, fetches, signature=signature, setup=setup)
     job.feed(feeds.items())
     if random_feeds:
         job.feed_the_rest_at_random(seed)
+    checkpoint = job.found_checkpoint if checkpoint is None else checkpoint
     with Session(graph, checkpoint=checkpoint, allow_io=allow_io, timeout=timeout) as session:
         return job.run(session).values
 
@@ -92,14 +102,18 @@ class Job:
         self._known = self._names.signature  # Its keys and defaults hold even where it is not what runs.
         self._running = self._known if signature is not None or not fetches else None
         self._is_guess = not (fetches or expected or self._running)
+        self._scores: list[Output] = []  # Likely losses and metrics, which are fetched if their labels are fed.
         if self._running is not None:
             fetches = fetches or self._signature_fetches(list(self._running.outputs), expected)
+        elif self._is_guess:
+            fetches, self._scores = _likely_outputs(graph)
         elif not fetches:
-            fetches = list(expected) or _likely_outputs(graph)
+            fetches = list(expected)
         self._setup = [_spelled(place._replace(port=CONTROL)) for place in map(self._place, setup)]
         self._fetches = {name: self._place(name) for name in fetches}
         defaults = self._known.defaults() if self._known is not None else {}
         self._feeds: dict[str, Any] = {graph.output(name).name: value for name, value in defaults.items()}
+        self._made_up: dict[str, Array] = {}
 
     @property
     def signature(self) -> str | None:
@@ -150,14 +164,23 @@ class Job:
         self._feeds |= given
 
     def feed_the_rest_at_random(self, seed: int = 0) -> None:
-        """Give seeded values to the placeholders that are needed and not yet fed."""
+        """Give seeded values that the graph accepts to the inputs that are needed and not yet fed."""
         from graphtool.runtime.feeding.random_feeds import random_feeds
 
-        graph, names = resolved(self._graph, [*self._feeds, *self._elements()])
+        graph, names = resolved(self._graph, [*self._feeds, *self._elements(), *(x.name for x in self._scores)])
         stated = {} if self._running is None else self._running.input_shapes()
         shapes = {graph.output(tensor.name): shape for tensor, shape in stated.items()}
         count = len(self._feeds)
-        self._feeds |= random_feeds(graph, names[count:], names[:count], seed=seed, shapes=shapes)
+        for name, value in zip(names, self._feeds.values()):
+            with suppress(ValueError):  # A ragged list, which the session reports.
+                shapes[graph.output(name)] = np.shape(value)
+        self._made_up = random_feeds(graph, names[count:], names[:count], seed=seed, shapes=shapes)
+        self._feeds |= self._made_up
+
+    @property
+    def found_checkpoint(self) -> Path | None:
+        """For a trial of the likely outputs on random feeds, the checkpoint that has the name of a GraphDef's file."""
+        return checkpoint_beside(self._graph) if self._is_guess and self._made_up and not self._setup else None
 
     def require_values(self) -> None:
         """Raise GraphError if a fetch is a resource or a variant, which has no values to save or compare."""
@@ -171,6 +194,7 @@ class Job:
         """Run the setup ops, and then the fetches `repeat` times, once all of them are known to be runnable."""
         if repeat < 1:
             raise UsageError("bad-argument", f"a job runs at least once, not {repeat} times")
+        self._add_fed_scores()
         fetches = {name: _spelled(place) for name, place in self._fetches.items()}
         seconds = []
         with self._in_signature_keys():
@@ -189,15 +213,22 @@ class Job:
         }
         return Results({name: values[name] for name in types}, types, seconds)
 
+    def _add_fed_scores(self) -> None:
+        fed = [tensor for name in self._feeds if (tensor := find_output(self._graph, name))] if self._scores else []
+        if self._scores and not any(node.op in _INPUTS for node in needed_for(self._scores, fed)):
+            self._fetches |= {tensor.name: self._place(tensor.name) for tensor in self._scores}
+            self._scores = []
+
     def _elements(self) -> list[str]:
         return [*self._setup, *map(_spelled, self._fetches.values())]
 
     @contextmanager
     def _in_signature_keys(self) -> Iterator[None]:
-        """Have the block's errors about feeds use the signature's keys."""
+        """Have the block's errors about feeds use the signature's keys, and say what to give."""
         try:
             yield
         except GraphError as error:
+            error.diagnostics = tuple(with_advice(each, self._graph, self._made_up) for each in error.diagnostics)
             if self._known is not None:
                 error.diagnostics = tuple(in_keys_of(self._known, each) for each in error.diagnostics)
             raise
@@ -234,14 +265,19 @@ def _dtype_of(place: Place) -> DType:
     return Output(place.node, place.port or 0).dtype.base
 
 
-def _likely_outputs(graph: Graph) -> list[str]:
+def _likely_outputs(graph: Graph) -> tuple[list[str], list[Output]]:
+    """Return the predictions' names, and the other outputs."""
     if keys := signature_keys(graph):
         raise UsageError(
             "no-fetch", "say what to run", hint=f"give `fetches=`, or `signature=` with {listing(keys, 20)}"
         )
     from graphtool.model.endpoints import Endpoints
 
-    names = [output.name for output in Endpoints(graph).outputs()]
+    endpoints = Endpoints(graph)
+    names = [output.name for output in endpoints.predictions()]
     if not names:
+        from graphtool.model.object_graph.callables import require_no_choice
+
+        require_no_choice(graph)
         raise UsageError("no-fetch", "the graph has no likely output", hint="name a tensor with `fetches=`")
-    return names
+    return names, endpoints.outputs()[len(names) :]

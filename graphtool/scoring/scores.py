@@ -13,6 +13,7 @@ from graphtool.diagnostics import Diagnostic, GraphError, Location, Severity, Us
 from graphtool.formats.outputs import replacing_output
 from graphtool.formats.reading import load
 from graphtool.graph.graph import Graph
+from graphtool.model.object_graph.callables import serving
 from graphtool.parallel.cluster import Cluster
 from graphtool.parallel.spreading import process_count
 from graphtool.scoring.alignment import SAMPLE_ROWS, checked_layout
@@ -100,6 +101,7 @@ def score(
     named = {key: tuple(_listed(names)) for key, names in (columns or {}).items()}
     request = Request(signature, _listed(fetches), dict(feeds or {}), _listed(setup), named, _listed(keep))
     graph = model if isinstance(model, Graph) else load(model, tags=tags)
+    graph = serving(graph, signature)
     step = Step(graph, request)
     if sources[0].kind == "image":
         request = _for_images(step, request, options, warnings.append)

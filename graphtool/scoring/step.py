@@ -21,8 +21,7 @@ from graphtool.scoring.reading.rows import WHOLE_RECORD, Field
 from graphtool.tensors import dtypes
 from graphtool.tensors.shapes import Shape, compatible, merge
 
-_TABLE_UPDATES = {"LookupTableInsert", "LookupTableInsertV2", "LookupTableRemoveV2"}
-_CHANGING_STATE = traits.UPDATES | traits.TABLE_IMPORTS | traits.GENERATOR_DRAWS | _TABLE_UPDATES
+_CHANGING_STATE = traits.UPDATES | traits.TABLE_IMPORTS | traits.GENERATOR_DRAWS | traits.TABLE_UPDATES
 
 
 class Request(NamedTuple):

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 from graphtool.diagnostics import Diagnostic, GraphError, GraphToolError, Location
 from graphtool.formats.reading import load
+from graphtool.model.object_graph.callables import serving
 from graphtool.parallel.cluster import Cluster
 from graphtool.parallel.spreading import NoAnswer, spread
 from graphtool.scoring.batches import Batcher
@@ -83,7 +84,7 @@ class _Shipment(NamedTuple):
     def run(self, share: tuple[int, Sequence[Source]]) -> Tally | GraphToolError | NoAnswer:
         try:
             self._require_wanted(0)
-            step = Step(load(self.model, tags=self.tags), self.task.request)
+            step = Step(serving(load(self.model, tags=self.tags), self.task.request.signature), self.task.request)
             runner = Runner(step, self.task.layout, self.task.session_options)
             with writing_to(self.go_on.parent), closing(runner.session):
                 return self.task.run(runner, share[1], self.go_on.with_name(str(share[0])), self._require_wanted)

@@ -23,6 +23,7 @@ OWNERS = (
 # By file, and by the name that the statement defines.
 NOT_TRAITS = {
     "graphtool/inference/folding.py": ("which kernels shape inference may call", "_SIZED_BY_VALUES", "_OTHERS"),
+    "graphtool/inspection/costs/ledger.py": ("the formulas for a stored weight", "_PREPARING_WEIGHTS"),
     "graphtool/model/endpoints/losses.py": ("the formulas for a loss", "_JOINING", "_PREPARING", "_SCORING"),
     "graphtool/rewrite/freezing/moving_statistics.py": ("the formulas for a variance", "_IN_MOMENTS"),
     "graphtool/rewrite/freezing/updates.py": ("the ends of names, from which it makes others", "_SCATTERS"),

@@ -154,7 +154,11 @@ def test_running_finds_what_shapes_cannot():
 
 
 def test_a_run_that_proves_nothing_is_a_warning():
-    assert codes(dense(shape=None), run=True) == ["not-run?"]
+    assert codes(dense(shape=None), run=True) == []  # The weights tell its shape.
+
+    graph = Graph()
+    add(graph, "y", "ParseTensor", placeholder(graph, "x", (), "string").name, out_type="float32")
+    assert codes(graph, run=True) == ["not-run?"]
 
     graph = Graph()
     add(graph, "text", "ReadFile", constant(graph, "path", "secret.txt").name)

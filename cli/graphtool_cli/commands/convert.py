@@ -1,12 +1,15 @@
 """`graphtool convert`."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from graphtool.diagnostics import listing, plural
 from graphtool_cli.options import Destination, Source, destination_options, model_argument, pairs_option
 from graphtool_cli.terminal import print_diagnostics, print_note
+
+if TYPE_CHECKING:
+    from graphtool import Graph
 
 
 @click.command("convert")
@@ -59,7 +62,7 @@ def command(
         return
     if given:
         raise click.UsageError(f"--{min(given)} is for ONNX: give -o a name in .onnx")
-    graph = source.load()
+    graph = _loaded(source, signature, inputs, outputs)
     format, encoding = output_format(graph, destination.path, destination.to)
     if format == "graphdef" and (inputs or outputs):
         raise click.UsageError("a GraphDef cannot hold a signature: write a SavedModel (no suffix) or a .meta")
@@ -82,6 +85,16 @@ def command(
     print_note(f"Wrote {destination.path}: a {format_title(format)} ({encoding}) of {plural(len(graph), 'node')}")
 
 
+def _loaded(source: Source, signature: str | None, inputs: dict[str, str], outputs: dict[str, str]) -> "Graph":
+    """A signature that is chosen, and not made, may be a function of a SavedModel's object."""
+    graph = source.load()
+    if signature is not None and not (inputs or outputs):
+        from graphtool import serve_function
+
+        serve_function(graph, signature)
+    return graph
+
+
 def _export(source: Source, path: str, request: dict[str, Any], options: dict[str, Any]) -> None:
     from graphtool.export import to_onnx
 
@@ -89,7 +102,7 @@ def _export(source: Source, path: str, request: dict[str, Any], options: dict[st
         request["opset"] = options.pop("opset")
     if not (check := options.pop("check", False)) and options:
         raise click.UsageError(f"--{min(options)} needs --check")
-    exported = to_onnx(source.load(), **request)
+    exported = to_onnx(_loaded(source, request["signature"], request["inputs"], request["outputs"]), **request)
     if check:
         from graphtool_cli.feed_values import read_feeds
 

@@ -7,7 +7,7 @@ import click
 
 from graphtool.diagnostics import FileError, did_you_mean
 from graphtool_cli import inspect_details as details
-from graphtool_cli.options import Source, json_option, model_argument
+from graphtool_cli.options import Source, json_option, model_argument, pairs_option
 from graphtool_cli.terminal import print_json, print_note
 
 if TYPE_CHECKING:
@@ -30,8 +30,12 @@ _PRINTERS: dict[str, Callable[[Any], None]] = {
 @click.option("--find", metavar="PATTERN", help="List the nodes whose names contain this, or match it with * and ?.")
 @click.option("--op", "op_types", metavar="TYPE", multiple=True, help="List the nodes of this op.")
 @click.option("--function", metavar="NAME", help="Have the four options above look in this function.")
-@click.option("--signature", metavar="KEY", help="The one that --node and --find go by.  [default: serving_default]")
+@click.option(
+    "--signature", metavar="KEY", help="The one that --node, --find and --cost go by.  [default: serving_default]"
+)
 @click.option("--objects", is_flag=True, help="Show the object graph of a SavedModel or checkpoint.")
+@click.option("--cost", is_flag=True, help="Count one step's FLOPs, parameters and activation memory, by op and layer.")
+@pairs_option("--shape", "shapes", "INPUT=1,224,224,3", "An input's shape for --cost. An unknown batch size is 1.")
 def command(source: Source, as_json: bool, in_full: bool, objects: bool, **question: Any) -> None:
     """Show what a graph holds: inputs, likely outputs, ops, parameters, scopes and signatures.
 
@@ -42,7 +46,11 @@ def command(source: Source, as_json: bool, in_full: bool, objects: bool, **quest
       graphtool inspect model.pb
       graphtool inspect model.pb --find 'conv*/weights'
       graphtool inspect model.pb --node conv1/Conv2D
+      graphtool inspect saved_model/ --cost --shape image=8,224,224,3
     """
+    if question["shapes"] and not question["cost"]:
+        raise click.UsageError("--shape is for --cost; `graphtool edit --set-shape` changes a model")
+    report: dict[str, Any]
     try:
         graph = source.load()
     except FileError:
@@ -54,9 +62,13 @@ def command(source: Source, as_json: bool, in_full: bool, objects: bool, **quest
         report = _with_answers(report, graph, as_json=as_json, **question)
     if as_json:
         print_json(report)
-    elif sections := [key for key in _PRINTERS if key in report]:
+    elif (sections := [key for key in _PRINTERS if key in report]) or "cost" in report:
         for key in sections:
             _PRINTERS[key](report[key])
+        if "cost" in report:
+            from graphtool_cli.inspect_cost import print_cost
+
+            print_cost(report["cost"], in_full=in_full)
     else:
         from graphtool_cli.inspect_overview import print_overview
 
@@ -74,11 +86,18 @@ def _with_answers(
     op_types: tuple[str, ...],
     function: str | None,
     signature: str | None,
+    cost: bool,
+    shapes: dict[str, str],
 ) -> dict[str, Any]:
     """A JSON document always has the overview; a terminal gets it when nothing else is asked."""
     from graphtool import inspection
 
-    if signature is not None:
+    if cost:
+        from graphtool_cli.edit_values import shape_value
+
+        sizes = {name: shape_value(text) for name, text in shapes.items()}
+        report["cost"] = inspection.cost(graph, sizes, signature=signature)
+    elif signature is not None:
         inspection.describe_signature(graph, signature)  # A wrong key is an error whatever is asked.
     if node is not None:
         report["node"] = inspection.describe_node(graph, node, function=function, signature=signature)

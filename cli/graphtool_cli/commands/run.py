@@ -30,7 +30,9 @@ _feeding = stacked(
     click.option(
         "--feeds", "feeds_file", metavar="FILE", help="Values keyed by tensor name, as .npz or as a .json object."
     ),
-    click.option("--random-feeds", is_flag=True, help="Give seeded values to the placeholders that are not fed."),
+    click.option(
+        "--random-feeds", is_flag=True, help="Give seeded values that the graph accepts to the inputs not fed."
+    ),
     click.option(
         "--seed", type=click.IntRange(min=0), metavar="N", default=0, show_default=True, help="For --random-feeds."
     ),
@@ -38,7 +40,7 @@ _feeding = stacked(
 _choosing = stacked(
     click.option("--fetch", "fetch_names", multiple=True, metavar="NAME", help="A tensor to compute, or an op to run."),
     click.option("--setup", "setups", multiple=True, metavar="OP", help="An op to run first, as a step of its own."),
-    click.option("--signature", metavar="KEY", help="Use this signature's names, and fetch all its outputs."),
+    click.option("--signature", metavar="KEY", help="Run this signature, or this function of a SavedModel's object."),
     click.option("--checkpoint", metavar="PREFIX", help="The variables' values.  [default: the model's own]"),
     click.option(
         "--save-checkpoint",
@@ -157,6 +159,10 @@ def command(
         raise click.UsageError(f"-o writes an .npz file, not {Path(out).suffix}; --json prints the results as JSON")
     arrays, golden = read_feeds(feeds_file), {} if expect is None else read_npz(expect)
     graph = source.load()
+    if signature is not None:
+        from graphtool import serve_function
+
+        serve_function(graph, signature)
     job = Job(graph, fetch_names, signature=signature, setup=setups, expected=golden)
     _announce(job, signature)
     opens_files = session_options["allow_io"]
@@ -191,6 +197,9 @@ def command(
         with small_model_budget([graph], job.feeds.values(), applies=is_usual):
             if random_feeds:
                 job.feed_the_rest_at_random(seed)
+            if checkpoint is None and (found := job.found_checkpoint):
+                print_note(f"Restoring the variables from {found}.")
+                session_options["checkpoint"] = found
             if out is not None or expect is not None:
                 job.require_values()
             with Session(graph, **session_options) as session:

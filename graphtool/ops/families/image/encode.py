@@ -35,6 +35,15 @@ def _png(image: Array, compression: int) -> bytes:
     return b"\x89PNG\r\n\x1a\n" + b"".join(_png_chunk(*chunk) for chunk in chunks)
 
 
+def picture_file(pixels: Array, form: str) -> bytes:
+    """Return a PNG, JPEG, GIF or BMP file of 8-bit pixels, with the format's usual settings."""
+    if form == "PNG":
+        return _png(pixels, -1)
+    with io.BytesIO() as file:
+        pillow().fromarray(pixels[..., 0] if pixels.shape[2] == 1 else pixels[..., :3]).save(file, form)
+        return file.getvalue()
+
+
 def _check_image(shape: tuple[int, ...], channels: tuple[int, ...]) -> None:
     if len(shape) != 3 or 0 in shape or shape[2] not in channels:
         raise OpError(f"an image must have a height, a width and channels in {list(channels)}, not shape {list(shape)}")
