@@ -12,6 +12,7 @@ from graphtool.export.building.operators import ML_DOMAIN
 from graphtool.export.building.tensors import Refusal, Tensor
 from graphtool.export.opsets import ML_OPSET
 from graphtool.export.preparing import Prepared
+from graphtool.export.pruning import drop_unused_results
 from graphtool.export.translation import Refused, Translator
 from graphtool.graph.node import Output
 
@@ -44,10 +45,11 @@ def _sweep(graph: ir.Graph, needed: set[ir.Value | None]) -> list[ir.Node]:
     """Return the nodes that stay, last first. onnx-ir's own pass keeps what a removed node's subgraph has read."""
     needed.update(graph.outputs)
     kept, unused = [], []
-    for node in reversed(graph):
+    for node in list(reversed(graph)):
         if needed.isdisjoint(node.outputs):
             unused.append(node)
             continue
+        node = drop_unused_results(node, needed)
         kept.append(node)
         needed.update(node.inputs)
         for inner in subgraphs(node):

@@ -24,6 +24,7 @@ from graphtool.opdefs.attrs import NO_ATTRS
 from graphtool.ops.facts import Fact
 from graphtool.rewrite.freezing.freeze import Frozen, freeze_with_report
 from graphtool.rewrite.optimize import optimize
+from graphtool.rewrite.raising.passes import raise_control_flow
 from graphtool.tensors.shapes import compatible, merge
 
 _STATE_HINT = "`graphtool freeze --state-as-io` makes each such variable an input and an output; export its result"
@@ -90,6 +91,9 @@ def prepared(request: Request) -> Prepared:
             graph.update_node(node, op="Identity", attrs=NO_ATTRS.updated({"T": Output(node).dtype}))
     fed = SignatureTensors(graph, key).inputs
     graph = optimize(graph)
+    raised = raise_control_flow(graph, list(map(graph.output, SignatureTensors(graph, key).outputs.values())))
+    if raised.made:
+        graph = optimize(graph)
     fetched = SignatureTensors(graph, key).outputs
     if ops := [name for name, tensor in fetched.items() if not graph.node(tensor).outputs]:
         raise GraphError("not-exportable", f"{listing(ops)} is an op to run, but an ONNX model only gives tensors")

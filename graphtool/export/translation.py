@@ -1,6 +1,7 @@
 """Translating the nodes of a frozen graph, and of the functions that they call."""
 
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -11,6 +12,7 @@ from graphtool.diagnostics import GraphError, OpError
 from graphtool.export.building.builder import Builder
 from graphtool.export.building.tensors import Refusal, Source, Tensor
 from graphtool.export.fusions import fusions_by_op
+from graphtool.export.hoisting import cannot_fail
 from graphtool.graph.calls import call_sites, callee
 from graphtool.graph.effects import has_effect, leads_to_effect
 from graphtool.graph.graph import Graph
@@ -76,6 +78,7 @@ class Translator(Builder):
         self._bodies: list[_Body] = []
         self._callers: list[Node] = []
         self._visited: set[Graph] = set()
+        self._around: dict[ir.Graph, ir.Graph] = {}  # The scope around each loop's body.
         self._allowance = _FREE_NODES
 
     @cached_property
@@ -96,8 +99,16 @@ class Translator(Builder):
             raise Refusal("ONNX Runtime would not fail where it does")
         self.unchecked[self.node] = None
 
-    def call(self, reference: FunctionRef, arguments: Sequence[Tensor]) -> list[Tensor]:
-        """Translate a function's body into the current scope, and return its results."""
+    @contextmanager
+    def within_loop(self) -> Iterator[ir.Graph]:
+        """As `within`, for a loop's body. What is the same in each iteration and cannot fail goes before the loop."""
+        outer = self.scope
+        with self.within() as body:
+            self._around[body] = outer
+            yield body
+
+    def call(self, reference: FunctionRef, arguments: Sequence[Tensor], inner: Sequence[Output] = ()) -> list[Tensor]:
+        """Translate a function's body into the current scope. Return its results, and then these tensors of it."""
         if reference.name not in self.model.library or len(self._callers) > _MAX_DEPTH:
             raise Refusal(f"the function {reference.name!r} is missing, recursive or nested too deeply")
         function, caller, prefix = self.model.library.instance(reference), self.node, self.prefix
@@ -110,7 +121,7 @@ class Translator(Builder):
             tensors = self.translate(function.body, given, pruned.fetches, pruned.nodes, f"{prefix}/")
         finally:
             self.node, self.prefix = self._callers.pop(), prefix
-        return [tensors[result] for result in pruned.fetches]
+        return [tensors[result] for result in (*pruned.fetches, *inner)]
 
     def translate(
         self,
@@ -157,7 +168,10 @@ class Translator(Builder):
             if facts and all(fact.value is not None for fact in facts) and not leads_to_effect(node):
                 return [replace(self.constant(fact.value, fact.dtype), fact=fact) for fact in facts]
             results = self._fused(node, body)
-            results = flattened(self._ruled(node, inputs) if results is None else results, signature.output_lengths)
+            if results is None:
+                with self.within(self._scope_for(node, inputs)):
+                    results = self._ruled(node, inputs)
+            results = flattened(results, signature.output_lengths)
             self._name_after(node, results[0] if results else None)
             return [self._conformed(*each, inputs) for each in zip(results, facts, strict=True)]
         except _TooLarge:
@@ -169,6 +183,14 @@ class Translator(Builder):
                 self.effects.append(self._refusal(reason))
             ports = max((edge.port + 1 for edge in node.graph.out_edges(node)), default=1)
             return self._marked(reason, inputs, [*facts, *[Fact()] * (ports - len(facts))])
+
+    def _scope_for(self, node: Node, inputs: list[Tensor]) -> ir.Graph:
+        scope = self.scope
+        while (
+            scope in self._around and all(x.source.scope is not scope for x in inputs) and cannot_fail(node.op, inputs)
+        ):
+            scope = self._around[scope]
+        return scope
 
     def _fused(self, node: Node, body: _Body) -> Any:
         for pattern, translate in fusions_by_op().get(node.op, ()):
