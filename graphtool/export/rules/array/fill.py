@@ -1,7 +1,9 @@
 """Ops that repeat a value or a tensor."""
 
 from graphtool.export.building.tensors import Refusal, Tensor
-from graphtool.export.rules.array.sizes import scalar
+from graphtool.export.rules.array.indices import counting
+from graphtool.export.rules.array.select import select_v2
+from graphtool.export.rules.array.sizes import LAST, Size, along_axis, as_size, rank_of, scalar
 from graphtool.export.translation import Translator
 from graphtool.ops.registry import onnx_rule
 from graphtool.tensors import dtypes
@@ -44,3 +46,19 @@ def tile(b: Translator, x: Tensor, multiples: Tensor) -> Tensor:
 @onnx_rule("BroadcastTo")
 def broadcast_to(b: Translator, x: Tensor, shape: Tensor) -> Tensor:
     return b.op("Expand", x, b.vector(shape))
+
+
+@onnx_rule("OneHot")
+def one_hot(b: Translator, indices: Tensor, depth: Tensor, on: Tensor, off: Tensor, *, axis: int) -> Tensor:
+    """ONNX's OneHot would count a negative index from the end, and has kernels for few types."""
+    indices = b.op("Unsqueeze", indices.cast(dtypes.int64), [axis])
+    classes = along_axis(b, counting(b, as_size(b, depth)), axis, rank_of(b, indices))
+    return select_v2(b, indices.equals(classes), on, off)
+
+
+def filled_rows(b: Translator, count: Size, like: Tensor, value: Tensor) -> Tensor:
+    """Return `count` rows of one value, shaped as those of `like`."""
+    if like.dims is None:
+        return fill(b, b.vector(count, b.op("Slice", b.shape(like), [1], [LAST]).with_dims((None,))), value)
+    result = fill(b, b.vector(count, b.shape(like, range(1, len(like.dims)))), value)
+    return result.with_dims((count if isinstance(count, int) else None, *like.dims[1:]))

@@ -38,3 +38,14 @@ def gather(b: Translator, params: Tensor, indices: Tensor, axis: Tensor | int = 
     result = b.op("GatherND", moved, rows, batch_dims=batch_dims)
     after = range(between.stop, between.stop + rank - at - 1)
     return result.transposed([*batch, *between, *range(batch_dims, picked), *after])
+
+
+def check_policy(bad_indices_policy: str) -> None:
+    if bad_indices_policy not in ("", "DEFAULT", "ERROR"):
+        raise Refusal("ONNX cannot ignore an index that is out of range")
+
+
+@onnx_rule("GatherNd")
+def gather_nd(b: Translator, params: Tensor, indices: Tensor, *, bad_indices_policy: str = "") -> Tensor:
+    check_policy(bad_indices_policy)
+    return b.op("GatherND", params, checked_indices(b, indices).cast(dtypes.int64))

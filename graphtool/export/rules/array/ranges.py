@@ -1,7 +1,7 @@
 """Evenly spaced numbers."""
 
 from graphtool.export.building.tensors import Tensor
-from graphtool.export.rules.array.indices import counting, is_never_negative
+from graphtool.export.rules.array.indices import counting, failing_if, is_never_negative
 from graphtool.export.rules.array.sizes import scalar
 from graphtool.export.translation import Translator
 from graphtool.ops.registry import onnx_rule
@@ -22,3 +22,11 @@ def range_(b: Translator, start: Tensor, limit: Tensor, delta: Tensor) -> Tensor
     # ONNX Runtime works out the length in float64, and adds up the steps, so both would be rounded otherwise.
     length = b.op("Ceil", (limit - start) / delta).cast(dtypes.int64)
     return counting(b, length).cast(start.dtype) * delta + start
+
+
+@onnx_rule("LinSpace")
+def lin_space(b: Translator, start: Tensor, stop: Tensor, num: Tensor) -> Tensor:
+    count = num.cast(dtypes.int64)
+    steps, last = counting(b, failing_if(b, count < 1, count)), b.op("Max", count - 1, 1)
+    points = start + (stop - start) / last.cast(start.dtype) * steps.cast(start.dtype)
+    return b.op("Where", steps.equals(last), stop, b.op("Where", steps > 0, points, start))

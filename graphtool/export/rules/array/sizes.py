@@ -92,3 +92,11 @@ def reshaped(b: Translator, x: Tensor, sizes: Sequence[Size] | Tensor) -> Tensor
         available, taken = (b.op("ReduceProd", b.op("Max", each, 1), keepdims=0) for each in (b.shape(x), target))
         target = b.op("Where", target < 0, available / taken, target)
     return b.op("Reshape", x, target, allowzero=1).with_dims(dims)
+
+
+def along_axis(b: Translator, x: Tensor, axis: int, rank: Size) -> Tensor:
+    """Return `x` with axes of size 1 after its own, so that it broadcasts from this axis on in a tensor of `rank`."""
+    after = rank - rank_of(b, x) - axis if axis >= 0 else -axis - rank_of(b, x)
+    if isinstance(after, int):
+        return b.op("Unsqueeze", x, list(range(-after, 0))) if after else x
+    return reshaped(b, x, [b.shape(x), b.op("Expand", b.constant(1), b.vector(after)).with_dims((None,))])

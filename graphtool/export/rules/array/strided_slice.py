@@ -1,7 +1,9 @@
 """Python-style indexing: StridedSlice, its gradient and its update."""
 
 from graphtool.export.building.tensors import Refusal, Tensor
-from graphtool.export.rules.array.sizes import LAST, Size, as_tensor, entry, fact_of, size_of
+from graphtool.export.rules.array.fill import fill, zero
+from graphtool.export.rules.array.indices import flat_positions
+from graphtool.export.rules.array.sizes import LAST, Size, as_tensor, entry, fact_of, reshaped, size_of
 from graphtool.export.rules.array.split import Cut, sliced
 from graphtool.export.translation import Translator
 from graphtool.ops.families.array.strided_slice import Masks, known_index, with_masks
@@ -25,9 +27,7 @@ def _cut(b: Translator, x: Tensor, axis: int, start: Size | None, stop: Size | N
     return axis, start, stop, step
 
 
-@onnx_rule("StridedSlice")
-@with_masks
-def strided_slice(b: Translator, x: Tensor, begin: Tensor, end: Tensor, strides: Tensor, masks: Masks) -> Tensor:
+def _indexed(b: Translator, x: Tensor, begin: Tensor, end: Tensor, strides: Tensor, masks: Masks) -> Tensor:
     if (index := known_index(fact_of(begin), fact_of(end), fact_of(strides), masks)) is None:
         raise Refusal("the number of axes that it indexes is unknown")
     # Axes after the ellipsis are counted from the end, so the rank need not be known.
@@ -54,3 +54,30 @@ def strided_slice(b: Translator, x: Tensor, begin: Tensor, end: Tensor, strides:
         x = b.op("Gather", x, position, axis=at).with_dims(x.dims and x.dims[:at] + x.dims[at + 1 :])
     new_axes = [axis_among(given, at) for at in given if index[at] is None]
     return b.op("Unsqueeze", x, new_axes) if new_axes else x
+
+
+onnx_rule("StridedSlice")(with_masks(_indexed))
+
+
+def _assigned(b: Translator, x: Tensor, bounds: tuple[Tensor, Tensor, Tensor], value: Tensor, masks: Masks) -> Tensor:
+    """Return `x` with a slice replaced. The same slice of its elements' positions says where they are."""
+    places = _indexed(b, flat_positions(b, b.shape(x)).with_dims(x.dims), *bounds, masks)
+    flat = (b.op("Reshape", each, [-1]) for each in (x, places, b.op("Expand", value, b.shape(places))))
+    return reshaped(b, b.op("ScatterElements", *flat), b.shape(x))
+
+
+@onnx_rule("TensorStridedSliceUpdate")
+@with_masks
+def strided_slice_update(
+    b: Translator, x: Tensor, begin: Tensor, end: Tensor, strides: Tensor, value: Tensor, masks: Masks
+) -> Tensor:
+    return _assigned(b, x, (begin, end, strides), value, masks)
+
+
+@onnx_rule("StridedSliceGrad")
+@with_masks
+def strided_slice_grad(
+    b: Translator, shape: Tensor, begin: Tensor, end: Tensor, strides: Tensor, dy: Tensor, masks: Masks
+) -> Tensor:
+    zeros = fill(b, shape, zero(b, dy.dtype)).with_dims(fact_of(shape).as_shape())
+    return _assigned(b, zeros, (begin, end, strides), dy, masks)

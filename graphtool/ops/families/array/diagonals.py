@@ -53,14 +53,14 @@ def diag_part_shape(x: Fact) -> Shape:
     return None if dims is None else _half_shape(dims)
 
 
-class _Band(NamedTuple):
+class Band(NamedTuple):
     """A run of diagonals, numbered upwards from the main one. Packed, they are rows with the highest first."""
 
     lower: int
     upper: int
 
     @classmethod
-    def of(cls, k: Array | None) -> "_Band":
+    def of(cls, k: Array | None) -> "Band":
         ends = [0] if k is None else scalar_or_vector_of(k, "k")
         if len(ends) not in (1, 2) or ends[0] > ends[-1]:
             raise OpError(f"k must be one diagonal, or a lower and an upper one, but is {ends}")
@@ -117,8 +117,8 @@ class _Band(NamedTuple):
         return matrices
 
 
-def _known_band(k: Fact | None) -> _Band | None:
-    return None if k is not None and k.value is None else _Band.of(None if k is None else k.value)
+def _known_band(k: Fact | None) -> Band | None:
+    return None if k is not None and k.value is None else Band.of(None if k is None else k.value)
 
 
 def _padded_with(shape: Dims, padding: Array | None, like: Array) -> Array:
@@ -132,7 +132,7 @@ def _padded_with(shape: Dims, padding: Array | None, like: Array) -> Array:
 @kernel(*_MATRIX_DIAG)
 def matrix_diag(diagonals: Array, *options: Array, align: str = _ALIGN_BEFORE_V3) -> Array:
     k, num_rows, num_cols, padding = options or (np.array(0), np.array(-1), np.array(-1), None)
-    band = _Band.of(k)
+    band = Band.of(k)
     batch = band.batch_of(diagonals.shape)
     size = band.matrix_size(diagonals.shape[-1], scalar_of(num_rows, "num_rows"), scalar_of(num_cols, "num_cols"))
     return band.write(_padded_with((*batch, *size), padding, diagonals), diagonals, align)
@@ -157,7 +157,7 @@ def matrix_diag_part(
     x: Array, k: Array | None = None, padding: Array | None = None, *, align: str = _ALIGN_BEFORE_V3
 ) -> Array:
     with_rank_at_least(x.shape, 2, "the input")
-    band = _Band.of(k)
+    band = Band.of(k)
     result = _padded_with(band.packed_dims(x.shape), padding, x)
     if result.size:
         packed, in_matrix = band.places(x.shape[-2], x.shape[-1], result.shape[-1], align)
@@ -174,7 +174,7 @@ def matrix_diag_part_shape(x: Fact, k: Fact | None = None, _padding: Fact | None
 @kernel(*_MATRIX_SET_DIAG)
 def matrix_set_diag(x: Array, diagonals: Array, k: Array | None = None, *, align: str = _ALIGN_BEFORE_V3) -> Array:
     with_rank_at_least(x.shape, 2, "the input")
-    band = _Band.of(k)
+    band = Band.of(k)
     merge(diagonals.shape, band.packed_dims(x.shape), "the shapes of the new and the old diagonals")
     return band.write(x.copy(), diagonals, align)
 
