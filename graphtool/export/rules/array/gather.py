@@ -48,4 +48,6 @@ def check_policy(bad_indices_policy: str) -> None:
 @onnx_rule("GatherNd")
 def gather_nd(b: Translator, params: Tensor, indices: Tensor, *, bad_indices_policy: str = "") -> Tensor:
     check_policy(bad_indices_policy)
+    if indices.dims and indices.dims[-1] == 0:  # An empty index picks all of params, but ONNX's checker rejects it.
+        return b.op("Expand", params, b.vector(b.shape(indices, range(len(indices.dims) - 1)), b.shape(params)))
     return b.op("GatherND", params, checked_indices(b, indices).cast(dtypes.int64))

@@ -77,7 +77,7 @@ def mean(b: Translator, x: Tensor, indices: Tensor, *, keep_dims: bool) -> Tenso
 @onnx_rule("Prod")
 def prod(b: Translator, x: Tensor, indices: Tensor, *, keep_dims: bool) -> Tensor:
     axes = _axes(b, x, indices)
-    if not x.dtype.is_integer or axes.dims == (0,) or is_never_negative(x):  # Sizes multiply to a size.
+    if not x.dtype.is_integer or axes.dims == (0,):
         return b.reduce("ReduceProd", x, axes, keep_dims=keep_dims)
     # ONNX Runtime's ReduceProd goes through float64, and saturates where TensorFlow wraps.
     count = _count(b, x, axes)

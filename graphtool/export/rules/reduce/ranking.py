@@ -6,6 +6,7 @@ from graphtool.export.building.tensors import Tensor
 from graphtool.export.rules.array.fill import fill
 from graphtool.export.rules.array.indices import counting
 from graphtool.export.rules.array.sizes import Size, as_size, size_of
+from graphtool.export.rules.array.split import sliced
 from graphtool.export.translation import Translator
 from graphtool.ops.registry import onnx_rule
 from graphtool.tensors import dtypes
@@ -13,6 +14,9 @@ from graphtool.tensors import dtypes
 
 def _top(b: Translator, x: Tensor, k: Size, *, largest: bool = True) -> tuple[Tensor, Tensor]:
     """Of equal elements ONNX, like TensorFlow, puts the earlier first."""
+    if isinstance(k, int) and k == 0:  # ONNX's checker wants a positive k.
+        nothing = sliced(b, x, [(-1, 0, 0, 1)])
+        return nothing, nothing.cast(dtypes.int64)
     values, positions = b.ops("TopK", x, b.vector(k), count=2, largest=None if largest else 0)
     return values, positions
 
