@@ -32,7 +32,7 @@ def single(op, inputs, attrs):
 def test_a_slice_with_bounds_that_come_at_run_time_is_pythons():
     bounds = [(name, "int32", (1,)) for name in ("begin", "end", "step")]
     graph = single("StridedSlice", [("x", "float32", (None,)), *bounds], FLOATS | {"Index": as_dtype("int32")})
-    model, places = graphtool.to_onnx(graph, outputs={"out": "y"}).model, (-9, -3, 0, 2, 2**31 - 1)
+    model, places = graphtool.to_onnx(graph, outputs={"out": "y:0"}).model, (-9, -3, 0, 2, 2**31 - 1)
     for size, begin, end, step in product((0, 3), places, places, (-2, 1)):
         x = np.arange(size, dtype=np.float32)
         feeds = {"x": x, "begin": np.int32([begin]), "end": np.int32([end]), "step": np.int32([step])}
@@ -45,23 +45,23 @@ def test_a_slice_with_bounds_that_come_at_run_time_is_pythons():
 def test_integers_are_reduced_exactly_and_wrap(op, dtype, shape):
     most = np.iinfo(dtype).max
     graph = single(op, [("x", dtype, shape), np.int32(-1)], {"T": as_dtype(dtype)})
-    exported_ops(graph, ["y"], {"x": np.array([[most, most - 2, 5], [most // 3, -7, 3]], dtype)})
+    exported_ops(graph, ["y:0"], {"x": np.array([[most, most - 2, 5], [most // 3, -7, 3]], dtype)})
 
 
 @pytest.mark.parametrize("op", ["Max", "Min", "ArgMax", "ArgMin"])
 def test_a_nan_counts_the_same_wherever_it_stands(op):
     graph = single(op, [("x", "float32", (None, 3)), np.int32(0)], FLOATS)
-    exported_ops(graph, ["y"], {"x": np.where(np.eye(3), np.nan, ROWS[:, :1]).astype(np.float32)})
+    exported_ops(graph, ["y:0"], {"x": np.where(np.eye(3), np.nan, ROWS[:, :1]).astype(np.float32)})
 
 
 def test_the_mean_of_nothing_is_nan():
     graph = single("Mean", [("x", "float32", (None, 2)), np.int32(0)], FLOATS)
-    exported_ops(graph, ["y"], {"x": ROWS}, {"x": ROWS[:0]})
+    exported_ops(graph, ["y:0"], {"x": ROWS}, {"x": ROWS[:0]})
 
 
 def test_a_zero_among_the_sizes_of_a_reshape_is_a_size():
     graph = single("Reshape", [("x", "float32", (None, 2)), ("sizes", "int32", (2,))], FLOATS)
-    exported_ops(graph, ["y"], *({"x": ROWS[:0], "sizes": np.int32(sizes)} for sizes in ([5, 0], [-1, 0], [-1, 4])))
+    exported_ops(graph, ["y:0"], *({"x": ROWS[:0], "sizes": np.int32(sizes)} for sizes in ([5, 0], [-1, 0], [-1, 4])))
 
 
 @pytest.mark.parametrize(
@@ -75,8 +75,8 @@ def test_a_zero_among_the_sizes_of_a_reshape_is_a_size():
 )
 def test_a_negative_index_fails_instead_of_wrapping(op, rest, attrs):
     graph = single(op, [("x", "float32", (3, 2)), ("at", "int32", (1, 1)), *rest], attrs | INDEXED)
-    exported_ops(graph, ["y"], {"x": ROWS, "at": np.int32([[2]])})
-    model = graphtool.to_onnx(graph, outputs={"out": "y"}).model
+    exported_ops(graph, ["y:0"], {"x": ROWS, "at": np.int32([[2]])})
+    model = graphtool.to_onnx(graph, outputs={"out": "y:0"}).model
     with pytest.raises((Fail, InvalidArgument), match=r"out of data bounds|invalid ind"):
         run_onnx(model, {"x": ROWS, "at": np.int32([[-1]])})
 
@@ -89,7 +89,7 @@ def test_top_k_puts_the_earlier_of_equal_elements_first():
 
 def test_a_range_of_floats_is_as_long_as_tensorflows():
     graph = single("Range", [np.float32(0), ("limit", "float32", ()), np.float32(0.1)], {"Tidx": FLOATS["T"]})
-    exported_ops(graph, ["y"], *({"limit": np.float32(tenths / 10)} for tenths in range(12)))
+    exported_ops(graph, ["y:0"], *({"limit": np.float32(tenths / 10)} for tenths in range(12)))
 
 
 @pytest.mark.parametrize(
@@ -103,4 +103,10 @@ def test_a_range_of_floats_is_as_long_as_tensorflows():
 )
 def test_the_common_case_is_one_op(op, rest, attrs, wanted):
     graph = single(op, [("x", "float32", (None, 3, 2)), *rest], FLOATS | attrs)
-    assert exported_ops(graph, ["y"], {"x": ROWS[None]}) == {wanted: 1}
+    assert exported_ops(graph, ["y:0"], {"x": ROWS[None]}) == {wanted: 1}
+
+
+def test_broadcasting_to_no_rows_gives_none():
+    graph = single("BroadcastTo", [("x", "float32", (1, 2)), np.int32([0, 2])], FLOATS)
+    graph.add_node("z", "Neg", [Output(graph["y"])], FLOATS)
+    exported_ops(graph, ["z:0"], {"x": ROWS[:1]})

@@ -1,5 +1,7 @@
 """Ops that repeat a value or a tensor."""
 
+import numpy as np
+
 from graphtool.export.building.tensors import Refusal, Tensor
 from graphtool.export.rules.array.indices import counting
 from graphtool.export.rules.array.select import select_v2
@@ -45,6 +47,8 @@ def tile(b: Translator, x: Tensor, multiples: Tensor) -> Tensor:
 
 @onnx_rule("BroadcastTo")
 def broadcast_to(b: Translator, x: Tensor, shape: Tensor) -> Tensor:
+    if shape.value is not None and not shape.value.all():  # ONNX Runtime drops an Expand from 1 to a constant 0.
+        return b.constant(np.empty(shape.value.tolist(), x.dtype.numpy), x.dtype)
     return b.op("Expand", x, b.vector(shape))
 
 

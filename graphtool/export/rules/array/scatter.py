@@ -1,7 +1,7 @@
 """Ops that write slices by index. `combine_rows` also serves segments and counts."""
 
 from graphtool.export.building.tensors import Refusal, Tensor
-from graphtool.export.rules.array.fill import fill, zero
+from graphtool.export.rules.array.fill import broadcast_to, fill, zero
 from graphtool.export.rules.array.gather import check_policy
 from graphtool.export.rules.array.indices import checked_indices, flat_positions
 from graphtool.export.rules.array.sizes import LAST, Size, along_axis, product, rank_of, reshaped, size_of, sizes_of
@@ -35,7 +35,7 @@ def combine_rows(b: Translator, start: Tensor, targets: Tensor, rows: Tensor, re
     if dtype.is_floating and dtype.size < 4:
         start, rows = start.cast(dtypes.float32), rows.cast(dtypes.float32)
     if rows.rank != 1:
-        places = b.op("Expand", along_axis(b, targets, 0, rank_of(b, rows)), b.shape(rows))
+        places = broadcast_to(b, along_axis(b, targets, 0, rank_of(b, rows)), b.shape(rows))
     result = b.op("ScatterElements", start, places, rows, reduction=None if reduction == "none" else reduction)
     if dtype.is_floating and reduction in ("max", "min"):  # They lose a NaN, which a sum of magnitudes keeps.
         magnitudes = b.op("ScatterElements", b.op("Abs", start), places, b.op("Abs", rows), reduction="add")

@@ -3,6 +3,7 @@
 import numpy as np
 
 from graphtool.export.building.tensors import Tensor
+from graphtool.export.rules.array.fill import broadcast_to
 from graphtool.export.rules.array.indices import flat_positions, is_never_negative
 from graphtool.export.rules.array.sizes import Size, as_tensor, known_axis, product, rank_of, size_of
 from graphtool.export.translation import Translator
@@ -33,7 +34,7 @@ def _by_scattering(b: Translator, x: Tensor, axes: Tensor, keep_dims: bool, redu
     """Add or multiply integers in their own type, along any axes."""
     kept = b.reduce("ReduceMax", x, axes, keep_dims=True)
     places = flat_positions(b, b.shape(kept))
-    targets = b.op("Reshape", b.op("Expand", places, b.shape(x)), [-1])
+    targets = b.op("Reshape", broadcast_to(b, places, b.shape(x)), [-1])
     start = b.op("Expand", b.constant(int(reduction == "mul"), x.dtype), b.vector(b.op("Size", places).with_dims(())))
     flat = b.op("ScatterElements", start, targets, b.op("Reshape", x, [-1]), reduction=reduction)
     return b.op("Reshape", flat, b.shape(kept if keep_dims else b.reduce("ReduceMax", kept, axes)), allowzero=1)
