@@ -53,7 +53,7 @@ def test_saved_models_are_checked_by_signature(cli, name, arguments):
 
 def test_a_signature_that_rejects_the_feeds_is_named_as_unchecked(cli):
     graph = starting((), "string")
-    add(graph, "number", "StringToNumber", "x")
+    add(graph, "number", "ParseTensor", "x", out_type="float32")
     add(graph, "length", "StringLength", "x")
     add_signature(graph, {"text": "x"}, {"number": "number"}, "parse")
     add_signature(graph, {"text": "x"}, {"length": "length"}, "measure")

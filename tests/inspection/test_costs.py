@@ -10,6 +10,7 @@ from graphtool.graph.graph import Graph
 from graphtool.inspection import cost, node_costs, summarize
 from tests.builders import add, constant, counting_loop, placeholder
 from tests.stored_models import MODELS
+from tests.validate.models import call, function, joined
 
 SAMPLES = MODELS.parents[1] / "samples" / "models"
 WINDOW = {"strides": [1, 1, 1, 1], "padding": "VALID"}
@@ -142,6 +143,17 @@ def test_a_signature_is_followed_through_its_calls():
     assert found["by_op"]["MatMul"]["flops"] == 640
     assert summary["executed"]["ops"]["MatMul"] == 1
     assert not any("Call" in op or "Save" in op for op in summary["executed"]["ops"])
+
+
+def test_calls_that_branch_at_every_level_are_refused(monkeypatch):
+    monkeypatch.setattr("graphtool.inference.executions._MOST_REPEATS", 1000)
+    twice = [
+        call("p", f"f{i + 1}", "a", "node_def") + call("q", f"f{i + 1}", "p:output:0", "node_def") for i in range(25)
+    ]
+    functions = [function(f"f{i}", body, "q:output:0") for i, body in enumerate(twice)]
+    graph = joined("node { name: 'x' op: 'Placeholder' }", call("y", "f0"), *functions, function("f25"))
+    with pytest.raises(GraphError, match="too often"):
+        cost(graph)
 
 
 def test_the_command(cli):

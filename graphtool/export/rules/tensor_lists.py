@@ -1,6 +1,5 @@
 """The ops on tensor lists. A loop that writes one element an iteration does without them; see `loops`."""
 
-
 import numpy as np
 
 from graphtool.export.building.tensors import Refusal, Tensor
