@@ -21,8 +21,9 @@ from graphtool.ops.traits import CASES, IFS, MERGES, NEXT_ITERATIONS, SWITCHES, 
 from graphtool.tensors import dtypes
 
 _MAX_DEPTH = 32
-# Calls that branch at every level let a small file execute any number of nodes.
-_MOST_REPEATS, _REPEATS_PER_NODE = 200_000, 20
+# In nodes and edges. Calls that branch at every level let a small file execute any number of them.
+_MOST_REPEATS, _REPEATS_PER_NODE = 100_000, 40
+_COST_OF_ENTRY = 10
 _MOST_TIMES = 2**63
 
 
@@ -74,7 +75,7 @@ class _Walk:
     def __init__(self, given: Mapping[Output, Fact], size: int) -> None:
         self._given = given
         self._allowance = _MOST_REPEATS + _REPEATS_PER_NODE * size
-        self._bodies: dict[str, None] = {}
+        self._entered: set[str] = set()
 
     def body(self, inference: Inference, order: Collection[Node], visit: Visit) -> Iterator[Execution]:
         callers = set(callers_in(inference.graph)) if inference.graph.library else set()
@@ -115,9 +116,9 @@ class _Walk:
         return [(_repeated(entry, trips or int(trips is None), trips is not None), facts) for entry, facts in entries]
 
     def _inferred(self, function: Function, arguments: Sequence[Fact], outer: Inference) -> Inference:
-        is_new = function.name not in self._bodies
-        self._bodies[function.name] = None
-        self._allowance += len(function.body) * (_REPEATS_PER_NODE if is_new else -1)
+        size = sum(1 + len(node.inputs) for node in function.body)
+        self._allowance += -size - _COST_OF_ENTRY if function.name in self._entered else size * _REPEATS_PER_NODE
+        self._entered.add(function.name)
         if self._allowance < 0:
             message = "its functions call one another too often for each call to be looked at"
             raise GraphError("too-large", message, hint="look for calls that branch at every level")
