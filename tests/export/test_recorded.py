@@ -17,13 +17,16 @@ from tests.ops.test_recorded import RECORDED, TOLERANCES, arrays, each_case
 WITH_RULES = [each for each in RECORDED if each.id.partition("-")[2] in ops_with_onnx_rule()]
 
 
-def is_documented_difference(signature, inputs, view):
+def is_documented_difference(signature, inputs, wanted, view):
     """The few cases that docs/onnx.md lists. In the first two, ONNX Runtime fails instead of giving a result."""
     op, is_static = signature.spec.name, all(seen == "constant" or None not in (seen or ()) for seen in view)
     if op in ("Equal", "NotEqual") and not (is_static and None not in view):
         return any(1 not in pair and pair[0] != pair[1] for pair in zip(*(x.shape[::-1] for x in inputs)))
-    if op in ("Conv2D", "Conv3D") and (view[0] is None or view[0][-1] is None):
-        return inputs[0].shape[-1] != inputs[1].shape[-2]
+    if op in ("Conv2D", "Conv3D", "Conv", "_FusedConv2D") and (view[0] is None or view[0][-1] is None):
+        if inputs[0].shape[-1] != inputs[1].shape[-2]:
+            return True
+    if "Conv" in op and "Backprop" not in op and (view[0] is None or None in view[0][1:]):
+        return 0 in wanted[0].shape[1:]  # The window is larger than the input.
     return op.startswith("MaxPool") and not np.isfinite(inputs[0]).all()
 
 
@@ -86,7 +89,7 @@ def test_export_gives_tensorflows_results_or_is_refused(cases):
         if not wanted:
             right.append(case)
         for opset, view in views(inputs):
-            if is_documented_difference(signature, inputs, view):
+            if is_documented_difference(signature, inputs, wanted, view):
                 continue
             try:
                 if (made := translated(signature, inputs, opset, view)) is not None:

@@ -1,7 +1,9 @@
-"""Activation functions, softmax, and adding a bias."""
+"""Activation functions, softmax and adding a bias, and their gradients."""
+
+from collections.abc import Callable
 
 from graphtool.export.building.tensors import Tensor
-from graphtool.export.rules.math.unary import expm1, log1p
+from graphtool.export.rules.math.unary import expm1, in_float32, log1p
 from graphtool.export.translation import Translator
 from graphtool.ops.families.nn._operands import channel_axis
 from graphtool.ops.families.nn.activations import SELU_SCALE, SELU_SCALED_ALPHA
@@ -61,3 +63,31 @@ def bias_add(b: Translator, x: Tensor, bias: Tensor, *, data_format: str = "NHWC
     if channel_axis(data_format) == 1 and (rank := len(x.known_dims())) > 2:
         bias = b.op("Unsqueeze", bias.with_dims(bias.dims or (None,)), list(range(1, rank - 1)))
     return x + bias
+
+
+@onnx_rule("BiasAddGrad")
+def bias_gradient(b: Translator, gradient: Tensor, *, data_format: str) -> Tensor:
+    rank = len(gradient.known_dims())
+    others = [axis for axis in range(rank) if axis != channel_axis(data_format) % rank]
+    return b.reduce("ReduceSum", in_float32(gradient), others)
+
+
+# The slope at the activation's input or, for Elu and Selu, at its output.
+_SLOPES: dict[str, Callable[[Translator, Tensor], Tensor]] = {
+    "ReluGrad": lambda b, x: (x > 0).cast(x.dtype),
+    "Relu6Grad": lambda b, x: ((x > 0) & (x < 6)).cast(x.dtype),
+    "EluGrad": lambda b, y: b.op("Where", y < 0, y + 1, 1),
+    "SeluGrad": lambda b, y: b.op("Where", y < 0, y + SELU_SCALED_ALPHA, SELU_SCALE),
+    "SoftplusGrad": lambda b, x: 1 / (1 + b.op("Exp", -x)),
+    "SoftsignGrad": lambda b, x: 1 / ((sum_ := 1 + b.op("Abs", x)) * sum_),
+}
+
+
+@onnx_rule(*_SLOPES)
+def activation_gradient(b: Translator, gradient: Tensor, x: Tensor, *, op: str) -> Tensor:
+    return in_float32(gradient) * _SLOPES[op](b, in_float32(x))
+
+
+@onnx_rule("LeakyReluGrad")
+def leaky_relu_gradient(b: Translator, gradient: Tensor, x: Tensor, *, alpha: float) -> Tensor:
+    return b.op("Where", x > 0, gradient, gradient * alpha)

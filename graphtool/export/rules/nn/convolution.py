@@ -23,13 +23,14 @@ def _filters_first(filters: Tensor, rank: int) -> Tensor:
     return filters.transposed([rank - 1, rank - 2, *range(rank - 2)])
 
 
-def _by_group(b: Translator, filters: Tensor) -> Tensor:
+def by_group(b: Translator, filters: Tensor) -> Tensor:
     """Return depthwise filters as those of a convolution with one group per channel."""
     *taps, channels, multiplier = _filter_sizes(filters, 4)
     return b.op("Reshape", filters, [*taps, 1, channels * multiplier])
 
 
-def _convolved(b: Translator, images: Tensor, filters: Tensor, sliding: Sliding, groups: int | None) -> Tensor:
+def convolved(b: Translator, images: Tensor, filters: Tensor, sliding: Sliding, groups: int | None) -> Tensor:
+    """Add a Conv of any rank. Without `groups`, they follow from the channels of the images."""
     rank, first = sliding.rank, sliding.channels_first
     *taps, depth, _ = _filter_sizes(filters, rank)
     images = channels_first(images, rank, already=first)
@@ -43,13 +44,25 @@ def _convolved(b: Translator, images: Tensor, filters: Tensor, sliding: Sliding,
 @onnx_rule("Conv2D", "Conv3D")
 @takes_sliding
 def convolve(b: Translator, images: Tensor, filters: Tensor, *, sliding: Sliding) -> Tensor:
-    return _convolved(b, images, filters, sliding, None)
+    return convolved(b, images, filters, sliding, None)
 
 
 @onnx_rule("DepthwiseConv2dNative")
 @takes_sliding
 def convolve_depthwise(b: Translator, images: Tensor, filters: Tensor, *, sliding: Sliding) -> Tensor:
-    return _convolved(b, images, _by_group(b, filters), sliding, _filter_sizes(filters, 4)[2])
+    return convolved(b, images, by_group(b, filters), sliding, _filter_sizes(filters, 4)[2])
+
+
+@onnx_rule("Conv")
+@takes_sliding
+def convolve_batches(b: Translator, images: Tensor, filters: Tensor, *, sliding: Sliding, batch_dims: int) -> Tensor:
+    if batch_dims == 1:
+        return convolved(b, images, filters, sliding, None)
+    dims = images.known_dims()
+    batches, rest = b.shape(images, range(batch_dims)), b.shape(images, range(batch_dims, len(dims)))
+    flat = b.op("Reshape", images, b.vector(b.reduce("ReduceProd", batches, [0]), rest), allowzero=1)
+    result = convolved(b, flat.with_dims((None, *dims[batch_dims:])), filters, sliding, None)
+    return b.op("Reshape", result, b.vector(batches, b.shape(result, range(1, sliding.rank))), allowzero=1)
 
 
 def _transposed_convolution(
@@ -96,4 +109,4 @@ def convolve_transposed(b: Translator, sizes: Tensor, filters: Tensor, gradient:
 def depthwise_transposed(
     b: Translator, sizes: Tensor, filters: Tensor, gradient: Tensor, *, sliding: Sliding
 ) -> Tensor:
-    return _transposed_convolution(b, sizes, _by_group(b, filters), gradient, sliding, _filter_sizes(filters, 4)[2])
+    return _transposed_convolution(b, sizes, by_group(b, filters), gradient, sliding, _filter_sizes(filters, 4)[2])

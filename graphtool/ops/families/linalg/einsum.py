@@ -83,6 +83,15 @@ def einsum_shape(inputs: list[Fact], *, equation: str) -> Shape:
     return None if batch is None and _ELLIPSIS in parsed.output else _output_dims(parsed.output, sizes, batch or ())
 
 
+def labels_of(equation: str, ranks: Sequence[int | None]) -> tuple[list[Labels], Labels] | None:
+    """Return the labels of the inputs' axes and of the output's, or None if an ellipsis has an unknown length."""
+    parsed = _parse(equation, len(ranks))
+    if any(rank is None and _ELLIPSIS in subscript for subscript, rank in zip(parsed.inputs, ranks)):
+        return None
+    inputs = [_input_labels(text, len(text) if rank is None else rank) for text, rank in zip(parsed.inputs, ranks)]
+    return inputs, _labels(parsed.output, max(sum(isinstance(label, int) for label in each) for each in inputs))
+
+
 @lru_cache(maxsize=256)
 def resolve(equation: str, shapes: tuple[tuple[int, ...], ...]) -> tuple[list[Labels], Labels, list[int]]:
     """Return the labels of the inputs' axes, those of the output's, and the output's shape."""

@@ -1,0 +1,1 @@
+"""Rules for recurrent cells and CTC."""
