@@ -22,11 +22,11 @@ def is_documented_difference(signature, inputs, wanted, view):
     op, is_static = signature.spec.name, all(seen == "constant" or None not in (seen or ()) for seen in view)
     if op in ("Equal", "NotEqual") and not (is_static and None not in view):
         return any(1 not in pair and pair[0] != pair[1] for pair in zip(*(x.shape[::-1] for x in inputs)))
-    if op in ("Conv2D", "Conv3D", "Conv", "_FusedConv2D") and (view[0] is None or view[0][-1] is None):
-        if inputs[0].shape[-1] != inputs[1].shape[-2]:
-            return True
-    if "Conv" in op and "Backprop" not in op and (view[0] is None or None in view[0][1:]):
-        return 0 in wanted[0].shape[1:]  # The window is larger than the input.
+    if "Conv" in op and "Backprop" not in op and view[0] != "constant":
+        declared = view[0] or (None, None)
+        is_grouped = "Depthwise" not in op and inputs[0].shape[-1] != inputs[1].shape[-2]
+        is_too_small = 0 in wanted[0].shape[1:]  # For the window.
+        return (is_grouped and declared[-1] is None) or (is_too_small and None in declared[1:])
     return op.startswith("MaxPool") and not np.isfinite(inputs[0]).all()
 
 
@@ -50,7 +50,7 @@ def translated(signature, inputs, opset, view):
     node = graph.add_node("node", signature.spec.name, sources, signature.attrs)
     b, given, feeds = Translator(graph, opset), {}, {}
     for source, array, dtype, seen in zip(sources, inputs, signature.input_dtypes, view):
-        if seen == "constant":
+        if seen == "constant" or dtype is dtypes.bfloat16:  # ONNX Runtime cannot be fed one from NumPy.
             given[source] = b.constant(array, dtype)
         else:
             given[source] = b.add_input(b.unique_name(source.node.name), Fact(seen, dtype=dtype.base))
@@ -64,10 +64,10 @@ def translated(signature, inputs, opset, view):
 
 
 def can_be_asked(signature, values):
-    """ONNX Runtime's Python interface takes neither bfloat16 nor bytes that are no text."""
+    """ONNX Runtime's Python interface takes no bytes that are no text, and gives no bfloat16."""
     texts = (item for array in values if array.dtype == object for item in array.flat)
     is_text = all(isinstance(item, bytes) and item.decode(errors="ignore").encode() == item for item in texts)
-    return is_text and dtypes.bfloat16 not in (*signature.input_dtypes, *signature.output_dtypes)
+    return is_text and dtypes.bfloat16 not in signature.output_dtypes
 
 
 def check_result(got, wanted, case):

@@ -38,7 +38,9 @@ def _reduced(b: Translator, x: Tensor, labels: Labels, needed: Labels) -> tuple[
         if len(distinct) > len(ascii_lowercase):
             raise Refusal("it has more labels than ONNX's Einsum has letters")
         letters = dict(zip(distinct, ascii_lowercase))
-        x = b.op("Einsum", x, equation="->".join("".join(map(letters.__getitem__, each)) for each in (labels, distinct)))
+        x = b.op(
+            "Einsum", x, equation="->".join("".join(map(letters.__getitem__, each)) for each in (labels, distinct))
+        )
     x = x.with_dims(tuple(dims[labels.index(label)] for label in distinct))
     summed = [axis for axis, label in enumerate(distinct) if label not in needed]
     return b.reduce("ReduceSum", x, summed), tuple(label for label in distinct if label in needed)
