@@ -1,6 +1,6 @@
 """From any model to a frozen, simplified graph with one signature, whose inputs are placeholders."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from graphtool.diagnostics import Diagnostic, GraphError, UsageError, listing
@@ -90,16 +90,20 @@ def prepared(request: Request) -> Prepared:
         if node.op == "PlaceholderWithDefault":  # It is no input, and so its default can decide conditions.
             graph.update_node(node, op="Identity", attrs=NO_ATTRS.updated({"T": Output(node).dtype}))
     fed = SignatureTensors(graph, key).inputs
-    graph = optimize(graph)
-    raised = raise_control_flow(graph, list(map(graph.output, SignatureTensors(graph, key).outputs.values())))
-    if raised.made:
-        graph = optimize(graph)
     fetched = SignatureTensors(graph, key).outputs
+    graph = simplified(graph, list(fetched.values()))
     if ops := [name for name, tensor in fetched.items() if not graph.node(tensor).outputs]:
         raise GraphError("not-exportable", f"{listing(ops)} is an op to run, but an ONNX model only gives tensors")
     inputs = {name: (graph.output(fed[name]) if fed[name][:-2] in graph else None, facts[name]) for name in fed}
     outputs = {name: graph.output(tensor) for name, tensor in fetched.items()}
     return Prepared(graph, inputs, outputs, frozen.setup, frozen.warnings, frozen.graph)
+
+
+def simplified(graph: Graph, outputs: Sequence[str]) -> Graph:
+    """Return a copy with the default passes applied, and with v1 control flow raised."""
+    graph = optimize(graph, outputs)
+    tensors = [graph.output(name) for name in outputs if graph.node(name).outputs]
+    return optimize(graph, outputs) if raise_control_flow(graph, tensors).made else graph
 
 
 def _cut_at_inputs(graph: Graph, key: str) -> dict[str, Fact]:

@@ -67,3 +67,15 @@ def leads_to_effect(node: Node) -> bool:
 def _only_calls(node: Node) -> bool:
     sites = call_sites(node)
     return bool(sites) and all(site.role != "opaque" and site.function.name in node.graph.library for site in sites)
+
+
+def is_step_local(node: Node) -> bool:
+    """Whether a node makes or uses a TensorArray, which no other step can see."""
+    return node.op.startswith("TensorArray")
+
+
+def writes_state(node: Node) -> bool:
+    """Whether another step could tell that this node has run. The functions that it may call are not looked into."""
+    if node.op in STREAM_DRAWS or (node.spec is not None and "seed2" in node.spec.attr_kinds):
+        return True
+    return has_effect(node) and not (is_step_local(node) or node.op == "Assert" or _only_calls(node))

@@ -40,6 +40,11 @@ def is_identity(node: Node) -> bool:
     return node.op in _HANDING_ON or kernel_of(node) in _DOING_NOTHING
 
 
+def is_built_in(node: Node) -> bool:
+    """Whether a node's kernel, if it has one, is not one that the user registered."""
+    return getattr(kernel_of(node) or kernel_of, "__module__", "").startswith("graphtool.")
+
+
 def is_constant(node: Node) -> bool:
     return kernel_of(node) is sources.constant
 
@@ -62,8 +67,7 @@ class Kernels:
             kernel, signature = kernel_of(node), node.signature
             assert kernel is not None  # The checks before compiling have seen to that.
             context = self._context_of(node) if _needs_context(kernel) else None
-            is_built_in = getattr(kernel, "__module__", "").startswith("graphtool.")
-            operation = Operation(signature, context is None and is_pure(signature), is_built_in)
+            operation = Operation(signature, context is None and is_pure(signature), is_built_in(node))
             bound = announcing_work(bind_kernel(kernel, signature, context), signature), operation
             if context is None:
                 self._shared[node.op, node.attrs] = bound

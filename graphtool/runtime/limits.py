@@ -32,6 +32,8 @@ class RunningStep:
         self.timeout = timeout
         self.profile = profile
         self.is_watched = timeout is not None or profile is not None
+        self.is_limited = timeout is not None or bool(max_iterations)
+        self.is_in_region = False  # Of steps that may yet go to ONNX Runtime as a whole.
         self.depth = 0
         self.endings: list[Callable[[], None]] = []
         self._deadline = inf if timeout is None else monotonic() + timeout

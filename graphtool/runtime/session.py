@@ -5,6 +5,7 @@ from collections.abc import Callable, Hashable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
+from threading import active_count
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
@@ -28,6 +29,7 @@ from graphtool.runtime.planning.compiler import Compiler, Request
 from graphtool.runtime.planning.program import Program
 from graphtool.runtime.profile import Profile
 from graphtool.runtime.restore import Restorer
+from graphtool.runtime.turns import Turns
 from graphtool.system.forking import ForkSafeLock
 from graphtool.tensors.arrays import Array
 
@@ -61,6 +63,7 @@ class _Stage:
 class _Step(NamedTuple):
     graph: Graph
     elements: Any  # The fetches, in their structure.
+    compiler: Compiler
     program: Program
     request: Request
     feeds: list[Array]
@@ -81,8 +84,9 @@ class Session:
     File ops fail unless `allow_io` is set or `allow_reading` covers the file. A step is stopped after `timeout`
     seconds, or after `max_iterations` loop iterations (0 is no limit). With neither, it is stopped once it is past
     both 100,000 iterations and 10 seconds.
-    Repeated steps and long loops are fused and compiled, which can change how floats round; `fast_paths=False` runs
-    every node on its own, every time. With `check_numerics`, a step fails at the first node that makes a NaN or an
+    Repeated steps and long loops are fused or, with the `fast` extra, handed to ONNX Runtime, which can change how
+    floats round; `fast_paths=False` runs every node on its own, every time. Steps from several threads run at the
+    same time, unless they write state. With `check_numerics`, a step fails at the first node that makes a NaN or an
     infinity, and the error gives the ranges of that node's inputs.
     Sessions that are given one `resources` dict share their state. `log` gets what Print ops say, which otherwise
     goes to the "graphtool" logger at level INFO.
@@ -112,6 +116,7 @@ class Session:
         )
         self._environment.wrap_kernel = None if self._numerics is None else self._numerics.checked
         self._lock = ForkSafeLock(outermost=True)
+        self._turns = Turns(self._lock)
         self._is_closed = False
         self._restorer = Restorer(graph, checkpoint, self.resources, self.run)
         for path in self._restorer.asset_files:
@@ -151,9 +156,11 @@ class Session:
         GraphError, before anything runs, with every bad or missing feed and op without a kernel; and later for the
         node that fails.
         """
-        with self._lock:
-            step = self._prepare(fetches, feed_dict or {})
-            self._restorer.load_for(step.request, step.graph)
+        with ExitStack() as held:
+            with self._lock:
+                step = self._prepare(fetches, feed_dict or {})
+                held.enter_context(self._turns.shared() if self._can_share(step) else self._turns.alone())
+                self._restorer.load_for(step.request, step.graph)
             own = {cell: cell.value for cell in step.variables}
             try:
                 for cell, value in step.variables.items():
@@ -179,9 +186,15 @@ class Session:
         """
         from graphtool.runtime.saving import save_state
 
-        with self._lock:
+        with self._turns.alone():
             self.prepare([])  # It refuses a closed session.
             return save_state(self.graph, self._restorer.weights, self.resources, self.run, prefix)
+
+    def _can_share(self, step: _Step) -> bool:
+        """A program with one thread never pays for finding out."""
+        if active_count() == 1 or step.variables or self._numerics is not None:
+            return False
+        return not step.compiler.writes_state(step.request)
 
     def _forget_plans(self) -> None:
         self._stage = _Stage(self.graph, self._environment, fast_paths=self._fast_paths)
@@ -218,7 +231,7 @@ class Session:
             faults += error.diagnostics
         if faults:
             raise GraphError.of(faults)
-        return _Step(stage.graph, elements, program, request, list(arrays.values()), variables)
+        return _Step(stage.graph, elements, stage.compiler, program, request, list(arrays.values()), variables)
 
     def _resolve(self, fetches: Any, feed_dict: Mapping[Any, Any]) -> tuple[_Stage, Any, dict[Output, Any]]:
         """Return where the step runs, and its fetches and feeds there: on a copy, if any is not at the top level."""

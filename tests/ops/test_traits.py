@@ -18,7 +18,6 @@ OWNERS = (
     "graphtool/ops/",  # The traits, and which ops each kernel computes.
     "graphtool/export/rules/",  # Which ops each rule translates.
     "graphtool/export/building/",  # ONNX's operators, many of which have the same names.
-    "graphtool/runtime/fast/native/",
 )
 # By file, and by the name that the statement defines.
 NOT_TRAITS = {

@@ -96,7 +96,7 @@ _running = stacked(
         " once it is past both 100,000 iterations and 10 s.",
     ),
     click.option(
-        "--fast-paths/--no-fast-paths", default=True, help="Fuse and compile repeated steps and loops.  [default: on]"
+        "--fast-paths/--no-fast-paths", default=True, help="Speed up repeated steps and loops.  [default: on]"
     ),
     click.option(
         "--check-numerics", is_flag=True, help="Exit with 1 at the first node that makes a NaN or an infinity."

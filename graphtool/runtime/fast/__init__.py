@@ -2,5 +2,5 @@
 
 `grouping` gathers steps into regions. A `Region` that meets the same input shapes twice takes a `Trace` of its plain
 steps, fuses them (`layers`), and gives each tensor a fixed place in a `Workspace`. What is left is a
-`Replay`: a list of calls without arguments, into NumPy (`numpy_actions`) or into compiled kernels (`native`).
+`Replay`: a list of calls without arguments, into NumPy (`numpy_actions`). With the `fast` extra, `onnx` comes first.
 """

@@ -7,8 +7,8 @@ from graphtool.ops.traits import VARIABLES
 from graphtool.runtime.fast.eligible import PRODUCTS, can_join, is_static, op_of
 from graphtool.runtime.fast.region import Region
 from graphtool.runtime.fast.shortcuts import shortcut
-from graphtool.runtime.fast.workspace import Blocks
 from graphtool.runtime.planning.steps import Step, Value, free_values, read_ref
+from graphtool.runtime.warming import Blocks
 
 _VARIABLE_READS = VARIABLES | {"ReadVariableOp"}
 
@@ -35,7 +35,7 @@ def _groups(steps: Sequence[Step]) -> Iterator[list[Step]]:
     static: set[Value] = set()
     for step in steps:
         if group and not (step.guard is group[0].guard and can_join(step, static)):
-            if _has_no_effect(step) and not can_join(step, ()) and defined.isdisjoint(step.reads()):
+            if has_no_effect(step) and not can_join(step, ()) and defined.isdisjoint(step.reads()):
                 yield [step]  # It goes ahead, so that reading each layer's variables does not cut up a network.
                 continue
             yield group
@@ -51,7 +51,7 @@ def _groups(steps: Sequence[Step]) -> Iterator[list[Step]]:
         yield group
 
 
-def _has_no_effect(step: Step) -> bool:
+def has_no_effect(step: Step) -> bool:
     if step.operation is None:
         return step.call is read_ref
     return step.operation.is_built_in and (step.operation.is_pure or step.operation.op in _VARIABLE_READS)

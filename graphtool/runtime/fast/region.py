@@ -1,38 +1,21 @@
 """A run of pure steps that is rebuilt for the input shapes that it keeps meeting."""
 
-import os
-import sys
 from collections.abc import Sequence
 from contextlib import suppress
-from functools import cache
 
 from graphtool.diagnostics import GraphToolError
 from graphtool.ops.binding import KERNEL_FAILURES
 from graphtool.runtime.fast.replay import Replay
 from graphtool.runtime.fast.trace import Trace
-from graphtool.runtime.fast.workspace import Blocks
-from graphtool.runtime.limits import running_step
 from graphtool.runtime.planning.program import Program
 from graphtool.runtime.planning.steps import Step, Value
+from graphtool.runtime.warming import Blocks
 from graphtool.tensors.arrays import Array
 
 Shapes = tuple[tuple[int, ...], ...]
 
-WORK_BEFORE_COMPILING = 20_000_000  # Small graphs would never earn back the compiler's start-up.
 _KEPT_REPLAYS = 4  # Each has its own copy of the weights.
 _REMEMBERED_SHAPES = 16
-_OLDEST_LLVMLITE = (0, 50)  # Another package, such as Numba, may have brought an older one.
-
-
-@cache
-def can_compile() -> bool:
-    """Whether the `fast` extra is installed, on a system that the kernels are written for."""
-    try:
-        import llvmlite
-    except ImportError:
-        return False
-    version = tuple(map(int, llvmlite.__version__.split(".")[:2]))
-    return version >= _OLDEST_LLVMLITE and os.name == "posix" and sys.maxsize > 2**32
 
 
 class Region:
@@ -50,18 +33,22 @@ class Region:
         self._replays: dict[Shapes, Replay | None] = {}  # None where one would not pay.
         self._met: set[Shapes] = set()
         self._fixed: dict[int, Array] | None = None  # By position among the inputs.
-        self._first_step = running_step.get().number
-        self._work = 0
 
     def run(self, *inputs: Array) -> Sequence[Array]:
+        if not self._blocks.lock.acquire(blocking=False):  # Another thread's step has the memory.
+            return self._plain.run(*inputs)
+        try:
+            return self._run(inputs)
+        finally:
+            self._blocks.lock.release()
+
+    def _run(self, inputs: Sequence[Array]) -> Sequence[Array]:
         if self._fixed != {}:
             self._check_fixed(inputs)
         shapes = tuple([array.shape for array in inputs])
         replay = self._replays.get(shapes)
         if replay is None:
             return self._learn(shapes, inputs) if self._should_learn(shapes) else self._plain.run(*inputs)
-        if not replay.is_compiled and self._earns_compiling(replay.work):
-            return self._learn(shapes, inputs)
         try:
             return replay.run(inputs)
         except (GraphToolError, *KERNEL_FAILURES):
@@ -86,17 +73,11 @@ class Region:
         self._met.add(shapes)
         return False
 
-    def _earns_compiling(self, work: int) -> bool:
-        """Count more work. However long a loop runs, the session step that first runs it compiles nothing."""
-        self._work += work
-        return self._work >= WORK_BEFORE_COMPILING and running_step.get().number != self._first_step and can_compile()
-
     def _learn(self, shapes: Shapes, inputs: Sequence[Array]) -> Sequence[Array]:
         fixed = [self._inputs[at] for at in self._fixed or ()]
         trace = Trace(dict(zip(self._inputs, inputs)), fixed, self._steps, self._outputs)
         self._replays[shapes] = None
         if trace.repays_copying:
-            compiles = self._earns_compiling(trace.work)
             with suppress(MemoryError):
-                self._replays[shapes] = Replay(self._inputs, trace, self._blocks, compiles=compiles)
+                self._replays[shapes] = Replay(self._inputs, trace, self._blocks)
         return trace.results

@@ -6,8 +6,9 @@ from typing import Any
 from graphtool.runtime.fast.layers import Layer, with_layers
 from graphtool.runtime.fast.numpy_actions import Action, layer_actions, step_actions
 from graphtool.runtime.fast.trace import Trace
-from graphtool.runtime.fast.workspace import Blocks, Workspace
+from graphtool.runtime.fast.workspace import Workspace
 from graphtool.runtime.planning.steps import Step, Value, last_uses
+from graphtool.runtime.warming import Blocks
 from graphtool.system.collector import collector_paused
 from graphtool.tensors.arrays import Array
 
@@ -15,19 +16,12 @@ from graphtool.tensors.arrays import Array
 class Replay:
     """Copies the inputs in, computes everything that is not constant anew, and copies the results out."""
 
-    def __init__(self, inputs: Sequence[Value], trace: Trace, blocks: Blocks, *, compiles: bool) -> None:
-        self.is_compiled = compiles
-        self.work = trace.work
+    def __init__(self, inputs: Sequence[Value], trace: Trace, blocks: Blocks) -> None:
         space = Workspace(trace, blocks)
         positions = {value: at for at, value in enumerate(inputs)}
         self._inputs = [(positions[value], space.place(value)) for value in trace.inputs]
         with collector_paused():
-            if compiles:
-                from graphtool.runtime.fast.native.actions import compiled_actions
-
-                self._actions = compiled_actions(with_layers(trace), space)
-            else:
-                self._actions = list(_numpy_actions(with_layers(trace), space))
+            self._actions = list(_numpy_actions(with_layers(trace), space))
         self._outputs = [(space[value], value in trace.known) for value in trace.outputs]
 
     def run(self, inputs: Sequence[Array]) -> list[Any]:

@@ -9,10 +9,10 @@ import numpy as np
 
 from graphtool.runtime.fast.trace import Trace
 from graphtool.runtime.planning.steps import Value
+from graphtool.runtime.warming import Blocks
 from graphtool.tensors.arrays import Array
 
 # Memory by size. A session's regions run one at a time and leave nothing in it, so they all share it.
-Blocks = dict[int, list[Array]]
 _Place = tuple[int, int]  # A block's size, and its position among those of that size.
 
 _CACHE_LINE = 64

@@ -4,21 +4,22 @@ from collections.abc import Hashable, Sequence
 from functools import cached_property
 
 from graphtool.diagnostics import GraphError
+from graphtool.graph.calls import functions_under
+from graphtool.graph.effects import writes_state
 from graphtool.graph.function import Function
 from graphtool.graph.graph import Graph
 from graphtool.graph.node import Node, Output
 from graphtool.graph.size import stored_bytes
 from graphtool.opdefs.values import FunctionRef
 from graphtool.runtime.context import Callee, Environment, NodeContext
-from graphtool.runtime.kernels import Kernels
+from graphtool.runtime.kernels import Kernels, is_built_in
 from graphtool.runtime.planning import preflight
 from graphtool.runtime.planning.lowering import lower
 from graphtool.runtime.planning.program import Program
 from graphtool.runtime.planning.pruning import Pruned
 from graphtool.runtime.planning.steps import Step, Value
-from graphtool.runtime.warming import MAX_STEPS, WarmingProgram
+from graphtool.runtime.warming import MAX_STEPS, Blocks, WarmingProgram
 from graphtool.system.collector import collector_paused
-from graphtool.tensors.arrays import Array
 
 Request = tuple[tuple[Output, ...], tuple[Output, ...], tuple[Node, ...]]  # Feeds, fetches and targets.
 _KEPT_PLANS = 256
@@ -33,7 +34,8 @@ class Compiler:
         self.wrap_kernel = environment.wrap_kernel
         self._graph = graph
         self._fast_paths = fast_paths
-        self._blocks: dict[int, list[Array]] = {}  # The memory that all fast paths share.
+        self._blocks = Blocks()
+        self._writing: dict[Request, bool] = {}
         self._plans: dict[Request, Program] = {}
         self._instances: dict[Hashable, tuple[Function, Pruned]] = {}
         self._instance_bytes = 0
@@ -53,8 +55,18 @@ class Compiler:
                     raise GraphError.of(obstacles)
                 if len(self._plans) == _KEPT_PLANS:
                     del self._plans[next(iter(self._plans))]
+                    self._writing.clear()
                 self._plans[request] = lower(self, pruned, "Running")
         return self._plans[request]
+
+    def writes_state(self, request: Request) -> bool:
+        """Whether a step must run alone. So must one with a user's kernel, which need not be safe for threads."""
+        if request not in self._writing:
+            nodes = Pruned(self._graph, *request).nodes
+            nodes += (node for name in functions_under(nodes, self._graph) for node in self._graph.library[name].body)
+            kinds = {(node.op, node.attrs): node for node in nodes}.values()
+            self._writing[request] = any(writes_state(node) or not is_built_in(node) for node in kinds)
+        return self._writing[request]
 
     def program(
         self, arguments: Sequence[Value], steps: Sequence[Step], results: Sequence[Value], activity: str = ""

@@ -14,7 +14,7 @@ from graphtool.runtime.planning.loops import LoopBuilder
 from graphtool.runtime.planning.nesting import Scope, nest
 from graphtool.runtime.planning.program import Program
 from graphtool.runtime.planning.pruning import Pruned
-from graphtool.runtime.planning.steps import Step, Value, read_ref
+from graphtool.runtime.planning.steps import Loop, Step, Value, read_ref
 from graphtool.tensors.shapes import element_count
 
 if TYPE_CHECKING:
@@ -42,6 +42,10 @@ def lower(compiler: Compiler, pruned: Pruned, activity: str = "") -> Program:
 
 def _members(scope: Scope, ops: frozenset[str]) -> list[Node]:
     return [item for item in scope.items if isinstance(item, Node) and item.op in ops]
+
+
+def _nodes_in(scope: Scope) -> list[Node]:
+    return [node for item in scope.items for node in (_nodes_in(item) if isinstance(item, Scope) else [item])]
 
 
 class _Lowering:
@@ -106,7 +110,7 @@ class _Lowering:
                 message = f"it needs {source.name!r} as a variable, but is fed a plain value"
                 raise GraphError("bad-feed", message, node.location)
         outputs = tuple([Value(is_ref=dtype.is_ref) for dtype in signature.output_dtypes])
-        self.block.steps.append(Step(call, tuple(inputs), outputs, condition(guard), node.location, operation))
+        self.block.steps.append(Step(call, tuple(inputs), outputs, condition(guard), node.location, operation, node))
         return outputs
 
     def _read(self, tensor: Tensor, guard: Guard | None, reader: Node) -> Value:
@@ -133,8 +137,12 @@ class _Lowering:
         self.block = outer
         exits = _members(scope, EXITS)
         inside = [self._tensors[node][0] for node in exits]
-        for node, tensor in zip(exits, loop.finish(outer, nexts, inside, self._compiler.program)):
+        left = loop.finish(outer, nexts, inside, self._compiler.program)
+        for node, tensor in zip(exits, left):
             self._define(node, [tensor], tensor.guard)
+        step, entries = outer.steps[-1], {enter: self._tensors[enter][0] for enter in scope.enters}
+        if len(step.outputs) == len(exits) and not any(tensor.guard for tensor in (*entries.values(), *left)):
+            step.loop = Loop([*entries, *_nodes_in(scope)], {node: x.value for node, x in entries.items()}, exits)
 
     def _add_variable(self, loop: LoopBuilder, merge: Node) -> Output | None:
         """If a Merge joins an Enter and a NextIteration, make it a variable of the loop and return the latter."""

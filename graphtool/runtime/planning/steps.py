@@ -1,12 +1,14 @@
 """What plans are made of: steps, and the values that pass between them."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
 
 from graphtool.diagnostics import Location
+from graphtool.graph.node import Node, Output
 from graphtool.opdefs.spec import Signature
 from graphtool.ops.context import Ref
+from graphtool.tensors.dtypes import DType
 
 
 class Value:
@@ -34,6 +36,14 @@ class Operation(NamedTuple):
         return self.signature.spec.name
 
 
+class Loop(NamedTuple):
+    """The nodes of a v1 loop's step: its Enters with the values that they take, and the Exit of each output."""
+
+    nodes: list[Node]
+    entries: dict[Node, Value]
+    exits: list[Node]
+
+
 @dataclass(slots=True, eq=False)
 class Step:
     """One call, from a value per input to a value per output. It is skipped unless its guard is true."""
@@ -44,6 +54,22 @@ class Step:
     guard: Value | None
     location: Location
     operation: Operation | None = None  # None for the executor's own bookkeeping.
+    node: Node | None = None
+    loop: Loop | None = None  # Only of a loop that is entered and left in the usual way.
+
+    def nodes(self) -> list[Node]:
+        return self.loop.nodes if self.loop else [self.node] if self.node else []
+
+    def typed_inputs(self) -> Iterable[tuple[Value, DType]]:
+        """Return what its nodes take, constants too."""
+        if self.loop is not None:
+            return [(value, Output(enter).dtype) for enter, value in self.loop.entries.items()]
+        return zip(self.inputs, self.operation.signature.input_dtypes if self.operation else ())
+
+    def typed_outputs(self) -> Iterable[tuple[Value, DType]]:
+        if self.loop is not None:
+            return zip(self.outputs, (Output(node).dtype for node in self.loop.exits))
+        return zip(self.outputs, self.operation.signature.output_dtypes if self.operation else ())
 
     def reads(self) -> tuple[Value, ...]:
         return self.inputs if self.guard is None else (*self.inputs, self.guard)

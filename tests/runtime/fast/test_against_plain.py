@@ -25,7 +25,6 @@ def test_random_graphs(seed, backend, replays):
         for got, wanted in zip(fast.run(case.fetches, feeds), plain.run(case.fetches, feeds)):
             np.testing.assert_allclose(got, wanted, rtol=1e-4, atol=1e-4, strict=True)
     assert replays
-    assert replays[-1].is_compiled == (backend == "compiled")
 
 
 def one_node_region(node, inputs):

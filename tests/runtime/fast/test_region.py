@@ -1,6 +1,5 @@
 import subprocess
 import sys
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -8,7 +7,6 @@ import pytest
 from graphtool.diagnostics import GraphError
 from graphtool.graph.graph import Graph
 from graphtool.ops import registry
-from graphtool.runtime.fast import region
 from graphtool.runtime.profile import Profile
 from graphtool.runtime.session import Session
 from tests.builders import add, constant, counting_loop, placeholder
@@ -44,7 +42,7 @@ def test_a_single_run_imports_no_fast_path():
         "session, feeds = graphtool.Session(graph), random_feeds(graph, [last])\n"
         "for _ in range(2):\n"
         "    session.run(last, feeds)\n"
-        "    print('graphtool.runtime.fast' in sys.modules, 'llvmlite' in sys.modules)"
+        "    print('graphtool.runtime.fast' in sys.modules, 'onnxruntime' in sys.modules)"
     )
     printed = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout
     assert printed.splitlines() == ["False False", "True False"]
@@ -54,13 +52,6 @@ def test_a_single_run_imports_no_fast_path():
 def test_replays_start_with_the_fourth_step_unless_switched_off(graph, replays, fast_paths, count):
     warm(Session(graph, fast_paths=fast_paths), "y:0", {"x": noise(2, 8)})
     assert len(replays) == count
-    assert not any(replay.is_compiled for replay in replays)  # It is too small to be worth that.
-
-
-@pytest.mark.parametrize("module", [None, SimpleNamespace(__version__="0.43.0")])
-def test_a_missing_or_old_compiler_is_not_used(module, monkeypatch):
-    monkeypatch.setitem(sys.modules, "llvmlite", module)
-    assert not region.can_compile.__wrapped__()
 
 
 def test_a_profile_still_has_every_node(graph, backend):
@@ -166,9 +157,7 @@ def test_a_region_that_would_mostly_copy_stays_plain(backend, replays):
     assert not replays
 
 
-def test_a_long_loop_is_fused_at_once_but_compiled_only_in_a_later_step(replays, monkeypatch):
-    pytest.importorskip("llvmlite")
-    monkeypatch.setattr(region, "WORK_BEFORE_COMPILING", 0)
+def test_a_long_loop_is_fused_in_its_first_step(replays):
     graph = Graph()
     for name, value in {"start": 0.0, "limit": 100.0, "step": 1.0}.items():
         constant(graph, name, value)
@@ -176,7 +165,5 @@ def test_a_long_loop_is_fused_at_once_but_compiled_only_in_a_later_step(replays,
     add(graph, "loop/size", "Abs", "loop/add")
     graph.update_node(graph.node("loop/next"), inputs=[graph.output("loop/size")])
     session = Session(graph)
-    for is_compiled in (False, True):
-        assert session.run("loop/exit:0") == 100
-        assert {replay.is_compiled for replay in replays} == {is_compiled}
-        replays.clear()
+    assert session.run("loop/exit:0") == 100
+    assert replays

@@ -1,0 +1,114 @@
+"""A graph, exported and opened in ONNX Runtime, for the executor's repeated steps."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from threading import Timer
+
+import onnx_ir as ir
+
+from graphtool.export.assembling import assembled
+from graphtool.export.opsets import DEFAULT_OPSET
+from graphtool.export.preparing import simplified
+from graphtool.export.running import onnxruntime, open_session, session_options
+from graphtool.export.translation import Translator
+from graphtool.graph.graph import Graph
+from graphtool.graph.node import Output
+from graphtool.inference.engine import Inference
+from graphtool.ops.facts import Fact
+from graphtool.ops.traits import V1_CONTROL_FLOW
+from graphtool.tensors import dtypes
+from graphtool.tensors.arrays import Array
+from graphtool.tensors.shapes import element_count
+
+
+class NotExported(Exception):
+    """`names` are the top-level nodes that must stay with the executor."""
+
+    def __init__(self, names: Sequence[str]) -> None:
+        self.names = names
+
+
+class Engine:
+    """`sources` says what each placeholder holds; one with a `handle` is a variable, and stands for its value.
+
+    Those without a value are fed, in order, and `examples` has such feeds. Raises NotExported for nodes that ONNX
+    cannot compute, that would not fail where TensorFlow does, or whose size a feed's values decide: no limit of ours
+    would bound it.
+    """
+
+    def __init__(
+        self, graph: Graph, sources: Mapping[Output, Fact], outputs: Sequence[Output], examples: Sequence[Array]
+    ) -> None:
+        if unbounded := _sized_by_values(graph, sources, examples):
+            raise NotExported(unbounded)
+        fed = [tensor.name for tensor, fact in sources.items() if fact.value is None]
+        graph = simplified(graph, [tensor.name for tensor in outputs])
+        b, given = Translator(graph, DEFAULT_OPSET, keeps_checks=True), {}
+        for tensor, fact in sources.items():
+            if fact.value is None:
+                value = b.add_input(b.unique_name(tensor.name), Fact(fact.dims, dtype=fact.dtype))
+            else:
+                value = b.constant(fact.value, fact.dtype)
+            if fact.handle:
+                value = replace(b.handle(value), fact=Fact((), dtype=dtypes.resource, handle=fact.handle))
+            if node := graph.get(tensor.node.name):
+                given[Output(node)] = value
+        results = [graph.output(tensor.name) for tensor in outputs]
+        tensors = b.translate(graph, given, results)
+        for tensor in results:
+            b.add_output(b.unique_name("result"), tensors[tensor])
+        model, refused = assembled(b)
+        if refused:
+            raise NotExported([each.outermost.name for each in refused])
+        self.has_loops = any(node.op_type == "Loop" for node in ir.traversal.RecursiveGraphIterator(model.graph))
+        self._names = fed
+        options = session_options()
+        options.intra_op_num_threads = _thread_count()
+        # Between two calls NumPy needs the cores that the runtime's threads would spin on.
+        options.add_session_config_entry("session.force_spinning_stop", "1")
+        self._session = open_session(ir.to_proto(model).SerializeToString(), options)
+
+    def run(self, feeds: Sequence[Array], seconds: float) -> list[Array]:
+        """Raises TimeoutError if a loop goes on for that long, and whatever the runtime raises."""
+        named = dict(zip(self._names, feeds))
+        if not self.has_loops:
+            return list(self._session.run(None, named))
+        options = onnxruntime.RunOptions()
+        timer = Timer(seconds, setattr, (options, "terminate", True))
+        timer.daemon = True
+        timer.start()
+        try:
+            return list(self._session.run(None, named, options))
+        except Exception as error:
+            if options.terminate:
+                raise TimeoutError from error
+            raise
+        finally:
+            timer.cancel()
+
+
+def _thread_count() -> int:
+    if (asked := os.environ.get("OMP_NUM_THREADS", "")).isdecimal() and int(asked):
+        return int(asked)
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else 0  # 0 lets the runtime count.
+
+
+def _sized_by_values(graph: Graph, sources: Mapping[Output, Fact], examples: Sequence[Array]) -> list[str]:
+    feeds = iter(examples)
+    shapes = {tensor: next(feeds).shape if fact.value is None else fact.dims for tensor, fact in sources.items()}
+    given = {x: Fact(dims, dtype=sources[x].dtype) for x, dims in shapes.items() if not sources[x].handle}
+    given |= {x: Fact((), dtype=dtypes.resource, handle=fact.handle) for x, fact in sources.items() if fact.handle}
+    inference = Inference(graph, use_hints=False, given=given)
+
+    def is_known(tensor: Output) -> bool:
+        return element_count(inference.fact(tensor).dims) is not None
+
+    return [
+        node.name
+        for node in graph
+        if node.op not in V1_CONTROL_FLOW
+        and node.inputs
+        and all(is_known(x) and not x.dtype.is_object for x in node.inputs)
+        and not all(map(is_known, node.outputs))
+    ]

@@ -1,0 +1,195 @@
+"""Later steps, in ONNX Runtime, agree with plain NumPy."""
+
+import base64
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import graphtool
+from graphtool import Graph, GraphError, Session, proto
+from graphtool.export.engine import Engine
+from graphtool.ops.registry import ops_with_onnx_rule
+from graphtool.tensors.dtypes import as_dtype
+from tests.builders import add, constant, counting_loop, placeholder
+from tests.ops.test_recorded import RECORDED, TOLERANCES, arrays
+from tests.runtime.fast.random_graphs import RandomGraph
+from tests.runtime.test_scenarios import SCENARIOS, replay
+
+MODELS = Path(__file__).parents[3] / "samples" / "models"
+rng = np.random.default_rng(0)
+
+
+def noise(*shape):
+    return rng.standard_normal(shape).astype(np.float32)
+
+
+def agree(graph, fetches, all_feeds, tolerance=1e-4):
+    plain, fast = Session(graph, fast_paths=False), Session(graph)
+    for feeds in all_feeds:
+        for got, wanted in zip(fast.run(fetches, feeds), plain.run(fetches, feeds)):
+            np.testing.assert_allclose(got, wanted, tolerance, tolerance, strict=True)
+    return fast
+
+
+@pytest.fixture
+def dense():
+    graph = Graph()
+    placeholder(graph, "x", (None, 8))
+    constant(graph, "w", noise(8, 8))
+    add(graph, "product", "MatMul", "x", "w")
+    add(graph, "y", "Relu", "product")
+    return graph
+
+
+@pytest.mark.parametrize("seed", range(25))
+def test_random_graphs(seed, engine_runs):
+    case = RandomGraph(seed)
+    agree(case.graph, case.fetches, [case.feeds() for _ in range(6)])
+    assert engine_runs
+
+
+@pytest.mark.parametrize("cases", [each for each in RECORDED if each.id.partition("-")[2] in ops_with_onnx_rule()])
+def test_recorded_ops(cases, engine_runs):
+    """Each case meets an engine that was built on other values, so the first comparison with NumPy hides nothing."""
+    for case in cases[:: 1 + len(cases) // 4]:
+        node, inputs = proto.NodeDef.FromString(base64.b64decode(case["node"])), arrays(case["inputs"])
+        if not case["outputs"] or not case["compares_values"] or "seed2" in node.attr:
+            continue
+        graph, feeds = Graph(), {}
+        for slot, (text, array) in enumerate(zip(case["inputs"], inputs)):
+            dtype = as_dtype(proto.TensorProto.FromString(base64.b64decode(text)).dtype)
+            if slot and array.dtype.kind != "f":
+                add(graph, f"x{slot}", "Const", value=proto.TensorProto.FromString(base64.b64decode(text)), dtype=dtype)
+            else:
+                feeds[placeholder(graph, f"x{slot}", dtype=dtype).name] = array
+        sources = [graph.output(f"x{slot}") for slot in range(len(inputs))]
+        fetches, session = graph.add_node("node", node.op, sources, node.attr).outputs, Session(graph)
+        first = session.run(fetches, feeds)
+        tame = {name: np.nan_to_num(x, posinf=1, neginf=-1) if x.dtype.kind == "f" else x for name, x in feeds.items()}
+        for _ in range(2):
+            session.run(fetches, tame)
+        for got, wanted in zip(session.run(fetches, feeds), first):
+            assert (got.dtype, got.shape) == (wanted.dtype, wanted.shape)
+            if wanted.dtype.kind == "f":
+                tolerance = max(case["tolerance"] or 0, TOLERANCES.get(wanted.dtype.name, 1e-7))
+                np.testing.assert_allclose(got, wanted, tolerance, tolerance)
+            else:
+                assert str(got.tolist()) == str(wanted.tolist())
+
+
+@pytest.mark.parametrize("scenario", SCENARIOS[1::3])
+def test_recorded_sessions(scenario, engine_runs, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    session = Session(Graph.from_graph_def(base64.b64decode(scenario["graph"])), allow_io=True)
+    for step in scenario["steps"]:
+        replay(session, step)
+
+
+def test_changing_sizes_become_symbolic_and_empty_ones_stay_with_numpy(dense, engine_runs):
+    agree(dense, ["y:0"], [{"x": noise(rows, 8)} for rows in (2, 2, 2, 2, 3, 4, 5, 0, 6, 7)])
+    assert len(set(engine_runs)) == 2 and engine_runs[-1] is engine_runs[-3]
+
+
+def test_a_nan_in_a_feed_stays_with_numpy(engine_runs):
+    graph = Graph()
+    placeholder(graph, "x", (1, 1, 4, 1))
+    add(graph, "y", "MaxPool", "x", ksize=[1, 1, 2, 1], strides=[1, 1, 2, 1], padding="VALID")
+    odd = np.float32([np.nan, 1, 2, np.nan]).reshape(1, 1, 4, 1)
+    agree(graph, ["y:0"], [{"x": x} for x in (*noise(4, 1, 1, 4, 1), odd)])
+    assert len(engine_runs) == 1
+
+
+def test_a_region_splits_around_what_cannot_export(dense, engine_runs):
+    add(dense, "odd", "Lgamma", "y")
+    add(dense, "wide", "Cast", "odd", SrcT="float32", DstT="float64")
+    add(dense, "refused", "Atan", "wide")  # It has a rule, but not for this dtype.
+    add(dense, "z", "Tanh", "refused")
+    agree(dense, ["z:0"], [{"x": noise(2, 8)} for _ in range(8)])
+    assert len(set(engine_runs)) == 3
+
+
+def test_an_error_in_a_later_step_names_its_node(engine_runs):
+    graph = Graph()
+    placeholder(graph, "ids", (2,), "int32")
+    constant(graph, "table", noise(5, 3))
+    add(graph, "rows", "Gather", "table", "ids", Tparams="float32", Tindices="int32")
+    session = agree(graph, ["rows:0"], [{"ids": [0, 4]}] * 4)
+    assert engine_runs
+    for wrong in (-1, 5):
+        with pytest.raises(GraphError, match="rows"):
+            session.run(["rows:0"], {"ids": [0, wrong]})
+
+
+def test_a_size_that_a_feed_decides_stays_under_the_tensor_limit(engine_runs):
+    graph = Graph()
+    placeholder(graph, "size", (1,), "int32")
+    constant(graph, "one", np.float32(1))
+    add(graph, "ones", "Fill", "size", "one", T="float32")
+    add(graph, "y", "Tanh", "ones")
+    session = agree(graph, ["y:0"], [{"size": [4]}] * 8)
+    with graphtool.tensor_limit(2**20), pytest.raises(GraphError, match="ones"):
+        session.run(["y:0"], {"size": [2**22]})
+
+
+def test_a_saved_model_is_one_engine_and_follows_its_variables(engine_runs):
+    model = graphtool.load(MODELS / "head")
+    signature = model.meta.signature_def["serving_default"]
+    ((key, info),) = signature.inputs.items()
+    fetches, feeds = sorted(signature.outputs), {key: noise(2, info.tensor_shape.dim[1].size)}
+    session = agree(model, fetches, [feeds] * 5)
+    assert len(engine_runs) == 2 and len(set(engine_runs)) == 1
+    plain = Session(model, fast_paths=False, resources=session.resources)
+    for _ in range(5):
+        for cell in session.resources.values():
+            cell.value = noise(*cell.value.shape)
+        for got, wanted in zip(session.run(fetches, feeds), plain.run(fetches, feeds)):
+            np.testing.assert_allclose(got, wanted, 1e-4, 1e-5)
+    assert len(engine_runs) > 2
+
+
+def test_a_training_step_sees_each_update(engine_runs):
+    with Graph().as_default() as graph:
+        weights = graphtool.Variable(noise(4), name="w")
+        step = weights.assign_sub(graphtool.raw_ops.Tanh(x=weights * 2.0) * 0.1)
+        start = graphtool.global_variables_initializer()
+    results = []
+    for fast_paths in (False, True):
+        session = Session(graph, fast_paths=fast_paths)
+        session.run(start)
+        for _ in range(8):
+            session.run(step)
+        results.append(session.run(weights))
+    np.testing.assert_allclose(*results, 1e-5)
+    assert engine_runs
+
+
+@pytest.fixture
+def loop():
+    graph = Graph()
+    for name in ("start", "limit", "step"):
+        placeholder(graph, name, (), "float32")
+    counting_loop(graph, "loop", "start", "limit", "step")
+    return graph
+
+
+def test_a_whole_loop_is_one_call(loop, engine_runs):
+    agree(loop, ["loop/exit:0"], [{"start": 0, "limit": limit, "step": 1} for limit in (5, 6, 7, 200, 0)])
+    assert [engine.has_loops for engine in engine_runs] == [True, True]
+
+
+def test_a_loop_that_turns_endless_is_stopped(loop, engine_runs, monkeypatch):
+    session = agree(loop, ["loop/exit:0"], [{"start": 0, "limit": 5, "step": 1}] * 4)
+    monkeypatch.setattr("graphtool.runtime.fast.onnx.region.USUAL_SECONDS", 0.01)
+    monkeypatch.setattr("graphtool.runtime.limits.USUAL_SECONDS", 0)
+    monkeypatch.setattr("graphtool.runtime.limits.USUAL_ITERATIONS", 100)
+    with pytest.raises(GraphError, match="endless"):
+        session.run(["loop/exit:0"], {"start": 0, "limit": 5, "step": 0})
+    assert len(engine_runs) == 1
+
+
+@pytest.mark.parametrize("fault", [lambda *_: 1 / 0, lambda *_: [np.zeros((2, 8), np.float32)]])
+def test_a_runtime_that_fails_or_disagrees_is_not_used(dense, engine_runs, monkeypatch, fault):
+    monkeypatch.setattr(Engine, "run", fault)
+    agree(dense, ["y:0"], [{"x": noise(2, 8)} for _ in range(6)])
+    assert not engine_runs
