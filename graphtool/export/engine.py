@@ -6,11 +6,12 @@ from dataclasses import replace
 from threading import Timer
 
 import onnx_ir as ir
+import onnxruntime
 
 from graphtool.export.assembling import assembled
 from graphtool.export.opsets import DEFAULT_OPSET
 from graphtool.export.preparing import simplified
-from graphtool.export.running import onnxruntime, open_session, session_options
+from graphtool.export.running import open_session, session_options
 from graphtool.export.translation import Translator
 from graphtool.graph.graph import Graph
 from graphtool.graph.node import Output

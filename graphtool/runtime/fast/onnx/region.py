@@ -227,4 +227,6 @@ def _agrees(got: Array, expected: Array) -> bool:
     if got.dtype.kind != "f":
         return np.array_equal(got, expected)
     largest = np.abs(expected).max(initial=0, where=np.isfinite(expected))
-    return np.allclose(got, expected, _AGREEMENT, _AGREEMENT * min(largest, 1) + _AGREEMENT / 100 * largest, equal_nan=True)
+    return np.allclose(
+        got, expected, _AGREEMENT, _AGREEMENT * min(largest, 1) + _AGREEMENT / 100 * largest, equal_nan=True
+    )
