@@ -1,5 +1,6 @@
 #!/bin/sh
 # Give a trained SavedModel a JPEG input, chain a second one behind it, and serve a copy with one layer swapped.
+# Then export the two models, chained, to ONNX.
 # Usage: samples/demo.sh [OUTPUT_FOLDER]      (installs graphtool into .venv if it is not on PATH)
 set -eu
 root=$(cd "$(dirname "$0")/.." && pwd)
@@ -8,7 +9,7 @@ out=${1:-$root/out}
 
 if ! command -v graphtool >/dev/null; then
     python3 -m venv "$root/.venv"
-    "$root/.venv/bin/pip" install --quiet --editable "${root}[image]"
+    "$root/.venv/bin/pip" install --quiet --editable "${root}[image,onnx]"
     PATH=$root/.venv/bin:$PATH
 fi
 
@@ -19,3 +20,5 @@ graphtool chain "$out/photos" "$models/head" -o "$out/classifier"
 graphtool copy "$out/classifier" digit --swap hidden/Relu=hidden/BiasAdd --as-signature linear -o "$out/both"
 graphtool run "$out/both" --signature serving_default --feed image=@"$models/two.jpg"
 graphtool run "$out/both" --signature linear --feed image=@"$models/two.jpg"
+graphtool chain "$models/features" "$models/head" -o "$out/digits"
+graphtool convert "$out/digits" -o "$out/digits.onnx" --check

@@ -17,6 +17,14 @@ from graphtool_cli import commands
 from graphtool_cli.terminal import print_diagnostics, progress_shown
 
 INTERRUPTED = 130  # What a shell reports after Ctrl-C. Status 1 would read as a faulty graph.
+JOBS = {
+    "Understand a model": ("inspect", "view", "query", "ops"),
+    "Run it": ("run",),
+    "Combine models": ("import", "chain", "copy"),
+    "Change it": ("edit", "extract", "freeze", "optimize", "repair", "checkpoint"),
+    "Convert or export it": ("convert",),
+    "Gate it in CI": ("validate", "diff", "textconv"),
+}
 
 
 class Commands(click.Group):
@@ -32,6 +40,13 @@ class Commands(click.Group):
                 command.short_help = inspect.cleandoc(command.help or "").partition("\n\n")[0]  # Wrapped, not cut.
                 return command
         return None
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        width = max(map(len, self.list_commands(ctx)))
+        for job, names in JOBS.items():
+            with formatter.section(job):
+                found = {name: self.get_command(ctx, name) for name in names}
+                formatter.write_dl([(name.ljust(width), each.short_help or "") for name, each in found.items() if each])
 
     def resolve_command(self, ctx: click.Context, args: list[str]) -> tuple[str | None, Any, list[str]]:
         names = self.list_commands(ctx)
@@ -61,7 +76,7 @@ class Commands(click.Group):
 @click.group("graphtool", cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(package_name="graphtool-tf", prog_name="graphtool")
 def main() -> None:
-    """Inspect, import, copy, run and check TensorFlow graph files without TensorFlow.
+    """Inspect, import, copy, run, check and export TensorFlow graph files without TensorFlow.
 
     FILE is a GraphDef (binary, text or JSON), a MetaGraphDef or a SavedModel, also in an archive; a TensorBoard log;
     or a TensorFlow.js graph model. The exit status is 0 when done, 1 when the graph, a name, a feed or a check is at

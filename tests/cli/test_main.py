@@ -56,3 +56,10 @@ def test_completion_offers_commands_and_options():
 
     assert completed("graphtool ins") == ["plain,inspect"]
     assert completed("graphtool copy --mini") == ["plain,--minimal"]
+
+
+def test_help_lists_every_command_under_one_job(cli):
+    from graphtool_cli.main import JOBS, main
+
+    assert sorted(name for names in JOBS.values() for name in names) == main.list_commands(None)
+    assert all(f"{job}:\n  {names[0]} " in cli("--help").output for job, names in JOBS.items())
