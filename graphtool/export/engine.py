@@ -14,7 +14,7 @@ from graphtool.export.preparing import simplified
 from graphtool.export.running import open_session, session_options
 from graphtool.export.translation import Translator
 from graphtool.graph.graph import Graph
-from graphtool.graph.node import Output
+from graphtool.graph.node import Node, Output
 from graphtool.inference.engine import Inference
 from graphtool.ops.facts import Fact
 from graphtool.ops.traits import V1_CONTROL_FLOW
@@ -45,7 +45,7 @@ class Engine:
             raise NotExported(unbounded)
         fed = [tensor.name for tensor, fact in sources.items() if fact.value is None]
         graph = simplified(graph, [tensor.name for tensor in outputs])
-        b, given = Translator(graph, DEFAULT_OPSET, keeps_checks=True), {}
+        b, given = Translator(graph, DEFAULT_OPSET), {}
         for tensor, fact in sources.items():
             if fact.value is None:
                 value = b.add_input(b.unique_name(tensor.name), Fact(fact.dims, dtype=fact.dtype))
@@ -60,9 +60,12 @@ class Engine:
         for tensor in results:
             b.add_output(b.unique_name("result"), tensors[tensor])
         model, refused = assembled(b)
+        loops = [node for node in ir.traversal.RecursiveGraphIterator(model.graph) if node.op_type == "Loop"]
+        is_settled = _lists_follow_from_shapes(loops, examples)
+        refused += (each for each in b.unchecked if not (is_settled and _uses_list(each.node)))
         if refused:
             raise NotExported([each.outermost.name for each in refused])
-        self.has_loops = any(node.op_type == "Loop" for node in ir.traversal.RecursiveGraphIterator(model.graph))
+        self.has_loops = bool(loops)
         self._names = fed
         options = session_options()
         options.intra_op_num_threads = _thread_count()
@@ -93,6 +96,16 @@ def _thread_count() -> int:
     if (asked := os.environ.get("OMP_NUM_THREADS", "")).isdecimal() and int(asked):
         return int(asked)
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else 0  # 0 lets the runtime count.
+
+
+def _lists_follow_from_shapes(loops: Sequence[ir.Node], feeds: Sequence[Array]) -> bool:
+    """Whether all loops are counted, and no feed can be a count or an index. Then NumPy's run has checked the lists."""
+    is_counted = all(loop.inputs[0] is not None for loop in loops)
+    return is_counted and not any(feed.dtype.kind != "f" and feed.ndim < 2 for feed in feeds)
+
+
+def _uses_list(node: Node) -> bool:
+    return dtypes.variant in node.signature.input_dtypes
 
 
 def _sized_by_values(graph: Graph, sources: Mapping[Output, Fact], examples: Sequence[Array]) -> list[str]:

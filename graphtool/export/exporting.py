@@ -123,6 +123,8 @@ def to_onnx(
 
 
 def _unchecked(b: Translator) -> list[Diagnostic]:
-    if not (names := [node.name for node in b.unchecked if node.op == "Assert" or node.op.startswith("CheckNumerics")]):
+    if not (
+        names := [node.name for node, _, _ in b.unchecked if node.op == "Assert" or node.op.startswith("CheckNumerics")]
+    ):
         return []
     return [loss(f"ONNX has no asserts, so the model goes on where TensorFlow would stop at {listing(names, 3)}")]

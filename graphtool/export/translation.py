@@ -52,7 +52,7 @@ class _Body:
 
 
 class Translator(Builder):
-    """What a rule is given. With `keeps_checks`, a rule that would let one of TensorFlow's errors pass is refused.
+    """What a rule is given.
 
     `resources` gives the tables of a session in which the model has been set up.
     """
@@ -65,16 +65,14 @@ class Translator(Builder):
         opset: int,
         *,
         resources: Callable[[], Mapping[Hashable, Any]] = dict,
-        keeps_checks: bool = False,
     ) -> None:
         super().__init__(opset)
         self.model = graph
         self.transfer = Inference(graph, use_hints=False).transfer  # Recorded shapes may be stale.
         self.refused: dict[ir.Node, Refused] = {}  # By the marker that stands for the node's results.
         self.effects: list[Refused] = []  # Refused even if nothing reads them.
-        self.unchecked: dict[Node, None] = {}
+        self.unchecked: list[Refused] = []  # They let one of TensorFlow's errors pass.
         self._resources = resources
-        self._keeps_checks = keeps_checks
         self._bodies: list[_Body] = []
         self._callers: list[Node] = []
         self._visited: set[Graph] = set()
@@ -95,9 +93,7 @@ class Translator(Builder):
 
     def skips_check(self) -> None:
         """Note that the model will give some result where TensorFlow fails."""
-        if self._keeps_checks:
-            raise Refusal("ONNX Runtime would not fail where it does")
-        self.unchecked[self.node] = None
+        self.unchecked.append(self._refusal("the model would not fail where it does"))
 
     @contextmanager
     def within_loop(self) -> Iterator[ir.Graph]:

@@ -193,3 +193,11 @@ def test_a_runtime_that_fails_or_disagrees_is_not_used(dense, engine_runs, monke
     monkeypatch.setattr(Engine, "run", fault)
     agree(dense, ["y:0"], [{"x": noise(2, 8)} for _ in range(6)])
     assert not engine_runs
+
+
+def test_a_loop_with_its_lists_is_one_call(engine_runs):
+    with Graph().as_default() as graph:
+        x = graphtool.placeholder("float32", [6, 3], name="x")
+        y = graphtool.map_fn(lambda row: graphtool.raw_ops.Tanh(x=row * 2.0), x)
+    agree(graph, [y.name], [{"x": noise(6, 3)} for _ in range(5)])
+    assert [engine.has_loops for engine in engine_runs] == [True, True]
