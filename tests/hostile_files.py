@@ -3,7 +3,7 @@
 import numpy as np
 
 from graphtool import Graph, proto
-from graphtool.formats.fields import DELIMITED, delimited, varint
+from graphtool.proto.fields import DELIMITED, delimited, varint
 from graphtool.tensors import dtypes
 from tests.builders import add, constant, counting_loop, placeholder
 from tests.validate.models import X, call, function, joined

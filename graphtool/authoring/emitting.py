@@ -22,7 +22,7 @@ from graphtool.opdefs.registry import find_op
 from graphtool.opdefs.spec import OpSpec, Signature
 from graphtool.ops.binding import grouped
 from graphtool.ops.traits import VALUE_READS
-from graphtool.tensors.codec import encode_tensor
+from graphtool.tensors.codec import store_tensor
 
 OpCallback = Callable[..., Sequence[Tensor] | None]
 _callbacks: ContextVar[tuple[OpCallback, ...]] = ContextVar("op_callbacks", default=())
@@ -94,7 +94,7 @@ def constant_node(tensor: EagerTensor, name: str | None) -> Tensor:
         hint = "make it within `with graph.as_default():`, or use it in a graphtool.function"
         raise BuildError("out-of-scope", "a variable or other state made outside any graph is out of scope", hint=hint)
     spec = cast(OpSpec, find_op("Const"))
-    attrs = spec.make_attrs({"dtype": tensor.dtype, "value": encode_tensor(tensor.array, tensor.dtype)})
+    attrs = spec.make_attrs({"dtype": tensor.dtype, "value": store_tensor(tensor.array, tensor.dtype)})
     return emit(spec.signature(attrs), [], scoped_name(active_graph(), name or "Const")).outputs[0]
 
 

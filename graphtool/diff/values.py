@@ -28,7 +28,7 @@ def stored_mismatch(first: StoredTensor, second: StoredTensor, tolerance: Tolera
         return Mismatch(f"{old} -> {new}")
     total = element_count(first.shape) or 0
     try:
-        before, after = _decoded(first.proto, second.proto, total)
+        before, after = _decoded(first, second, total)
     except GraphError as error:
         return Mismatch(f"the stored values differ ({error.diagnostics[0].message})")
     if first.dtype.is_object:
@@ -41,12 +41,12 @@ def stored_mismatch(first: StoredTensor, second: StoredTensor, tolerance: Tolera
     return mismatch
 
 
-def _decoded(first: proto.TensorProto, second: proto.TensorProto, total: int) -> list[Array]:
+def _decoded(first: StoredTensor, second: StoredTensor, total: int) -> list[Array]:
     """Short lists repeat their last value to any length, so of two such only the start is made."""
-    enough = max(first.ByteSize(), second.ByteSize(), _SMALL)
-    if total <= enough or first.tensor_content or second.tensor_content:
-        return [decode_tensor(first), decode_tensor(second)]
-    starts = [proto.TensorProto.FromString(tensor.SerializeToString()) for tensor in (first, second)]
+    enough = max(first.stored_bytes, second.stored_bytes, _SMALL)
+    if total <= enough or any(tensor.content or tensor.header.tensor_content for tensor in (first, second)):
+        return [decode_tensor(tensor.header, tensor.content) for tensor in (first, second)]
+    starts = [proto.TensorProto.FromString(tensor.header.SerializeToString()) for tensor in (first, second)]
     for start in starts:
         start.tensor_shape.CopyFrom(shape_to_proto([enough]))
     return list(map(decode_tensor, starts))

@@ -8,16 +8,16 @@ from google.protobuf.message import DecodeError, Message
 from graphtool import proto
 from graphtool.diagnostics import Diagnostic, GraphError, loss
 from graphtool.formats import limits, textual
-from graphtool.formats.fields import delimited
 from graphtool.formats.reading import message_class
 from graphtool.graph.graph import Graph
 from graphtool.graph.origin import SERVING_TAG, Encoding, Format
-from graphtool.graph.wire import encode_graph
+from graphtool.graph.wire import graph_pieces
+from graphtool.proto.fields import Piece, delimited
 
 _GRAPH_DEF_FIELD = _META_GRAPHS_FIELD = 2
 
 
-def encode(graph: Graph, format: Format, encoding: Encoding) -> tuple[list[bytes], list[Diagnostic]]:
+def encode(graph: Graph, format: Format, encoding: Encoding) -> tuple[list[Piece], list[Diagnostic]]:
     """Return a file's content in pieces, and warnings for what the encoding cannot hold."""
     if encoding == "graphml":
         from graphtool.formats.graphml import encode_graphml
@@ -44,19 +44,19 @@ def encode(graph: Graph, format: Format, encoding: Encoding) -> tuple[list[bytes
     return _within_limit(content), losses
 
 
-def _within_limit(content: bytes) -> list[bytes]:
+def _within_limit(content: bytes) -> list[Piece]:
     if len(content) > limits.MAX_FILE_BYTES:
         raise GraphError("too-large", "the file would be larger than 2 GB", hint="write it as binary")
     return [content]
 
 
-def _binary(graph: Graph, format: Format) -> list[bytes]:
+def _binary(graph: Graph, format: Format) -> list[Piece]:
     from google.protobuf.message import EncodeError
 
     hint = "keep the weights in variables and a checkpoint"
     too_large = GraphError("too-large", "the graph is larger than 2 GB, which is protobuf's limit", hint=hint)
     try:
-        pieces = [encode_graph(graph)]
+        pieces = graph_pieces(graph)
     except EncodeError:
         raise too_large from None
     if format != "graphdef":
@@ -68,7 +68,7 @@ def _binary(graph: Graph, format: Format) -> list[bytes]:
     return pieces
 
 
-def _in_meta_graph(graph_def: list[bytes], graph: Graph, *, tagged: bool) -> list[bytes]:
+def _in_meta_graph(graph_def: list[Piece], graph: Graph, *, tagged: bool) -> list[Piece]:
     """Encoded messages merge when they are joined, so the graph goes between the other fields without a copy."""
     before, after = proto.MetaGraphDef(), proto.MetaGraphDef()
     if graph.meta is not None:
@@ -81,7 +81,7 @@ def _in_meta_graph(graph_def: list[bytes], graph: Graph, *, tagged: bool) -> lis
     return [_bytes(before), *delimited(_GRAPH_DEF_FIELD, graph_def), _bytes(after)]
 
 
-def _in_saved_model(meta_graph: list[bytes], graph: Graph) -> list[bytes]:
+def _in_saved_model(meta_graph: list[Piece], graph: Graph) -> list[Piece]:
     entries = [meta_graph]
     rest = proto.SavedModel(saved_model_schema_version=1)
     if graph.origin is not None and graph.origin.saved_model is not None:

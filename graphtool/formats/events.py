@@ -11,9 +11,9 @@ from google.protobuf.message import DecodeError
 from graphtool import proto
 from graphtool.diagnostics import FileError, GraphError, Location, listing
 from graphtool.formats import foreign, limits
-from graphtool.formats.fields import DELIMITED, fields
 from graphtool.formats.source import other_files_hint
 from graphtool.formats.tfrecord import CutShortError, is_tfrecord, read_records
+from graphtool.proto.fields import DELIMITED, fields
 from graphtool.system import archives
 
 # Fields of Event, Summary, Summary.Value, TensorProto, SummaryMetadata, PluginData, RunMetadata and FunctionGraphs.

@@ -6,10 +6,10 @@ from itertools import islice
 from typing import NamedTuple
 
 from graphtool.diagnostics import Diagnostic, FileError
-from graphtool.formats.fields import DELIMITED, VARINT, fields
 from graphtool.formats.sniffing import BLANK, head_text, holds_op_list, starts_with_node
 from graphtool.graph.graph import Graph
 from graphtool.ops.traits import CONVOLUTIONS, FUSED_BATCH_NORMS
+from graphtool.proto.fields import DELIMITED, VARINT, fields
 
 
 class Foreign(NamedTuple):

@@ -1,7 +1,7 @@
 """Loading a graph from a file of any kind and encoding."""
 
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from copy import deepcopy
 from pathlib import Path
@@ -15,15 +15,18 @@ from graphtool.diagnostics.aliases import aliased
 from graphtool.formats import events, foreign, limits, sniffing, textual
 from graphtool.formats.source import event_files, model_file, model_stamps, opened, read_whole
 from graphtool.formats.tfrecord import is_tfrecord
+from graphtool.formats.weights import read_lifted
 from graphtool.graph.graph import Graph
 from graphtool.graph.origin import FORMAT_NAMES, SERVING_TAG, Format, Origin
 from graphtool.graph.wire import take_graph
+from graphtool.opdefs.attrs import Attr
 from graphtool.system import archives
 from graphtool.system.stamps import Stamp
 from graphtool.system.unpacked import opened_archive, split_at_file
 
 _NODES_TO_SEE = 16
 _LOG_HEAD_BYTES = 4096
+_EARLY_TFJS_FILE = "tensorflowjs_model.pb"
 _TFJS_KEYS = {"modelTopology", "weightsManifest"}
 
 Tags = frozenset[str] | None
@@ -35,6 +38,7 @@ class _Parts(NamedTuple):
     graph_def: proto.WireGraph
     meta: proto.MetaGraphDef | None
     origin: Origin
+    weights: Mapping[bytes, Attr] = {}
 
 
 def load(path: str | os.PathLike[str], tags: str | Iterable[str] | None = None) -> Graph:
@@ -119,16 +123,12 @@ def _from_archive(file: BinaryIO, path: Path | None, member: Path, tags: Tags) -
 def _assembled(parts: _Parts | Graph) -> Graph:
     if isinstance(parts, Graph):
         return parts
-    graph = _build(parts.graph_def)
-    graph.meta, graph.origin = parts.meta, parts.origin
-    return graph
-
-
-def _build(graph_def: proto.WireGraph) -> Graph:
     try:
-        return take_graph(graph_def, Graph())
+        graph = take_graph(parts.graph_def, Graph(), parts.weights)
     except DecodeError:
         raise foreign.damaged() from None
+    graph.meta, graph.origin = parts.meta, parts.origin
+    return graph
 
 
 def _read(file: BinaryIO, path: Path | None, stamps: dict[Path, Stamp], tags: Tags) -> _Parts | Graph:
@@ -136,17 +136,21 @@ def _read(file: BinaryIO, path: Path | None, stamps: dict[Path, Stamp], tags: Ta
     if is_tfrecord(head):
         return _from_log(events.graph_in_file(file, tags), path)
     origin = Origin(path and path.absolute(), "metagraph", "binary", stamps=stamps)
+    format: Format | None = None
+    weights: Mapping[bytes, Attr] = {}
     if archives.is_compressed(head):
         data = archives.decompressed(file, limits.MAX_FILE_BYTES)
         origin = origin._replace(packed=str(path or "standard input"))
+    elif _may_have_weights(file, path):
+        format, data, weights = read_lifted(file)
     else:
         data = read_whole(file)
     foreign.refuse_by_magic(data)
-    encoding = sniffing.encoding_of(data)
+    encoding = "binary" if weights else sniffing.encoding_of(data)
     if encoding == "graphml":
         return _from_graphml(data, origin._replace(encoding=encoding), tags)
     if encoding == "binary":
-        format = sniffing.binary_format(data)
+        format = format or sniffing.binary_format(data)
         if format == "graphdef" and (early := _from_early_tfjs(data, origin)):
             return early
     elif encoding == "text":
@@ -167,7 +171,12 @@ def _read(file: BinaryIO, path: Path | None, stamps: dict[Path, Stamp], tags: Ta
         raise limits.too_deep()
     if parts is None or (encoding == "binary" and not _is_plausible(parts)):
         raise foreign.unfamiliar_binary(data, path.name if path else "")
-    return parts
+    return parts._replace(weights=weights)
+
+
+def _may_have_weights(file: BinaryIO, path: Path | None) -> bool:
+    is_binary = sniffing.encoding_of(archives.head_of(file, sniffing.HEAD_BYTES)) == "binary"
+    return is_binary and (path is None or path.name != _EARLY_TFJS_FILE)
 
 
 def _from_log(logged: events.Logged, path: Path | None) -> _Parts:
@@ -189,7 +198,7 @@ def _from_tfjs(document: dict[str, Any], origin: Origin) -> Graph:
 
 def _from_early_tfjs(data: bytes, origin: Origin) -> Graph | None:
     """Nothing but its name tells such a file from a GraphDef whose constants are all zero."""
-    if origin.path is None or origin.path.name != "tensorflowjs_model.pb":
+    if origin.path is None or origin.path.name != _EARLY_TFJS_FILE:
         return None
     from graphtool.formats.tfjs.model import decode_early_model
 

@@ -5,8 +5,8 @@ import json
 import re
 from itertools import islice
 
-from graphtool.formats.fields import DELIMITED, VARINT, Field, fields
 from graphtool.graph.origin import Encoding, Format
+from graphtool.proto.fields import DELIMITED, VARINT, Field, fields
 
 HEAD_BYTES = 1 << 16
 _FIELDS_TO_SEE = 16
@@ -46,7 +46,7 @@ def first_field(text: str) -> str | None:
     return match[1] or (None if match.end() == len(text) else "")
 
 
-def binary_format(data: bytes) -> Format:
+def binary_format(data: bytes | memoryview) -> Format:
     """Return the only kind that these bytes can be.
 
     All three kinds parse as one another, since protobuf skips what it does not expect. Where the nodes lie tells

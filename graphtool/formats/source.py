@@ -96,9 +96,15 @@ def read_bytes(path: Path | None) -> bytes:
 
 
 def read_whole(file: BinaryIO) -> bytes:
-    _require_readable_size(file.seek(0, os.SEEK_END))
-    file.seek(0)
+    readable_size(file)
     return file.getvalue() if isinstance(file, io.BytesIO) else file.read()
+
+
+def readable_size(file: BinaryIO) -> int:
+    """Return a file's size, and go to its start. Raises FileError if that is over the limit."""
+    _require_readable_size(size := file.seek(0, os.SEEK_END))
+    file.seek(0)
+    return size
 
 
 @contextmanager

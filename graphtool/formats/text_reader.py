@@ -14,10 +14,10 @@ from google.protobuf.message_factory import GetMessageClass
 
 from graphtool import proto
 from graphtool.diagnostics import FileError, Location, did_you_mean
-from graphtool.formats.fields import DELIMITED, delimited, varint
 from graphtool.formats.limits import MAX_NESTING, too_deep
 from graphtool.formats.sniffing import BLANK
 from graphtool.formats.text_values import STRING, encode_value, expectation, tag
+from graphtool.proto.fields import DELIMITED, delimited, varint
 from graphtool.system.progress import current_listener
 
 _NAME = r"[A-Za-z_]\w*+"

@@ -8,8 +8,8 @@ from google.protobuf import text_format
 from google.protobuf.descriptor import FieldDescriptor as Field
 
 from graphtool.diagnostics import did_you_mean
-from graphtool.formats.fields import DELIMITED, FIXED32, FIXED64, VARINT, varint
 from graphtool.formats.sniffing import BLANK
+from graphtool.proto.fields import DELIMITED, FIXED32, FIXED64, VARINT, varint
 
 STRING = r"""(?:"[^"\\\n]*+(?:\\.[^"\\\n]*+)*+"|'[^'\\\n]*+(?:\\.[^'\\\n]*+)*+')"""
 

@@ -35,7 +35,7 @@ def _part_sizes(graph: Graph) -> Iterator[int]:
 
 
 def attr_bytes(attrs: Attrs) -> int:
-    return sum(len(entry.encoded()) for entry in attrs.entries.values())
+    return sum(len(piece) for entry in attrs.entries.values() for piece in entry.pieces())
 
 
 def require_bounded_lists(body: Graph, nodes: Collection[Node], edges: int) -> None:

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import chain, groupby, islice
 from typing import TYPE_CHECKING, Any
 
 from google.protobuf.message import DecodeError, EncodeError
@@ -13,12 +14,16 @@ from graphtool.diagnostics import GraphError, UsageError
 from graphtool.graph.names import CONTROL, input_name, split_name
 from graphtool.graph.node import NewNode, Node, Output
 from graphtool.graph.size import require_bounded_lists
-from graphtool.opdefs.attrs import Attrs, AttrsDecoder
+from graphtool.opdefs.attrs import Attr, Attrs, AttrsDecoder, WeightsAttr
+from graphtool.proto.fields import Piece, delimited
 from graphtool.system.collector import collector_paused
 from graphtool.system.progress import tracked
 
 if TYPE_CHECKING:
     from graphtool.graph.graph import Graph
+
+_NODE_FIELD, _ATTR_FIELD = 1, 5
+_NODES_PER_PIECE = 1024  # A small message takes over the memory of the one before.
 
 
 def decode_graph(graph_def: Any, graph: Graph) -> Graph:
@@ -47,9 +52,12 @@ def as_graph_def(graph: Graph) -> proto.GraphDef:
 
 
 @collector_paused()
-def take_graph(message: proto.WireGraph, graph: Graph) -> Graph:
-    """Move a message's nodes into an empty graph. A caller that has let go of the file's bytes holds one copy fewer."""
-    nodes, inputs = decode_nodes(message.node, graph)
+def take_graph(message: proto.WireGraph, graph: Graph, weights: Mapping[bytes, Attr] = {}) -> Graph:
+    """Move a message's nodes into an empty graph. A caller that has let go of the file's bytes holds one copy fewer.
+
+    `weights` are the attrs that were taken out of the message, by the bytes that stand in their place.
+    """
+    nodes, inputs = decode_nodes(message.node, graph, weights)
     known: dict[str, Output] = {}
 
     def connect() -> None:
@@ -65,10 +73,12 @@ def take_graph(message: proto.WireGraph, graph: Graph) -> Graph:
     return graph
 
 
-def decode_nodes(messages: Sequence[proto.WireNode], graph: Graph) -> tuple[list[Node], list[list[str]]]:
+def decode_nodes(
+    messages: Sequence[proto.WireNode], graph: Graph, weights: Mapping[bytes, Attr] = {}
+) -> tuple[list[Node], list[list[str]]]:
     """Return nodes that are not wired yet, and the inputs of each as they are spelt."""
     nodes, inputs = list[Node](), []
-    decode_attrs = AttrsDecoder().decode
+    decode_attrs = AttrsDecoder(weights).decode
     shared: dict[str, str] = {}
     for message in tracked(messages, "reading nodes"):
         op, device = message.op, message.device
@@ -106,16 +116,36 @@ def _connect(node: Node, spelling: list[str], known: dict[str, Output]) -> None:
     node.inputs, node.control_inputs = tuple(data), tuple(control)
 
 
-@collector_paused()
 def encode_graph(graph: Graph) -> bytes:
     """Return the GraphDef's bytes. Equal graphs give equal bytes."""
-    message = proto.WireGraph()
-    encode_nodes(((node, input_names(node)) for node in tracked(graph, "writing nodes")), message.node)
+    return b"".join(graph_pieces(graph))
+
+
+@collector_paused()
+def graph_pieces(graph: Graph) -> list[Piece]:
+    """Return the GraphDef's bytes in pieces, among which the weights are not copies."""
+    pieces: list[Piece] = []
+    weighted = {attrs for attrs in {node.attrs for node in graph} if WeightsAttr in map(type, attrs.entries.values())}
+    for has_weights, nodes in groupby(tracked(graph, "writing nodes"), lambda node: node.attrs in weighted):
+        pieces += (_weighted_nodes if has_weights else _plain_nodes)(nodes)
     rest = proto.GraphDef()
     rest.CopyFrom(graph.header)
     graph.library.store(rest)
-    message.MergeFromString(rest.SerializeToString(deterministic=True))
-    return message.SerializeToString()
+    return [*pieces, rest.SerializeToString(deterministic=True)]
+
+
+def _plain_nodes(nodes: Iterator[Node]) -> Iterator[bytes]:
+    while batch := list(islice(nodes, _NODES_PER_PIECE)):
+        message = proto.WireGraph()
+        encode_nodes(zip(batch, map(input_names, batch)), message.node)
+        yield message.SerializeToString()
+
+
+def _weighted_nodes(nodes: Iterator[Node]) -> Iterator[Piece]:
+    for node in nodes:
+        head = proto.WireNode(name=node.name, op=node.op, input=input_names(node), device=node.device)
+        entries = (delimited(_ATTR_FIELD, entry.pieces()) for _, entry in sorted(node.attrs.entries.items()))
+        yield from delimited(_NODE_FIELD, [head.SerializeToString(), *chain.from_iterable(entries), node.extra])
 
 
 def encode_nodes(nodes: Iterable[tuple[Node, Sequence[str]]], into: Any) -> None:

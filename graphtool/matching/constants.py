@@ -39,7 +39,7 @@ def elements_of(value: StoredTensor | None, limit: int = SMALL_BYTES) -> Array |
     """Return the elements, unless they are malformed, or past `limit` only declared: a few bytes can repeat a value."""
     if value is None or value.dtype.kind in ("resource", "variant"):
         return None
-    if (size := declared_bytes(value)) > limit and size > 8 * value.proto.ByteSize():
+    if (size := declared_bytes(value)) > limit and size > 8 * value.stored_bytes:
         return None
     try:
         return value.array

@@ -7,21 +7,24 @@ from typing import Any
 
 from graphtool import proto
 from graphtool.opdefs.values import decode_value, encode_value, kind_of
+from graphtool.proto.fields import Piece, delimited
+from graphtool.tensors.codec import StoredTensor
 
 # Attrs up to this size are shared between nodes and keep their encoding; larger ones are weights, held once.
 _SHARED_BYTES = 4096
 _PRIVATE_KINDS = {"_class": "list(string)", "_output_shapes": "list(shape)", "_input_shapes": "list(shape)"}
+_KEY, _VALUE, _TENSOR, _CONTENT = 1, 2, 8, 4  # Fields of a map's entry, an AttrValue and a TensorProto.
 _NOT_DECODED: Any = object()
 
 
 class Attr:
     """One named value. Its message must not be changed."""
 
-    __slots__ = ("_encoded", "_kind", "_value", "message", "name")
+    __slots__ = ("_encoded", "_kind", "_message", "_value", "name")
 
     def __init__(self, name: str, message: proto.AttrValue) -> None:
         self.name = name
-        self.message = message
+        self._message = message
         self._value = _NOT_DECODED
         self._kind: str | None = None
         self._encoded: bytes | None = None
@@ -30,28 +33,67 @@ class Attr:
         return Attr, (self.name, self.message)
 
     @property
+    def message(self) -> proto.AttrValue:
+        return self._message
+
+    @property
     def value(self) -> Any:
         if self._value is _NOT_DECODED:
-            self._value = decode_value(self.message)
+            self._value = decode_value(self._message)
         return self._value
 
     @property
     def kind(self) -> str:
         if self._kind is None:
-            self._kind = kind_of(self.message)
+            self._kind = kind_of(self._message)
         return self._kind
 
     def encoded(self) -> bytes:
         """Return the bytes of this entry in a NodeDef's attr map."""
         if self._encoded is not None:
             return self._encoded
-        encoded = proto.WireAttr(key=self.name, value=self.message).SerializeToString(deterministic=True)
+        encoded = proto.WireAttr(key=self.name, value=self._message).SerializeToString(deterministic=True)
         if len(encoded) <= _SHARED_BYTES:
             self._encoded = encoded
         return encoded
 
+    def pieces(self) -> list[Piece]:
+        """Return the same bytes in pieces, without copying weights."""
+        return [self.encoded()]
+
     def same_as(self, other: Attr) -> bool:
         return self is other or self.encoded() == other.encoded() or self.value == () == other.value
+
+
+class WeightsAttr(Attr):
+    """A tensor whose content lies outside any message. Asking for `message` or `encoded` copies it."""
+
+    __slots__ = ()
+
+    def __init__(self, name: str, tensor: StoredTensor) -> None:
+        self.name, self._value, self._kind = name, tensor, "tensor"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return WeightsAttr, (self.name, self._value)
+
+    @property
+    def message(self) -> proto.AttrValue:
+        return proto.AttrValue(tensor=self._value.proto)
+
+    def encoded(self) -> bytes:
+        return b"".join(self.pieces())
+
+    def pieces(self) -> list[Piece]:
+        tensor = [self._value.header.SerializeToString(), *delimited(_CONTENT, [self._value.content])]
+        return [*delimited(_KEY, [self.name.encode()]), *delimited(_VALUE, delimited(_TENSOR, tensor))]
+
+
+def _as_attr(name: str, value: Any, kind: str | None) -> Attr:
+    if isinstance(value, Attr):
+        return WeightsAttr(name, value.value) if isinstance(value, WeightsAttr) else Attr(name, value.message)
+    if isinstance(value, StoredTensor) and value.content and kind in ("tensor", None):
+        return WeightsAttr(name, value)
+    return Attr(name, encode_value(value, kind))
 
 
 class Attrs(Mapping[str, Any]):
@@ -94,12 +136,7 @@ class Attrs(Mapping[str, Any]):
 
     def updated(self, values: Mapping[str, Any], kinds: Mapping[str, str] = {}) -> Attrs:
         """Return these attrs with more or other values: Python values, AttrValues or Attr objects."""
-        added = (
-            Attr(name, value.message)
-            if isinstance(value, Attr)
-            else Attr(name, encode_value(value, kinds.get(name) or _PRIVATE_KINDS.get(name)))
-            for name, value in values.items()
-        )
+        added = [_as_attr(name, value, kinds.get(name) or _PRIVATE_KINDS.get(name)) for name, value in values.items()]
         return Attrs((*self.entries.values(), *added))
 
     def without(self, *names: str) -> Attrs:
@@ -121,11 +158,14 @@ NO_ATTRS = Attrs()
 
 
 class AttrsDecoder:
-    """Decodes the attr maps of one file. Equal maps, and equal entries, come out as one object."""
+    """Decodes the attr maps of one file. Equal maps, and equal entries, come out as one object.
 
-    def __init__(self) -> None:
+    `known` are attrs that were taken out of the file, by the bytes that stand in their place.
+    """
+
+    def __init__(self, known: Mapping[bytes, Attr] = {}) -> None:
         self._maps: dict[tuple[bytes, ...], Attrs] = {(): NO_ATTRS}
-        self._entries: dict[bytes, Attr] = {}
+        self._entries: dict[bytes, Attr] = dict(known)
 
     def decode(self, encoded: tuple[bytes, ...]) -> Attrs:
         if sum(map(len, encoded)) > _SHARED_BYTES:

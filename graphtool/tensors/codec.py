@@ -4,17 +4,21 @@ from __future__ import annotations
 
 from functools import cached_property
 from math import prod
+from typing import Any
 
 import numpy as np
 
 from graphtool import proto
 from graphtool.diagnostics import OpError
+from graphtool.proto.fields import Piece
 from graphtool.proto.varints import varint_at
 from graphtool.tensors import dtypes
 from graphtool.tensors.arrays import Array
 from graphtool.tensors.dtypes import DType
 from graphtool.tensors.limits import MAX_ARRAY_RANK, check_allocation
 from graphtool.tensors.shapes import format_shape, shape_from_proto, shape_to_proto
+
+MIN_VIEWED_BYTES = 1 << 14  # Content of this size is kept out of messages, which copy it at every use.
 
 _VALUE_FIELDS = {
     dtypes.float32: "float_val",
@@ -34,17 +38,42 @@ _VALUE_FIELDS = {
 
 
 class StoredTensor:
-    """The value of a tensor attr. Its type and shape are free; its elements are decoded on first use, once."""
+    """The value of a tensor attr. Its type and shape are free; its elements are decoded on first use, once.
 
-    def __init__(self, tensor: proto.TensorProto) -> None:
-        self.proto = tensor
+    Large `content` is given apart from the rest of the message, read-only and aligned, and the array is a view of it.
+    """
+
+    def __init__(self, tensor: proto.TensorProto, content: Piece = b"") -> None:
+        self.header = tensor
+        self.content = content
         self.dtype = dtypes.from_enum(tensor.dtype)
         self.shape = shape_from_proto(tensor.tensor_shape)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return StoredTensor, (self.header, bytes(self.content))
 
     @cached_property
     def array(self) -> Array:
         """The elements, read-only. Raises OpError if they are malformed or too many."""
-        return decode_tensor(self.proto)
+        return decode_tensor(self.header, self.content)
+
+    @property
+    def stored_bytes(self) -> int:
+        """About the size of the message."""
+        return self.header.ByteSize() + len(self.content)
+
+    def check(self) -> None:
+        """Raise OpError if the tensor is malformed, without making its array."""
+        _stored_values(self.header, *_type_and_shape(self.header), self.content)
+
+    @property
+    def proto(self) -> proto.TensorProto:
+        """The whole message, which must not be changed. It is a copy of large content."""
+        if not self.content:
+            return self.header
+        whole = proto.TensorProto(tensor_content=bytes(self.content))
+        whole.MergeFrom(self.header)
+        return whole
 
     def __repr__(self) -> str:
         return f"<tensor {self.dtype} {format_shape(self.shape)}>"
@@ -54,17 +83,12 @@ def _malformed(problem: str) -> OpError:
     return OpError(f"cannot parse tensor from proto: {problem}", code="bad-constant")
 
 
-def check_tensor(tensor: proto.TensorProto) -> None:
-    """Raise OpError if the tensor is malformed, without making its array."""
-    _stored_values(tensor, *_type_and_shape(tensor))
-
-
-def decode_tensor(tensor: proto.TensorProto) -> Array:
+def decode_tensor(tensor: proto.TensorProto, content: Piece = b"") -> Array:
     """Return the tensor as a read-only array. The elements of a resource or variant tensor stay messages."""
     dtype, shape = _type_and_shape(tensor)
     if len(shape) > MAX_ARRAY_RANK:
         raise OpError(f"a tensor of rank {len(shape)} is over the limit of {MAX_ARRAY_RANK}", code="tensor-too-large")
-    values, count = _stored_values(tensor, dtype, shape), prod(shape)
+    values, count = _stored_values(tensor, dtype, shape, content), prod(shape)
     if len(values) < count:
         # A short list repeats its last value, and an empty one means zeros.
         check_allocation(shape, values.itemsize)
@@ -89,13 +113,13 @@ def _type_and_shape(tensor: proto.TensorProto) -> tuple[DType, tuple[int, ...]]:
     return dtype, shape
 
 
-def _stored_values(tensor: proto.TensorProto, dtype: DType, shape: tuple[int, ...]) -> Array:
+def _stored_values(tensor: proto.TensorProto, dtype: DType, shape: tuple[int, ...], content: Piece) -> Array:
     count = prod(shape)
-    content = tensor.tensor_content
+    content = content or tensor.tensor_content
     if not content or not count:
         return _listed_values(tensor, dtype)
     if dtype is dtypes.string:
-        return _unpack_strings(content, count)
+        return _unpack_strings(bytes(content), count)
     if len(content) != count * dtype.size:
         needed = f"{dtype} {format_shape(shape)} needs {count * dtype.size:,}"
         raise _malformed(f"it holds {len(content):,} bytes, but {needed}")
@@ -130,6 +154,15 @@ def _unpack_strings(content: bytes, count: int) -> Array:
         strings[index] = content[position : position + length]
         position += length
     return strings
+
+
+def store_tensor(array: Array, dtype: DType | None = None) -> StoredTensor:
+    """Return an array as the value of an attr, at the cost of one copy. It is written as `encode_tensor` would."""
+    dtype = (dtype or dtypes.as_dtype(array.dtype)).base
+    if dtype.is_object or (dtype.is_floating and dtype.size == 1) or array.size * dtype.size < MIN_VIEWED_BYTES:
+        return StoredTensor(encode_tensor(array, dtype))
+    header = proto.TensorProto(dtype=dtype.enum, tensor_shape=shape_to_proto(array.shape))
+    return StoredTensor(header, np.asarray(array, dtype.numpy).tobytes())
 
 
 def encode_tensor(array: Array, dtype: DType | None = None, *, listed: bool = False) -> proto.TensorProto:

@@ -6,7 +6,7 @@ import struct
 import pytest
 
 from graphtool import FileError, GraphError, Session, load, proto
-from graphtool.formats.fields import delimited
+from graphtool.proto.fields import delimited
 from graphtool.system import archives
 from graphtool.validate import validate
 from tests.record_files import framed

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from graphtool import GraphError, proto, tensor_limit
 from graphtool.tensors import dtypes
-from graphtool.tensors.codec import check_tensor, decode_tensor, encode_tensor
+from graphtool.tensors.codec import StoredTensor, decode_tensor, encode_tensor
 
 NUMERIC = [dtype for dtype in map(dtypes.from_enum, range(1, 34)) if not dtype.is_object]
 
@@ -57,12 +57,12 @@ def test_round_trip(dtype, shape):
 )
 def test_malformed(message):
     with pytest.raises(GraphError) as caught:
-        check_tensor(message)
+        StoredTensor(message).check()
     assert caught.value.code == "bad-constant"
 
 
 def test_a_declared_size_is_checked_before_it_is_allocated():
-    check_tensor(tensor("DT_FLOAT", 2**40, "float_val: 1"))
+    StoredTensor(tensor("DT_FLOAT", 2**40, "float_val: 1")).check()
     with pytest.raises(GraphError, match="over the limit"):
         decode_tensor(tensor("DT_FLOAT", 2**40, "float_val: 1"))
     with tensor_limit(8), pytest.raises(GraphError, match="over the limit of 8"):

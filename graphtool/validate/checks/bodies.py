@@ -13,7 +13,7 @@ from graphtool.inference.hints import recorded_shapes
 from graphtool.opdefs.attrs import NO_ATTRS, Attrs
 from graphtool.ops.facts import Fact
 from graphtool.ops.traits import CONSTANTS, ENTERS, EXITS, NEXT_ITERATIONS
-from graphtool.tensors.codec import StoredTensor, check_tensor
+from graphtool.tensors.codec import StoredTensor
 from graphtool.tensors.limits import check_allocation
 from graphtool.validate.grouping import grouped, warning
 from graphtool.wellformed.structure import structure_faults
@@ -106,7 +106,7 @@ def _constant_fault(node: Node) -> Diagnostic | None:
         return None
     value: StoredTensor = node.attrs["value"]
     try:
-        check_tensor(value.proto)
+        value.check()
     except OpError as error:
         return error.diagnostics[0]._replace(hint="the value was damaged or edited by hand; export the graph again")
     if value.dtype is not (dtype := node.attrs["dtype"]):

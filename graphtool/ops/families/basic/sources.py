@@ -5,7 +5,7 @@ from graphtool.ops.facts import Fact
 from graphtool.ops.registry import kernel, shape_rule
 from graphtool.ops.traits import CONSTANTS
 from graphtool.tensors.arrays import Array
-from graphtool.tensors.codec import StoredTensor, check_tensor
+from graphtool.tensors.codec import StoredTensor
 from graphtool.tensors.dtypes import DType
 from graphtool.tensors.shapes import Shape, element_count, merge
 
@@ -25,7 +25,7 @@ def constant(*, value: StoredTensor, dtype: DType) -> Array:
 def constant_shape(*, value: StoredTensor, dtype: DType) -> Fact:
     count = element_count(value.shape)
     if count is None or any(size is not None and size < 0 for size in value.shape or ()):
-        check_tensor(value.proto)
+        value.check()
     if count is None or count > MAX_KNOWN_ELEMENTS or value.dtype is not dtype or dtype.kind in ("variant", "resource"):
         return Fact(value.shape)
     try:
