@@ -110,3 +110,11 @@ def test_broadcasting_to_no_rows_gives_none():
     graph = single("BroadcastTo", [("x", "float32", (1, 2)), np.int32([0, 2])], FLOATS)
     graph.add_node("z", "Neg", [Output(graph["y"])], FLOATS)
     exported_ops(graph, ["z:0"], {"x": ROWS[:1]})
+
+
+@pytest.mark.parametrize("op", ["TensorScatterMax", "TensorScatterMin"])
+def test_scattering_extremes_keeps_an_old_nan_and_takes_no_new_one(op):
+    graph = single(op, [("x", "float32", (2,)), np.int32([[0], [1]]), ("new", "float32", (2,))], FLOATS | INDEXED)
+    model = graphtool.to_onnx(graph, outputs={"out": "y:0"}).model
+    got = run_onnx(model, {"x": np.float32([np.nan, 1]), "new": np.float32([1, np.nan])})["out"]
+    np.testing.assert_array_equal(got, [np.nan, 1])

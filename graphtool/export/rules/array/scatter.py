@@ -1,5 +1,7 @@
 """Ops that write slices by index. `combine_rows` also serves segments and counts."""
 
+from math import inf
+
 from graphtool.export.building.tensors import Refusal, Tensor
 from graphtool.export.rules.array.fill import broadcast_to, fill, zero
 from graphtool.export.rules.array.gather import check_policy
@@ -64,6 +66,8 @@ def scatter_combine(
     if isinstance(depth, Tensor) or depth != 1:  # Looking the rows up checks each coordinate.
         indexed = b.op("Slice", b.shape(x), [0], b.vector(depth)).with_dims((None,))
         targets = b.op("GatherND", flat_positions(b, indexed), targets)
+    if updates.dtype.is_floating and op.endswith(("Max", "Min")):  # TensorFlow passes over an update that is NaN.
+        updates = b.op("Where", b.op("IsNaN", updates), -inf if op.endswith("Max") else inf, updates)
     rows = merge_leading(b, 0 - updates if op.endswith("Sub") else updates, rank_of(b, indices) - 1)
     result = combine_rows(b, merge_leading(b, x, depth), reshaped(b, targets, [-1]), rows, _REDUCTIONS[op[-3:]])
     return reshaped(b, result, b.shape(x))
