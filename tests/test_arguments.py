@@ -119,7 +119,9 @@ def test_a_wrong_argument_gets_our_own_error(title, tmp_path, monkeypatch):
 
 
 def test_the_error_names_the_argument_and_what_it_needs(tmp_path):
-    with pytest.raises(gt.UsageError, match=r"optimize\(\) needs .*string.* for 'passes', but that holds .* object"):
+    with pytest.raises(gt.UsageError, match=r"register_kernel\(\) needs a string for 'ops', but that holds .* list"):
+        gt.register_kernel(["Relu"])
+    with pytest.raises(gt.UsageError, match=r"(?s)is no rule.*pattern_rule"):
         gt.optimize(gt.load(PRODUCT), ["z"], passes=[object()])
     with pytest.raises(TypeError, match=r"(?s)needs a Graph.* for 'graph', but that is .* str.*graphtool.load"):
         gt.save(str(PRODUCT), tmp_path / "out.pb")

@@ -41,14 +41,16 @@ def _code_expressions(tree: ast.Module) -> Iterator[ast.expr]:
 
 
 def _codes_in(tree: ast.Module) -> Iterator[str]:
-    """A code is a literal, or comes from one of the module's constants."""
+    """A code is a literal, or comes from one of the module's constants; of a table, from its values."""
     assignments = (node for node in tree.body if isinstance(node, ast.Assign))
     constants = {ast.unparse(node.targets[0]): node.value for node in assignments}
     for expression in _code_expressions(tree):
         yield from _strings(expression)
         for name in ast.walk(expression):
             if isinstance(name, ast.Name) and name.id in constants:
-                yield from _strings(constants[name.id])
+                constant = constants[name.id]
+                for part in constant.values if isinstance(constant, ast.Dict) else [constant]:
+                    yield from _strings(part)
 
 
 def disagreements() -> tuple[list[str], list[str]]:

@@ -3,7 +3,7 @@
 from graphtool.graph.node import Node, Output
 from graphtool.matching.matcher import Matcher
 from graphtool.matching.patterns import Pattern, behind, capture, one_of, op
-from graphtool.ops.traits import ADDITIONS, FUSED_BATCH_NORMS, SAME_ELEMENTS, SWITCHES
+from graphtool.ops.traits import ADDITIONS, FUSED_BATCH_NORMS, SAME_ELEMENTS, SQUARE_ROOTS, SWITCHES
 
 SAME_VALUES = SWITCHES | SAME_ELEMENTS | {"Cast"}  # What may lie between the steps of one that is written out.
 STATISTICS = ("scale", "offset", "mean", "variance")
@@ -25,7 +25,7 @@ def is_training(node: Node) -> bool:
 
 _SOURCE = behind(SAME_VALUES, capture("source"))
 _VARIANCE = one_of(_SOURCE, behind(SAME_VALUES, op({*ADDITIONS, "Maximum"}, _SOURCE, "*")))  # With an epsilon.
-_NORMALIZING = one_of(batch_norm("*", "*", "*", "*", _VARIANCE), op(("Rsqrt", "Sqrt", "Pow"), _VARIANCE, ...))
+_NORMALIZING = one_of(batch_norm("*", "*", "*", "*", _VARIANCE), op({*SQUARE_ROOTS, "Pow"}, _VARIANCE, ...))
 
 
 def possible_variances(node: Node) -> list[Output]:

@@ -92,6 +92,7 @@ UNARY = _trait(
     Round Rsqrt Selu Sigmoid Sign Sin Sinh Softplus Softsign Sqrt Square Tan Tanh ZerosLike {_SPECIAL_UNARY}
     """,
 )
+SQUARE_ROOTS = _trait("square-root", "gives the square root of each element, or its reciprocal", "Rsqrt Sqrt")
 ADDITIONS = _trait("addition", "adds its two inputs", "Add AddV2")
 DIVISIONS = _trait("division", "gives the plain quotient of floats, unless the divisor is 0", "Div DivNoNan RealDiv")
 COMMUTATIVE = _trait(
@@ -224,6 +225,9 @@ INITIALIZATION_TESTS = _trait(
 )
 VARIABLE_READS = VALUE_READS | INITIALIZATION_TESTS | {"VariableShape"}
 ASSIGNMENTS = _trait("assignment", "gives a whole variable the value of its second input", "Assign AssignVariableOp")
+WHOLE_REF_UPDATES = _trait(
+    "whole-ref-update", "sets, adds to or subtracts from a whole ref variable", "Assign AssignAdd AssignSub"
+)
 _OPTIMIZERS = "Adadelta Adagrad AdagradDA AdagradV2 CenteredRMSProp Ftrl FtrlV2 Momentum ProximalAdagrad"
 _OPTIMIZERS += " ProximalGradientDescent RMSProp"
 _REF_UPDATES = [
@@ -287,6 +291,11 @@ STEP_RESOURCES = _trait(
     "step-resource",
     "makes state that lasts for one step",
     "Stack StackV2 TemporaryVariable TensorArray TensorArrayV2 TensorArrayV3",
+)
+STACKS = _trait(
+    "stack",
+    "makes or uses a stack, on which a v1 loop keeps values for its gradient",
+    "Stack StackClose StackCloseV2 StackPop StackPopV2 StackPush StackPushV2 StackV2",
 )
 BATCH_TAKERS = _trait(
     "batch-taker",

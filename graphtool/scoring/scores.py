@@ -135,7 +135,10 @@ def _checked(options: ReadingOptions, batch: int | None, jobs: int) -> ReadingOp
         "".encode(options.encoding or "utf-8")
     except LookupError:
         raise UsageError("bad-argument", f"{options.encoding!r} is no text encoding") from None
-    low, high = options.image_range or (0, 255)
+    try:
+        low, high = map(float, options.image_range or (0, 255))
+    except (TypeError, ValueError):
+        raise UsageError("bad-argument", "`image_range=` needs two numbers, the lowest and the highest") from None
     for is_wrong, message in (
         (options.decimal not in (None, ".", ","), "the decimal mark is '.' or ','"),
         (options.delimiter is not None and len(options.delimiter.strip('"\r\n')) != 1, "a delimiter is one character"),

@@ -56,10 +56,11 @@ def _refusals(function: Callable[..., Any], args: Any, kwargs: Any) -> Iterator[
         return
     for name, value in given.items():
         parameter = signature.parameters[name]
-        if parameter.kind in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD):
+        if parameter.kind is parameter.VAR_KEYWORD:
             continue
         kind = _resolved(parameter.annotation, function)
-        for misfit in _misfits(value, kind):
+        values = value if parameter.kind is parameter.VAR_POSITIONAL else [value]
+        for misfit in (misfit for each in values for misfit in _misfits(each, kind)):
             found = type(misfit).__name__
             verb = "is" if misfit is value else "holds"
             message = f"{title}() needs {_in_words(kind)} for {name!r}, but that {verb} a value of type {found}"

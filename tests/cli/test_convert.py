@@ -78,4 +78,4 @@ def test_a_graph_under_the_name_of_a_saved_model_earns_a_note(cli):
 
 
 def test_a_wrong_suffix_is_blamed_on_the_output(cli):
-    assert "a.onnx: the suffix" in cli("convert", "frozen.pb", "-o", "a.onnx", status=2).stderr
+    assert "a.tflite: the suffix" in cli("convert", "frozen.pb", "-o", "a.tflite", status=2).stderr

@@ -31,6 +31,7 @@ COMMANDS = [
     "query {} --match x=*",
     "repair {} -o out.pb",
     "run {} --feed x=1 --fetch y",
+    "textconv {}",
     "validate {} --run",
     "validate {} --format github",
     "view {} -o out.svg",
@@ -90,4 +91,7 @@ def test_a_hostile_graph(answer, make, command):
 @pytest.mark.parametrize("make", NESTED)
 def test_nested_messages(answer, make, command):
     result = answer(command, make)
-    assert (result.exit_code, "nest more than 100 deep" in result.output) == (2, True), result.output
+    if command.startswith("textconv"):  # An error would stop `git diff`, so the file counts as no model.
+        assert result.exit_code == 0, result.output
+    else:
+        assert (result.exit_code, "nest more than 100 deep" in result.output) == (2, True), result.output

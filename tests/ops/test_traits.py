@@ -17,10 +17,12 @@ OPS = bundled_ops("current") | bundled_ops("retired")
 OWNERS = (
     "graphtool/ops/",  # The traits, and which ops each kernel computes.
     "graphtool/export/rules/",  # Which ops each rule translates.
+    "graphtool/export/fusions/",  # Which ops each fusion spans.
     "graphtool/export/building/",  # ONNX's operators, many of which have the same names.
 )
 # By file, and by the name that the statement defines.
 NOT_TRAITS = {
+    "graphtool/export/hoisting.py": ("which ops inference proves cannot fail", "_CHECKED_BY_INFERENCE"),
     "graphtool/inference/folding.py": ("which kernels shape inference may call", "_SIZED_BY_VALUES", "_OTHERS"),
     "graphtool/inspection/costs/ledger.py": ("the formulas for a stored weight", "_PREPARING_WEIGHTS"),
     "graphtool/model/endpoints/losses.py": ("the formulas for a loss", "_JOINING", "_PREPARING", "_SCORING"),

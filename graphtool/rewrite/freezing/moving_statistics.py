@@ -28,6 +28,7 @@ from graphtool.ops.traits import (
     SELECTS,
     SWITCHES,
     VARIABLES,
+    WHOLE_REF_UPDATES,
 )
 from graphtool.rewrite.constants import constant_attrs
 from graphtool.rewrite.freezing.updates import add_beside, silence, whole_update
@@ -50,7 +51,7 @@ _STEPS = 10  # From a variance back to its mean, or from either on to its update
 _UNKNOWN = 0.5  # An average's weights add up to 1 whatever its decay is.
 
 _HANDLE = op(ARGUMENT, where=lambda node: Output(node).dtype is dtypes.resource)
-_VARIABLE = behind(_READS | {"Assign", "AssignAdd", "AssignSub"}, capture("variable", one_of(op(VARIABLES), _HANDLE)))
+_VARIABLE = behind(_READS | WHOLE_REF_UPDATES, capture("variable", one_of(op(VARIABLES), _HANDLE)))
 _ORIGIN = behind(SAME_VALUES, capture("origin"))
 
 

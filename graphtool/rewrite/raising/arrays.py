@@ -15,7 +15,8 @@ from graphtool.rewrite.raising.regions import Region, is_invariant, variable_end
 from graphtool.rewrite.raising.uses import Analysis
 
 CREATORS = frozenset({"TensorArrayV2", "TensorArrayV3"})
-_ROUTING = SWITCHES | MERGES | ENTERS | EXITS | NEXT_ITERATIONS | {"Identity"}
+_CARRYING = SWITCHES | ENTERS | {"Identity"}
+_ROUTING = _CARRYING | MERGES | EXITS | NEXT_ITERATIONS
 
 
 def raise_arrays(analysis: Analysis) -> tuple[list[Node], dict[Node, str]]:
@@ -62,7 +63,7 @@ class _Array:
             for _, port, reader, slot in graph.out_edges(source):
                 if source is self.creator and port != 0:
                     continue
-                is_carrier = reader.op in ("Identity", "Switch", "_SwitchN", "Enter")
+                is_carrier = reader.op in _CARRYING
                 if slot == 0 and port >= 0 and (reader.op in READS or reader.op in WRITES):
                     self._ops[reader] = None
                     if reader.attrs.get("dtype", reader.attrs.get("T", dtype)) != dtype:

@@ -8,12 +8,11 @@ from graphtool.graph.graph import Graph
 from graphtool.graph.node import Node, Output
 from graphtool.graph.outlining import Parameter, outlined
 from graphtool.opdefs.values import FunctionRef
-from graphtool.ops.traits import PLACEHOLDERS, SWITCHES, V1_CONTROL_FLOW, VARIABLES
+from graphtool.ops.traits import PLACEHOLDERS, STACKS, SWITCHES, V1_CONTROL_FLOW, VARIABLES
 from graphtool.rewrite.raising.uses import Analysis
 
 NESTED = "it holds v1 control flow that stays"
 SEPARATE = "its results need different feeds or have different effects, and may be fetched apart"
-_STACK_OPS = frozenset({"Stack", "StackPush", "StackPop", "StackV2", "StackPushV2", "StackPopV2"})
 
 
 class Unraisable(Exception):
@@ -27,7 +26,7 @@ def require_movable(node: Node, analysis: Analysis) -> None:
         raise Unraisable(f"{node.name!r} inside it is fetched or fed")
     if signature is None:
         raise Unraisable(f"it holds {node.name!r}, whose op or attrs are unknown")
-    if node.op in _STACK_OPS:
+    if node.op in STACKS:
         raise Unraisable(f"{node.name!r} inside it uses a gradient's stack")
     if node.op in PLACEHOLDERS or node.op in VARIABLES:
         raise Unraisable(f"it holds the {node.op} {node.name!r}")
