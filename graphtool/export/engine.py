@@ -123,6 +123,7 @@ def _sized_by_values(graph: Graph, sources: Mapping[Output, Fact], examples: Seq
         for node in graph
         if node.op not in V1_CONTROL_FLOW
         and node.inputs
+        and node.outputs
         and all(is_known(x) and not x.dtype.is_object for x in node.inputs)
-        and not all(map(is_known, node.outputs))
+        and not is_known(Output(node))
     ]

@@ -14,6 +14,7 @@ from graphtool.export.preparing import Request, prepared, requested
 from graphtool.formats.writing import require_replaceable
 from graphtool.graph.graph import ElementLike, Graph, as_graph
 from graphtool.model.weights import CheckpointLike
+from graphtool.ops.traits import NUMERIC_CHECKS, WATCHERS
 from graphtool.system.atomic import writing_to
 from graphtool.system.collector import collector_paused
 from graphtool.system.extras import needs_extra
@@ -123,8 +124,6 @@ def to_onnx(
 
 
 def _unchecked(b: Translator) -> list[Diagnostic]:
-    if not (
-        names := [node.name for node, _, _ in b.unchecked if node.op == "Assert" or node.op.startswith("CheckNumerics")]
-    ):
+    if not (names := [node.name for node, _, _ in b.unchecked if node.op in NUMERIC_CHECKS | WATCHERS]):
         return []
     return [loss(f"ONNX has no asserts, so the model goes on where TensorFlow would stop at {listing(names, 3)}")]

@@ -1,12 +1,13 @@
 """Telling the user which nodes cannot be exported, and how to cut each one off."""
 
 import shlex
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 from graphtool.diagnostics import Diagnostic, GraphError, plural
 from graphtool.export.preparing import Prepared, Request
 from graphtool.export.translation import Refused
 from graphtool.formats.source import SAVED_MODEL_FILES
+from graphtool.graph.effects import is_step_local
 from graphtool.graph.node import Node, Output
 from graphtool.graph.traversal import ancestors, descendants
 from graphtool.model.signatures import SignatureTensors
@@ -49,11 +50,14 @@ class _Cuts:
     def hint(self, refused: Node) -> str | None:
         """A raised loop is not in the model under its name, but its neighbours are."""
         node = self._frozen.get(refused.name) or refused
-        read = (Output(node, edge.port) for edge in node.graph.out_edges(node) if edge.port >= 0)
+        taken = _plain([node], lambda each: each.inputs, lambda tensor: [tensor.node])
+        given = _plain([node], _read_outputs, _readers)
         if node is refused:
-            read = (Output(edge.target) for edge in node.graph.out_edges(node) if edge.target.op == "Identity")
-        taken = [x for x in self._known(node.inputs) if x.node in self._varying and x.node.inputs]
-        given = [x for x in self._known(read) if x.name not in self._results]
+            given = [
+                Output(reader) for tensor in given for reader in _readers(tensor) if reader.op == "Identity"
+            ] + given
+        taken = [x for x in self._known(taken) if x.node in self._varying and x.node.inputs]
+        given = [x for x in self._known(given) if x.name not in self._results]
         if taken and (not given or self._before[taken[0].node] >= self._after[given[0].node]):
             what, inputs, outputs = "before", [], [x.name for x in taken]
         else:
@@ -68,3 +72,27 @@ class _Cuts:
     def _known(self, tensors: Iterable[Output]) -> list[Output]:
         nodes = ((self._frozen.get(tensor.node.name), tensor.port) for tensor in tensors)
         return list(dict.fromkeys(Output(node, port) for node, port in nodes if node and node in self._before))
+
+
+def _readers(tensor: Output) -> list[Node]:
+    return [reader for reader in tensor.graph.readers(tensor.node) if tensor in reader.inputs]
+
+
+def _read_outputs(node: Node) -> list[Output]:
+    ports = {edge.port for edge in node.graph.out_edges(node) if edge.port >= 0}
+    return [Output(node, port) for port in sorted(ports)]
+
+
+def _plain(
+    start: list[Node], tensors_of: Callable[[Node], Iterable[Output]], beyond: Callable[[Output], Iterable[Node]]
+) -> list[Output]:
+    """Return the nearest tensors in one direction that can be fed or fetched, which a handle cannot."""
+
+    def is_handle(tensor: Output) -> bool:
+        is_flow = is_step_local(tensor.node) and tensor.node.signature.output_labels()[tensor.port][0].startswith(
+            "flow"
+        )
+        return is_flow or tensor.dtype.kind in ("resource", "variant")
+
+    nodes = ancestors(start, lambda node: [each for x in tensors_of(node) if is_handle(x) for each in beyond(x)])
+    return [tensor for node in nodes for tensor in tensors_of(node) if not is_handle(tensor)]

@@ -198,6 +198,14 @@ def test_a_runtime_that_fails_or_disagrees_is_not_used(dense, engine_runs, monke
 def test_a_loop_with_its_lists_is_one_call(engine_runs):
     with Graph().as_default() as graph:
         x = graphtool.placeholder("float32", [6, 3], name="x")
-        y = graphtool.map_fn(lambda row: graphtool.raw_ops.Tanh(x=row * 2.0), x)
+        ops, like = graphtool.raw_ops, {"element_shape": [3], "element_dtype": "float32"}
+        rows = ops.TensorListFromTensor(tensor=x, element_shape=[3])
+
+        def body(index, results):
+            row = ops.Tanh(x=ops.TensorListGetItem(input_handle=rows, index=index, **like))
+            return index + 1, ops.TensorListSetItem(input_handle=results, index=index, item=row)
+
+        _, results = graphtool.while_loop(lambda i, _: i < 6, body, [0, ops.TensorListReserve(num_elements=6, **like)])
+        y = ops.TensorListStack(input_handle=results, **like)
     agree(graph, [y.name], [{"x": noise(6, 3)} for _ in range(5)])
     assert [engine.has_loops for engine in engine_runs] == [True, True]
