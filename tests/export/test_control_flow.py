@@ -94,13 +94,20 @@ def test_a_recurrence_is_a_gather_and_a_scan_output(shape, lengths):
     assert (len(body.inputs), len(body.outputs)) == (3, 3)
 
 
-def test_a_count_may_start_anywhere_and_be_past_its_limit():
+@pytest.mark.parametrize(
+    ("comparison", "step", "is_counted"),
+    [("Less", 1, True), ("LessEqual", 1, True), ("Greater", -1, True), ("GreaterEqual", -1, True), ("Less", 2, False)],
+)
+def test_a_count_may_start_anywhere_and_be_past_its_limit(comparison, step, is_counted):
     flow = with_inputs()
 
-    def body(inner, index, total):
-        return [inner.op("AddV2", index, 1), inner.op("AddV2", total, index)]
+    def body(inner, index, total, other):
+        total = inner.op("AddV2", total, inner.op("Mul", index, other))
+        return [inner.op("AddV2", index, step), total, inner.op("Sub", other, 3)]
 
-    assert exported(flow, *flow.loop(lambda inner, index, _: inner.op("Less", index, "n"), body, 1, 0))["Loop"]
+    exits = flow.loop(lambda inner, index, *_: inner.op(comparison, index, "n"), body, 1, 0, 5)
+    assert exported(flow, *exits)["Loop"]
+    assert (loop_of(flow, exits[1])[0].inputs[0] is not None) == is_counted
 
 
 @pytest.mark.parametrize("start", [0, 2])
@@ -164,3 +171,29 @@ def test_openvino_agrees(tmp_path):
     compiled = openvino.Core().compile_model(tmp_path / "model.onnx", "CPU", {"INFERENCE_PRECISION_HINT": "f32"})
     for feeds in FEEDS:
         np.testing.assert_allclose(compiled(feeds)[0], graphtool.Session(flow.graph).run(f"{y}:0", feeds), atol=1e-5)
+
+
+def collected_at(flow, size, place):
+    """Write a sum over an unknown number of rows in each iteration."""
+    placeholder(flow.graph, "rows", (None, 2))
+    handle, written = flow.array(size, identical_element_shapes=True)
+
+    def body(inner, index, x, written):
+        x = inner.op("AddV2", x, "rows")
+        return [x, inner.write(handle, place(inner, index), x, written)]
+
+    return flow.stack(handle, flow.repeat("n", body, "rows", written)[1])
+
+
+def test_a_list_that_is_written_backwards_is_scattered_once_after_the_loop():
+    flow = with_inputs()
+    y = collected_at(flow, 4, lambda inner, index: inner.op("Sub", "n", index))
+    exported(flow, y, feeds=[each | {"rows": each["x"]} for each in FEEDS[1:]])
+    assert "ScatterND" not in op_counts(loop_of(flow, y)[1])
+
+
+def test_a_list_of_one_is_only_replaced():
+    """Keras keeps the last output of a recurrent layer so."""
+    flow = with_inputs()
+    y = collected_at(flow, 1, lambda inner, _: 0)
+    assert "ScatterND" not in exported(flow, y, feeds=[FEEDS[1] | {"rows": FEEDS[1]["x"]}])

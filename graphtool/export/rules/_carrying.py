@@ -24,6 +24,7 @@ class Form(NamedTuple):
     dims: Shape
     is_list: bool = False
     has_sizes: bool = False
+    length: int | None = None
 
 
 def common_form(values: Sequence[Tensor]) -> Form | None:
@@ -34,15 +35,16 @@ def common_form(values: Sequence[Tensor]) -> Form | None:
     if len(lists) < len(values) or not all(_states_the_same(lists[0], each) for each in lists):
         return None
     shapes: list[Shape] = [each.rows.known_dims() for each in lists if each.rows is not None]
+    lengths = {_lists.known(each.length) for each in lists}
+    length = lengths.pop() if len(lengths) == 1 else None
     if not shapes:
-        return Form(None, is_list=True)
+        return Form(None, is_list=True, length=length)
     dims = reduce(relax, shapes)
     if dims is None:
         return None
-    lengths = {_lists.known(each.length) for each in lists}
-    dims = (lengths.pop() if len(lengths) == 1 else None, *dims[1:])
+    dims = (length, *dims[1:])
     is_open = None in dims[1:] and any(each.rows is None or not each.is_sized for each in lists)
-    return Form(dims, True, is_open or any(each.sizes is not None for each in lists))
+    return Form(dims, True, is_open or any(each.sizes is not None for each in lists), length)
 
 
 def is_handle(x: Tensor) -> bool:
@@ -60,7 +62,7 @@ def parts_of(value: Tensor, form: Form) -> list[Tensor]:
         return [value.with_dims(form.dims)]
     items = _lists.items_of(value)
     if form.dims is None:
-        return [items.length]
+        return [items.length] if form.length is None else []
     items = _lists.with_zero_rows(items, form.dims[1:]) if items.rows is None else items
     assert items.rows is not None
     rows = items.rows.with_dims(form.dims)
@@ -73,7 +75,7 @@ def from_parts(b: Translator, like: Tensor, form: Form, parts: Iterator[Tensor])
         return next(parts)
     items = _lists.items_of(like)
     if form.dims is None:
-        items = replace(items, length=next(parts))
+        items = replace(items, length=next(parts) if form.length is None else b.constant(form.length))
     else:
         items = replace(items.with_rows(next(parts), next(parts) if form.has_sizes else None), is_sized=True)
     return as_handle(b, items)

@@ -8,20 +8,38 @@ from graphtool.graph.traversal import descendants
 from graphtool.matching.constants import constant_behind, elements_of
 from graphtool.ops.traits import ADDITIONS
 
+# The step with which the first operand of a comparison comes to fail it.
+_DIRECTIONS = {"Less": 1, "LessEqual": 1, "Greater": -1, "GreaterEqual": -1}
+
+
+class Progression(NamedTuple):
+    """An index that moves by `stride` in each iteration. It is `offset` plus each variable times its factor."""
+
+    factors: dict[int, int]
+    offset: int
+    stride: int
+
 
 class Collector(NamedTuple):
-    """A list to which each iteration adds one `item`: at the value of the variable `counter`, or else at its end."""
+    """A list to which each iteration adds one `item`: at `place`, or else at its end."""
 
     item: Output
-    counter: int | None
+    place: Progression | None
     grows: bool
 
 
-class LoopRoles:
-    """Variables go by their index. A counter goes up by one in each iteration.
+class Bound(NamedTuple):
+    """A loop goes on until a counter reaches `limit`, a tensor of the condition, or passes it if `is_inclusive`."""
 
-    `bounds` are the pairs of a counter and a tensor of the condition, if all that the condition asks is that each such
-    counter be less than its bound, and no bound changes.
+    counter: int
+    limit: Output
+    is_inclusive: bool
+
+
+class LoopRoles:
+    """Variables go by their index. `steps` has the constant that each iteration adds to each, or else 0.
+
+    `bounds` is None unless the condition asks nothing but those.
     """
 
     def __init__(self, condition: Function, body: Function) -> None:
@@ -29,7 +47,7 @@ class LoopRoles:
         self._indices = {Output(node): index for index, node in enumerate(body.arguments)}
         nexts = [behind_identities(node.inputs[0]) for node in body.results]
         self.invariants = {index for index, tensor in enumerate(nexts) if self._indices.get(tensor) == index}
-        self.counters = {index for index, tensor in enumerate(nexts) if self._counts(tensor.node, index)}
+        self.steps = [self._step(tensor.node, index) for index, tensor in enumerate(nexts)]
         found = ((index, self._collector(tensor.node, index)) for index, tensor in enumerate(nexts))
         self.collectors = {index: each for index, each in found if each is not None}
         self.bounds = self._bounds()
@@ -37,14 +55,32 @@ class LoopRoles:
     def _variable(self, tensor: Output) -> int | None:
         return self._indices.get(behind_identities(tensor))
 
-    def _counts(self, node: Node, index: int) -> bool:
-        if node.op not in ADDITIONS or Output(node).dtype.name not in ("int32", "int64"):
-            return False
-        for variable, step in (node.inputs, node.inputs[::-1]):
+    def _step(self, node: Node, index: int) -> int:
+        """Return the constant that a node adds to an integer variable, or 0 if it does anything else."""
+        if (node.op not in ADDITIONS and node.op != "Sub") or Output(node).dtype.name not in ("int32", "int64"):
+            return 0
+        for variable, step in (node.inputs, node.inputs[::-1])[: 1 if node.op == "Sub" else 2]:
             value = elements_of(constant_behind(step))
-            if self._variable(variable) == index and value is not None and value.tolist() == 1:
-                return True
-        return False
+            if self._variable(variable) == index and value is not None and value.shape == ():
+                return -int(value) if node.op == "Sub" else int(value)
+        return 0
+
+    def _progression(self, index: Output) -> Progression | None:
+        """An index may be a variable that steps, or its sum with or difference from another or a constant."""
+        node = behind_identities(index).node
+        signs = (1, -1) if node.op == "Sub" else (1, 1)
+        factors: dict[int, int] = {}
+        offset = 0
+        for sign, term in zip(signs, node.inputs if node.op in ADDITIONS or node.op == "Sub" else [index]):
+            variable, value = self._variable(term), elements_of(constant_behind(term))
+            if variable is not None and (variable in self.invariants or self.steps[variable]):
+                factors[variable] = factors.get(variable, 0) + sign
+            elif value is not None and value.shape == ():
+                offset += sign * int(value)
+            else:
+                return None
+        stride = sum(factor * self.steps[variable] for variable, factor in factors.items())
+        return Progression(factors, offset, stride) if stride else None
 
     def _collector(self, node: Node, index: int) -> Collector | None:
         if node.op not in ("TensorListSetItem", "TensorListPushBack") or self._variable(node.inputs[0]) != index:
@@ -56,10 +92,10 @@ class LoopRoles:
         )
         if not is_private or node.op == "TensorListPushBack":
             return Collector(node.inputs[1], None, True) if is_private else None
-        counter, grows = self._variable(node.inputs[1]), node.signature.attrs["resize_if_index_out_of_bounds"]
-        return Collector(node.inputs[2], counter, grows) if counter in self.counters else None
+        place, grows = self._progression(node.inputs[1]), node.signature.attrs["resize_if_index_out_of_bounds"]
+        return Collector(node.inputs[2], place, grows) if place and (place.stride == 1 or not grows) else None
 
-    def _bounds(self) -> list[tuple[int, Output]] | None:
+    def _bounds(self) -> list[Bound] | None:
         function = self._condition
         indices = {Output(node): index for index, node in enumerate(function.arguments)}
         changing = [tensor.node for tensor, index in indices.items() if index not in self.invariants]
@@ -70,13 +106,19 @@ class LoopRoles:
             if node.op == "LogicalAnd":
                 terms += {behind_identities(tensor).node for tensor in node.inputs}.difference(terms)
                 continue
-            if node.op not in ("Less", "Greater"):
+            if node.op not in _DIRECTIONS:
                 return None
-            counter, bound = node.inputs if node.op == "Less" else node.inputs[::-1]
-            if (index := indices.get(behind_identities(counter), -1)) not in self.counters or bound.node in varying:
+            found = [
+                Bound(index, limit, node.op.endswith("Equal"))
+                for sign, (counter, limit) in ((1, node.inputs), (-1, node.inputs[::-1]))
+                if (index := indices.get(behind_identities(counter))) is not None
+                and self.steps[index] == sign * _DIRECTIONS[node.op]
+                and limit.node not in varying
+            ]
+            if not found:
                 return None
-            bounds.append((index, bound))
-        return sorted(bounds, key=lambda pair: (pair[0], pair[1].name))
+            bounds.append(found[0])
+        return sorted(bounds, key=lambda bound: (bound.counter, bound.limit.name))
 
 
 def behind_identities(tensor: Output) -> Output:

@@ -16,7 +16,7 @@ from graphtool.export.building.tensors import Refusal, Tensor
 from graphtool.export.rules import _lists
 from graphtool.export.rules._carrying import Form, as_handle, common_form, fact_of, from_parts, is_handle, parts_of
 from graphtool.export.rules._lists import Items
-from graphtool.export.rules._loop_roles import LoopRoles, final_readers
+from graphtool.export.rules._loop_roles import Bound, LoopRoles, final_readers
 from graphtool.export.rules.control_flow import known_or_none, to_bool
 from graphtool.export.translation import Translator
 from graphtool.graph.node import Output
@@ -47,16 +47,17 @@ class _Loop:
     ) -> None:
         self._b, self._starts, self._cond, self._body, self._roles = b, starts, cond, body, roles
         bounds = roles.bounds or []
-        decision, *limits = b.call(cond, starts, [bound for _, bound in bounds])
+        decision, *limits = b.call(cond, starts, [bound.limit for bound in bounds])
         self._enters, self._count = to_bool(b, decision), None
         self._counters: set[int] = set()
-        if bounds and all(x.dims == () for x in (*limits, *(starts[index] for index, _ in bounds))):
-            self._count = _trip_count(b, [(starts[index], limit) for (index, _), limit in zip(bounds, limits)])
-            self._counters = {index for index in roles.counters if starts[index].dims == ()}
+        if bounds and all(x.dims == () for x in (*limits, *(starts[bound.counter] for bound in bounds))):
+            self._count = _trip_count(b, list(map(self._distance, bounds, limits)))
+            self._counters = {index for index, step in enumerate(roles.steps) if step and starts[index].dims == ()}
         self._collectors = {
             index: each
             for index, each in roles.collectors.items()
-            if isinstance(starts[index].content, Items) and (each.counter is None or starts[each.counter].dims == ())
+            if isinstance(starts[index].content, Items)
+            and all(starts[term].dims == () for term in (each.place.factors if each.place else ()))
         }
         # Every value that each other variable has been seen with. Their common form is how it is carried.
         self._seen = {
@@ -67,6 +68,18 @@ class _Loop:
         self._items: list[Tensor] = []
         self._firsts: list[Tensor] = []
         self._scope: ir.Graph | None = None
+
+    def _distance(self, bound: Bound, limit: Tensor) -> Tensor:
+        """Return how many iterations a bound allows, which may be negative."""
+        ends = self._starts[bound.counter].cast(dtypes.int64), limit.cast(dtypes.int64)
+        low, high = ends[:: self._roles.steps[bound.counter]]
+        distance = high if _lists.known(low) == 0 else high - low
+        return distance + 1 if bound.is_inclusive else distance
+
+    def _counted(self, index: int, iterations: Tensor) -> Tensor:
+        start = self._starts[index]
+        moved = _times(iterations.cast(start.dtype), self._roles.steps[index])
+        return moved if _lists.known(start) == 0 else moved + start
 
     def _forms(self) -> dict[int, Form]:
         return {index: form for index, seen in sorted(self._seen.items()) if (form := common_form(seen))}
@@ -97,8 +110,7 @@ class _Loop:
     def _inside(self, index: int, form: Form | None, iteration: Tensor, parts: Iterator[Tensor]) -> Tensor:
         start = self._starts[index]
         if index in self._counters:
-            counted = iteration.cast(start.dtype)
-            return counted if _lists.known(start) == 0 else counted + start
+            return self._counted(index, iteration)
         if index not in self._seen:
             return start
         return from_parts(self._b, start, form, parts) if form else as_handle(self._b, None)
@@ -141,16 +153,19 @@ class _Loop:
             results[index] = as_handle(b, self._collected(index, next(outputs)))
         if self._count is not None:
             for index in self._counters:
-                results[index] = results[index] + self._count.cast(results[index].dtype)
+                results[index] = self._counted(index, self._count)
         return results
 
     def _collected(self, index: int, rows: Tensor) -> Items:
         """Return a list with the rows of its scan output."""
         b, collector, items = self._b, self._collectors[index], _lists.items_of(self._starts[index])
         b.skips_check()
-        start = items.length if collector.counter is None else self._starts[collector.counter].cast(dtypes.int64)
+        start, stride = items.length, 1
+        if (place := collector.place) is not None:
+            terms = [_times(self._starts[index].cast(dtypes.int64), factor) for index, factor in place.factors.items()]
+            start, stride = reduce(lambda one, other: one + other, terms) + place.offset, place.stride
         count = b.shape(rows, 0)
-        if items.rows is None and _lists.known(start) == 0:
+        if items.rows is None and _lists.known(start) == 0 and stride == 1:
             whole = replace(items.with_rows(_lists.as_elements(items, rows)), is_sized=False)
             if _lists.known(items.length) == 0 or self._runs(items.length):
                 return whole
@@ -161,20 +176,20 @@ class _Loop:
             items = _lists.resized(
                 items, b.op("Where", count > 0, b.op("Max", items.length, start + count), items.length)
             )
-        return _lists.scattered(items, b.op("Range", start, start + count, 1), rows)
+        return _lists.scattered(items, b.op("Range", start, start + _times(count, stride), stride), rows)
 
     def _runs(self, length: Tensor) -> bool:
         """Whether the trip count is known to be this length."""
         return self._count is not None and _origin(self._count) == _origin(length)
 
 
-def _trip_count(b: Translator, ranges: list[tuple[Tensor, Tensor]]) -> Tensor:
-    """Return how often counters go round before one reaches its limit. OpenVINO takes -1 for no limit."""
-    counts: dict[object, Tensor] = {}
-    for start, limit in ranges:
-        count = limit.cast(dtypes.int64)
-        count = count if _lists.known(start) == 0 else count - start.cast(dtypes.int64)
-        counts[_origin(count)] = count
+def _times(x: Tensor, factor: int) -> Tensor:
+    return x if factor == 1 else x * factor
+
+
+def _trip_count(b: Translator, distances: list[Tensor]) -> Tensor:
+    """It is never negative, for OpenVINO takes -1 for no limit."""
+    counts = {_origin(distance): distance for distance in distances}
     return b.op("Max", reduce(lambda one, other: b.op("Min", one, other), counts.values()), 0)
 
 
