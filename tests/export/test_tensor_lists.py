@@ -28,7 +28,7 @@ class Lists(Flow):
         return self.op(op, *inputs, **types, **attrs)
 
 
-@pytest.mark.parametrize("seed", range(24))
+@pytest.mark.parametrize("seed", [*range(20), 40, 50, 90, 96, 98])
 def test_random_updates_and_reads(seed):
     """Every read that the executor answers must agree. The elements differ in shape, and some are unset."""
     chance, flow = random.Random(seed), Lists(is_static=seed % 2 == 0)

@@ -19,8 +19,9 @@ UNSET = -1
 class Items:
     """The elements are the `rows` of one tensor, with zeros for the unset. It is None until one is set.
 
-    Where their shapes may differ, the rows are padded, and `sizes` has each element's shape, or UNSET. `stated` is the
-    list's element_shape. Unless `is_sized`, the rows of a list in which nothing is set may have sizes of 0.
+    Where their shapes differ, the rows are padded. `sizes` has each element's shape or UNSET, if either may matter.
+    `stated` is the list's element_shape.
+    Unless `is_sized`, the rows of a list in which nothing is set may have sizes of 0.
     """
 
     dtype: DType
@@ -74,7 +75,7 @@ def with_zero_rows(items: Items, dims: Dims) -> Items:
     b = items.length.builder
     shape = b.vector(items.length, *(size or 0 for size in dims))
     rows = zeros(b, items.dtype, shape, (known(items.length), *dims))
-    if None not in dims:
+    if not dims:
         return replace(items, rows=rows)
     sizes = b.op("Expand", b.constant(UNSET, dtypes.int64), b.vector(items.length, len(dims)))
     return replace(items, rows=rows, sizes=sizes.with_dims((None, len(dims))))
@@ -124,7 +125,8 @@ def resized(items: Items, length: Tensor, *, shrinks: bool = True, grows: bool =
         return x.with_dims((known(length), *rest))
 
     rows = resize(items.rows, np.array(b"", object) if items.dtype is dtypes.string else 0)
-    return replace(items, length=length, rows=rows, sizes=None if items.sizes is None else resize(items.sizes, UNSET))
+    sizes = sizes_of(items, items.rows) if grows and rows.rank != 1 else items.sizes
+    return replace(items, length=length, rows=rows, sizes=None if sizes is None else resize(sizes, UNSET))
 
 
 def scattered(items: Items, indices: Tensor, new: Tensor) -> Items:
@@ -137,15 +139,17 @@ def scattered(items: Items, indices: Tensor, new: Tensor) -> Items:
     rows, places = items.rows, b.op("Reshape", indices, [-1, 1])
     if rows is None or rows.rank != new.rank:
         raise Refusal("the elements of its list differ in rank")
-    if items.sizes is None and None not in dims and rows.known_dims()[1:] == dims:
+    is_alike = None not in dims and rows.known_dims()[1:] == dims
+    if is_alike and items.sizes is None:
         return replace(items, rows=b.op("ScatterND", rows, places, new).with_dims(rows.dims))
     # Padding makes the rows larger than some elements, so only sizes that all of them share are still known.
     common = tuple(size if size == other else None for size, other in zip(dims, rows.known_dims()[1:]))
     room, count = b.op("Max", element_shape(rows), element_shape(new)), b.shape(new, 0)
     own = b.op("Expand", element_shape(new), b.vector(count, len(dims)))
     sizes = b.op("ScatterND", sizes_of(items, rows), places, own).with_dims((None, len(dims)))
-    rows = padded(rows, b.vector(items.length, room), (rows.known_dims()[0], *common))
-    new = padded(new, b.vector(count, room), (None, *common))
+    if not is_alike:
+        rows = padded(rows, b.vector(items.length, room), (rows.known_dims()[0], *common))
+        new = padded(new, b.vector(count, room), (None, *common))
     return replace(items, rows=b.op("ScatterND", rows, places, new).with_dims(rows.dims), sizes=sizes, is_sized=True)
 
 
@@ -182,6 +186,8 @@ def rows_of(items: Items, asked: Tensor) -> tuple[Items, Tensor]:
 
 def is_plain(items: Items, rows: Tensor, asked: Tensor) -> bool:
     """Whether the rows are the elements just as they are, for an op that states this shape."""
+    if None not in rows.known_dims()[1:]:
+        return True
     if items.sizes is not None or items.is_sized:
         return items.sizes is None
     wanted = wanted_shape(items, asked, len(rows.known_dims()) - 1).value
