@@ -1,9 +1,10 @@
-"""The benchmark's jobs as scripts for TensorFlow and OpenVINO. Each imports its library itself, as that is timed too.
+"""The benchmark's jobs as scripts for the other tools. Each imports its library itself, as that is timed too.
 
 Usage: python benchmarks/peers.py JOB FILE [STEPS]
 """
 
 import json
+import os
 import statistics
 import sys
 import timeit
@@ -47,6 +48,22 @@ def openvino_step(path: Path, feed: Any) -> Callable[[], object]:
     return lambda: network(feed)
 
 
+def tf2onnx_export(path: Path) -> None:
+    from tf2onnx.convert import from_graph_def
+
+    from_graph_def(parsed(path), input_names=["x:0"], output_names=["y:0"], opset=18, output_path=f"{path}.onnx")
+
+
+def onnxruntime_step(path: Path, feed: Any) -> Callable[[], object]:
+    """It runs what `tf2onnx_export` wrote."""
+    import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = os.cpu_count()
+    session = onnxruntime.InferenceSession(f"{path}.onnx", options)
+    return lambda: session.run(None, {"x:0": feed})
+
+
 def time_steps(prepare: Callable[[Path, Any], Callable[[], object]], path: Path, steps: str) -> None:
     import numpy as np
 
@@ -60,6 +77,8 @@ JOBS: dict[str, Callable[..., object]] = {
     "import": lambda path: write(loaded(path).as_graph_def(), path),
     "convert": lambda path: write(parsed(path), path),
     "tensorflow": lambda path, steps: time_steps(tensorflow_step, path, steps),
+    "tf2onnx": tf2onnx_export,
+    "onnxruntime": lambda path, steps: time_steps(onnxruntime_step, path, steps),
     "openvino": lambda path, steps: time_steps(openvino_step, path, steps),
 }
 

@@ -1,9 +1,9 @@
-"""Time whole processes of graphtool beside TensorFlow's and OpenVINO's, and print Markdown tables.
+"""Time whole processes of graphtool beside those of other tools, and print Markdown tables.
 
 Usage: python -m benchmarks.versus FOLDER PEER_PYTHON [--rounds 3]
 
-FOLDER holds what `benchmarks/models.py` wrote, and PEER_PYTHON has tensorflow-cpu and openvino installed. Every run
-of graphtool is checked against TensorFlow's result.
+FOLDER holds what `benchmarks/models.py` wrote, and PEER_PYTHON has tensorflow-cpu, openvino, tf2onnx and onnxruntime.
+Every run of graphtool is checked against TensorFlow's result.
 """
 
 import argparse
@@ -60,11 +60,15 @@ def main() -> None:
     for job in FILE_JOBS:
         label = job.partition(" -o")[0]
         compare(f"`{label}`", job, [label], whole_process)
+    print_header("export", "graphtool", "tf2onnx")
+    for name in MODELS:
+        compare(name, f"convert {name}.pb --output y=y -o out.onnx", [f"tf2onnx {name}.pb"], whole_process)
     for title, steps, cell in (("first result", 1, whole_process), ("steady step", STEPS, median_step)):
-        print_header(title, "graphtool", "TensorFlow", "OpenVINO")
+        peers = ["TensorFlow", "OpenVINO", *(["ONNX Runtime"] if steps > 1 else [])]
+        print_header(title, "graphtool", *peers)
         for name in MODELS:
             run = f"run {name}.pb --feed x={name}.npy --fetch y:0 --expect {name}.npz --rtol 1e-3 --atol 1e-3"
-            theirs = [f"{peer} {name}.pb {steps}" for peer in ("tensorflow", "openvino")]
+            theirs = [f"{peer.lower().replace(' ', '')} {name}.pb {steps}" for peer in peers]
             compare(name, f"{run} --repeat {steps} --json" if steps > 1 else run, theirs, cell)
 
 
