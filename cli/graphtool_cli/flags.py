@@ -1,7 +1,7 @@
 """The library's advice in the command's words.
 
-A hint in the library names an argument as `name=`, and a function with one as `function(name=...)`, in backticks. Here
-each becomes the option that a user of the command would type.
+A hint in the library names an argument as `name=` or `name=value`, and a function with one as `function(name=...)`, in
+backticks. Here each becomes the option that a user of the command would type.
 """
 
 import re
@@ -12,12 +12,14 @@ from graphtool.diagnostics import Diagnostic
 OPTIONS = {
     "add_outputs=": "--add-output",
     "allow_ops=": "--allow-op",
+    "columns=": "--column",
     "deny_ops=": "--deny-op",
     "drop_signatures=": "--drop-signature",
     "feeds=": "--feed",
     "fetches=": "--fetch",
     "input_map=": "--map",
     "inputs=": "--input",
+    "out=": "-o",
     "outputs=": "--output",
     "passes=": "--pass",
     "random_feeds=": "--feeds FILE.npz, or try --random-feeds",
@@ -32,9 +34,11 @@ COMMANDS = {
     "edited(assets=...)": "graphtool edit --asset FILE",
     "edited(clear_devices=True)": "graphtool edit --clear-devices",
     "edited(consumer=...)": "graphtool edit --target",
+    "edited(dtypes=...)": "graphtool edit --set-dtype",
     "edited(fix=...)": "graphtool edit --fix",
     "edited(rename=...)": "graphtool edit --rename",
     "edited(rename_keys=...)": "graphtool edit --rename-key",
+    "edited(shapes=...)": "graphtool edit --set-shape",
     "edited(swap=...)": "graphtool edit --swap",
     "extract(inputs=...)": "graphtool extract --input",
     "ImportOptions(producer_ops=...)": "import --producer-ops",
@@ -60,6 +64,10 @@ def _option(quoted: re.Match[str]) -> str:
     term = quoted[1]
     if term in COMMANDS:
         return f"`{COMMANDS[term]}`"
-    if term not in OPTIONS and re.fullmatch(r"[a-z_]+=", term):
-        return "--" + term[:-1].replace("_", "-")
-    return OPTIONS.get(term, quoted[0])
+    if (argument := re.fullmatch(r"([a-z_]+)=(True|\d+|['({].*)?", term)) is None:
+        return OPTIONS.get(term, quoted[0])
+    option = OPTIONS.get(f"{argument[1]}=", "--" + argument[1].replace("_", "-"))
+    if argument[2] in (None, "True"):
+        return option
+    value = argument[2].replace("': '", "=").replace(", ", ",").strip("(){}'")
+    return f"{option} {value}"

@@ -64,7 +64,7 @@ def stacked(*decorators: Decorator) -> Decorator:
 def pairs_option(
     flag: str, name: str, metavar: str, description: str, *, right_may_be_empty: bool = False
 ) -> Decorator:
-    """A repeated LEFT=RIGHT option that arrives as a dict. One LEFT with two values is wrong usage."""
+    """Return a repeated LEFT=RIGHT option that arrives as a dict. One LEFT with two values is wrong usage."""
 
     def as_dict(_ctx: click.Context, _param: click.Parameter, pairs: tuple[tuple[str, str], ...]) -> dict[str, str]:
         mapping: dict[str, str] = {}
@@ -228,7 +228,7 @@ class Destination(NamedTuple):
 
 
 def destination_options(*, required: bool = True, more: tuple[str, ...] = ()) -> Decorator:
-    """`-o` and `--to`, passed as `destination`. `more` are formats that only this command writes."""
+    """Add `-o` and `--to`, passed as `destination`. `more` are formats that only this command writes."""
 
     def decorate(command: Command) -> Command:
         formats = "Its suffix (.pb, .pbtxt, .json, .meta, .graphml) names the format; none means a SavedModel."
@@ -247,7 +247,7 @@ def destination_options(*, required: bool = True, more: tuple[str, ...] = ()) ->
 
 
 def consumer_options(command: Command) -> Command:
-    """`--consumer-ops` and `--target`, passed as `consumer_ops`: an OpList, or None."""
+    """Add `--consumer-ops` and `--target`, passed as `consumer_ops`: an OpList, or None."""
 
     @click.option("--consumer-ops", metavar="OPLIST", help="The ops of the runtime that must load the graph.")
     @click.option("--target", metavar="RELEASE", help="The same for a TensorFlow release, such as tf1.15.")

@@ -35,7 +35,10 @@ class Delivery(NamedTuple):
     def deliver(
         self, outcome: "Rewritten", *, bare: bool = False, checkpoint: str | None = None, more: Mapping[str, Any] = {}
     ) -> None:
-        """With `bare`, the MetaGraph is left out without a warning. `more` joins the JSON document."""
+        """Check a result if asked to, write it and report on it.
+
+        With `bare`, the MetaGraph is left out without a warning. `more` joins the JSON document.
+        """
         checked = self._checked(outcome, checkpoint)
         if bare:
             outcome.graph.meta = None
@@ -76,7 +79,7 @@ class Delivery(NamedTuple):
 
 
 def delivery_options(command: Command) -> Command:
-    """`-o`, `--to`, `--json`, and `--check` with its options, passed as `delivery`."""
+    """Add `-o`, `--to`, `--json`, and `--check` with its options, passed as `delivery`."""
 
     @destination_options()
     @click.option("--check", is_flag=True, help="Run both graphs, and write nothing if their results differ.")

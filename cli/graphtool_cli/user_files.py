@@ -15,7 +15,10 @@ def file_bytes(path: str) -> bytes:
 
 
 def read_json_object(path: str, code: str, hint: str) -> dict[str, Any]:
-    """Raises FileError with this code and hint for other content, and for a key that has two values."""
+    """Return the JSON object in a file.
+
+    Raises FileError with this code and hint for other content, and for a key that has two values.
+    """
     where = Location(file=path)
 
     def unambiguous(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

@@ -62,7 +62,10 @@ class Arguments:
                 raise BuildError("missing-attr", f"no argument for attr {name!r} of op {spec.name}, of kind {kind}")
 
     def signature(self) -> Signature:
-        """Raises GraphError for an attr of the wrong kind, or with a value that the op does not allow."""
+        """Return the op's signature for these attrs.
+
+        Raises GraphError for an attr of the wrong kind, or with a value that the op does not allow.
+        """
         attrs = Attrs([self._attr(name, value) for name, value in self.attrs.items()])
         try:
             return (

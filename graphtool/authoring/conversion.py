@@ -52,7 +52,7 @@ def literal(value: Any, dtype: DType | None = None) -> EagerTensor:
 
 
 def as_tensor(value: Any, dtype: DType | None = None, name: str | None = None) -> Tensor:
-    """As `convert_to_tensor`, within the graph that the caller has made active."""
+    """Convert a value as `convert_to_tensor` does, within the graph that the caller has made active."""
     found = own_dtype(value)
     if found is None:
         tensor = literal(value, dtype)

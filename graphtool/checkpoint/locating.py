@@ -185,7 +185,7 @@ def _all_in(folder: Path) -> list[Files]:
 
 
 def read_state(state_file: Path) -> proto.CheckpointState:
-    """Raises FileError if the file is no state file."""
+    """Parse a `checkpoint` state file. Raises FileError if the file is no state file."""
     try:
         with state_file.open(encoding="utf-8-sig") as file:
             # Merge, as in TensorFlow: of a path that is given twice, the last counts.

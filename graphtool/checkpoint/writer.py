@@ -76,7 +76,7 @@ def draft_checkpoint(transaction: Transaction, prefix: Path, tensors: Mapping[st
 
 
 def draft_copy(transaction: Transaction, prefix: Path, files: Mapping[str, Path]) -> None:
-    """The same for a checkpoint's files, by what follows their prefix. One that lies there already is left alone."""
+    """Add a copy of a checkpoint's files, keyed by what follows their prefix, unless they lie there already."""
     copies = {Path(f"{prefix}{suffix}"): files[suffix] for suffix in sorted(files)}  # The index comes after the data.
     for old in files_of(prefix):
         if old not in copies:

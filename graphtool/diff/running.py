@@ -80,7 +80,10 @@ class _Side:
             inline_calls(self.graph, keep=lambda call: call in own and call not in needed)
 
     def run(self, tensors: list[str]) -> list[Array]:
-        """Each run starts from the saved state, so that the search sees the values of the first run."""
+        """Compute these tensors.
+
+        Each run starts from the saved state, so that the search sees the values of the first run.
+        """
         try:
             return fresh_run(self.graph, tensors, self.feeds, timeout=self._timeout)
         except GraphToolError as error:

@@ -18,7 +18,10 @@ _OBJECT_GRAPH = "_CHECKPOINTABLE_OBJECT_GRAPH"  # It describes the other keys, a
 
 
 def variable_changes(first: Graph, second: Graph, tolerance: Tolerance) -> Iterator[Change]:
-    """A GraphDef cannot have a checkpoint, so comparing with one leaves the variables out."""
+    """Yield how the variables' values differ.
+
+    A GraphDef cannot have a checkpoint, so comparing with one leaves the variables out.
+    """
     if not (may_have_checkpoint(first) and may_have_checkpoint(second)):
         return
     old, new = (None if weights is None else weights.checkpoint for weights in map(present_weights, (first, second)))

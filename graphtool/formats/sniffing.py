@@ -85,7 +85,10 @@ def is_tfjs(head: bytes) -> bool:
 
 
 def holds_op_list(data: bytes | memoryview) -> bool:
-    """An OpList reads as a GraphDef whose ops are not names but messages: the ops' arguments."""
+    """Whether these bytes begin an OpList.
+
+    An OpList reads as a GraphDef whose ops are not names but messages: the ops' arguments.
+    """
     entries = [field.payload for field in _first_fields(data) if field.number == 1 and field.wire_type == DELIMITED]
     has_arguments = any(_starts_with_name(_inside(entry, number)) for entry in entries for number in (2, 3, 4))
     return has_arguments and all(_OP_NAME.fullmatch(_inside(entry, 1)) and not _is_node(entry) for entry in entries)

@@ -150,7 +150,7 @@ def _write_over_own_file(graph: Graph, path: Path, encoding: Encoding) -> list[D
 
 
 def require_replaceable(path: Path) -> None:
-    """One file must not take the place of a part of a larger model."""
+    """Raise FileError if one file would take the place of a part of a larger model."""
     if not path.is_file():
         return
     if is_checkpoint_file(path):

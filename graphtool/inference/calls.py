@@ -18,7 +18,7 @@ Call = Callable[[FunctionRef, Sequence[Fact]], Sequence[Fact] | None]
 
 
 def is_followed_at_import(node: Node) -> bool:
-    """TensorFlow's import infers the body of a plain call, and refuses the graph for a fault there."""
+    """Whether TensorFlow's import infers the body of this call, and refuses the graph for a fault there."""
     is_plain = node.op in CALLS or node.op in node.graph.library
     return is_plain and not node.attrs.of_kind("_disable_call_shape_inference", "bool", False)
 

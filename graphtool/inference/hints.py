@@ -19,7 +19,7 @@ def refined(fact: Fact, shape: Shape) -> Fact:
 
 
 def has_hints(attrs: Attrs) -> bool:
-    """As in TensorFlow, an attr of another kind is ignored, but an empty one counts."""
+    """Whether shapes are recorded. As in TensorFlow, an attr of another kind is ignored, but an empty one counts."""
     return HINTS in attrs.entries and attrs.entries[HINTS].kind in ("list(shape)", "list", "")
 
 

@@ -36,7 +36,7 @@ def v1_trips(loop_cond: Node, fact_of: FactOf) -> int | None:
 def while_trips(
     condition: Function, in_condition: FactOf, body: Function, in_body: FactOf, starts: Sequence[Fact]
 ) -> int | None:
-    """As `v1_trips`, for a While whose variables begin as `starts`."""
+    """Return how often a While runs whose variables begin as `starts`, or None if that is unknown."""
 
     def counter_of(tensor: Output) -> _Counter | None:
         node = _source(tensor).node

@@ -1,8 +1,8 @@
+from .costs.counter import NodeCost as NodeCost
 from .costs.estimate import CostSummary as CostSummary
 from .costs.estimate import CostTotals as CostTotals
 from .costs.estimate import cost as cost
 from .costs.estimate import node_costs as node_costs
-from .costs.ledger import NodeCost as NodeCost
 from .descriptions import SignatureDescription as SignatureDescription
 from .descriptions import Summary as Summary
 from .descriptions import TensorDescription as TensorDescription

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from graphtool.diagnostics import GraphError
+from graphtool.diagnostics import GraphError, GraphToolError
 from graphtool.graph.graph import Graph
 from graphtool.graph.node import Node, Output
 from graphtool.graph.routing import input_behind
@@ -17,7 +17,7 @@ from graphtool.matching.constants import constant_behind, elements_of
 from graphtool.matching.tree import Behind, Capture, Constant, OneOf, Op, Pattern, may_fit, size_of
 from graphtool.ops.traits import COMMUTATIVE, PLACEHOLDERS
 from graphtool.tensors.codec import StoredTensor
-from graphtool.tensors.dtypes import DType, string
+from graphtool.tensors.dtypes import DType, as_dtype, string
 
 _MOST_SKIPPED = 256  # The limit also ends the walk in a graph with a cycle.
 # Each commutative op and each alternative doubles the ways to try. Every attempt earns steps, and may save some up.
@@ -206,7 +206,10 @@ def _has_attrs(node: Node, wanted: Mapping[str, Any]) -> bool:
 
 def _equals(value: Any, wanted: Any) -> bool:
     if isinstance(value, DType):
-        return wanted in (value, value.name)
+        try:
+            return value is as_dtype(wanted)
+        except GraphToolError:  # Only a custom op's attrs get here unchecked.
+            return False
     if isinstance(value, tuple) and isinstance(wanted, list | tuple):
         return len(value) == len(wanted) and all(map(_equals, value, wanted))
     if isinstance(value, float) and isinstance(wanted, int | float):

@@ -7,9 +7,10 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
-from graphtool.diagnostics import UsageError, did_you_mean, plural
+from graphtool.diagnostics import GraphToolError, UsageError, did_you_mean, plural
 from graphtool.graph.node import Node
 from graphtool.opdefs.registry import find_op
+from graphtool.tensors.dtypes import as_dtype
 
 MAX_PARTS = 200  # Matching recurses over a pattern.
 
@@ -46,7 +47,7 @@ class Pattern:
 
 
 def may_fit(pattern: Pattern, node: Node, *, by_inputs: bool) -> bool:
-    """A quick test of a node's op and, with `by_inputs`, its inputs' ops. Most attempts end here."""
+    """Whether a node's op and, with `by_inputs`, its inputs' ops allow a match. Most attempts end here."""
     if pattern._heads is not None and node.op not in pattern._heads:
         return False
     if isinstance(pattern, OneOf):
@@ -148,6 +149,22 @@ class Op(Pattern):
             if len(self.ops) > 1:
                 hint = "in A|B(...) both ops have those operands; for any A, write (A)|B(...)"
             raise bad_pattern(f"{name} has {plural(count, 'input')}, but the pattern gives it {given}", hint)
-        for attr in self.attrs:
+        outputs = len(spec.outputs)
+        if len(self.ops) == 1 and self.port and self.port >= outputs and not any(arg.is_list for arg in spec.outputs):
+            raise bad_pattern(f"{name} has {plural(outputs, 'output')}, so none has the number {self.port}")
+        for attr, value in self.attrs.items():
             if attr not in spec.attr_kinds and not attr.startswith("_"):
                 raise bad_pattern(f"{name} has no attr {attr!r}", did_you_mean(attr, spec.attr_kinds))
+            _require_kind(f"attr {attr!r} of {name}", spec.attr_kinds.get(attr, ""), value)
+
+
+def _require_kind(title: str, kind: str, value: object) -> None:
+    if kind == "type":
+        try:
+            as_dtype(value)
+        except GraphToolError as error:
+            raise bad_pattern(f"{title} is a dtype, and {value!r} is none", error.diagnostics[0].hint) from None
+    elif kind.startswith("list") != isinstance(value, list | tuple) and kind not in ("", "shape", "tensor"):
+        raise bad_pattern(f"{title} is of kind {kind}, and {value!r} is not", "a list reads like [1,2,2,1]")
+    elif kind in ("bool", "int", "float") and isinstance(value, str):
+        raise bad_pattern(f"{title} is of kind {kind}, and {value!r} is not")

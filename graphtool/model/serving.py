@@ -7,6 +7,7 @@ from graphtool import proto
 from graphtool.graph.effects import leads_to_effect
 from graphtool.graph.graph import ElementLike, Graph
 from graphtool.graph.meta.mentions import tensor_names
+from graphtool.graph.names import split_name
 from graphtool.graph.node import Output
 from graphtool.graph.traversal import descendants
 from graphtool.inference.engine import Inference
@@ -42,7 +43,7 @@ def add_signature(
     )
     in_use = key if key in signature_keys(graph) else None
     is_plain = all(
-        x in graph and graph[x].op != "VarHandleOp" for x in (name.partition(":")[0] for name in (*fed, *fetched))
+        x in graph and graph[x].op != "VarHandleOp" for x in (split_name(name)[0] for name in (*fed, *fetched))
     )
     for each in [graph] if is_plain else [graph.clone(), graph]:  # Inlining cannot be undone, so it is tried first.
         names = Names(each, in_use)

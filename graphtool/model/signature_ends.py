@@ -52,7 +52,10 @@ def order_variable_outputs(graph: Graph) -> None:
 
 
 def make_inputs_feedable(graph: Graph) -> None:
-    """The C++ loader still runs a fed node that another waits for, and then demands the inputs before the cut."""
+    """Rewire the signatures' inputs so that feeding them is enough.
+
+    The C++ loader still runs a fed node that another waits for, and then demands the inputs before the cut.
+    """
     changed = changed_keys(graph)
     for key in callable_signatures(graph):
         if key in changed:

@@ -56,7 +56,7 @@ def opened(checkpoint: CheckpointLike) -> Checkpoint:
 
 
 def declared_shape(variable: Node) -> Shape:
-    """The oldest variable op could not tell a scalar from an unknown shape."""
+    """Return a variable's shape. The oldest variable op could not tell a scalar from an unknown shape."""
     shape: Shape = variable.attrs.of_kind("shape", "shape")
     return None if variable.op == "Variable" and shape == () else shape
 

@@ -32,7 +32,10 @@ def describe_files(graph: Graph) -> dict[str, Any]:
 
 
 def attach_files(graph: Graph, files: Mapping[str, Any], *, is_part: bool) -> None:
-    """A part of a model may have lost its saver, so it is told where each value lies."""
+    """Tell a graph where its checkpoint and assets lie.
+
+    A part of a model may have lost its saver, so it is told where each value lies.
+    """
     graph.origin = _origin(files["origin"]) if "origin" in files else None
     graph.contents = graph.contents._replace(
         assets={name: Path(path) for name, path in files.get("assets", {}).items()},

@@ -65,7 +65,10 @@ def empty_model(data: Mapping[str, Any]) -> Graph:
 
 
 def judge_objects(graph: Graph, data: Mapping[str, Any]) -> None:
-    """An object's own functions are traced copies of the model, which no edit of the network has reached."""
+    """Mark the object's own functions as stale if the network was edited.
+
+    An object's own functions are traced copies of the model, which no edit of the network has reached.
+    """
     if has_objects(graph):
         objects = data.get("objects", {})
         stale = frozenset(map(str, objects.get("stale", ())))

@@ -81,7 +81,10 @@ class OpSpec:
         return NO_ATTRS.updated(values, self.attr_kinds)
 
     def with_defaults(self, attrs: Attrs) -> Attrs:
-        """As in TensorFlow, an attr that is there but holds no value counts as missing."""
+        """Return the attrs with defaults for the missing ones.
+
+        As in TensorFlow, an attr that is there but holds no value counts as missing.
+        """
         given = attrs.entries
         missing = [entry for name, entry in self.defaults.entries.items() if name not in given or not given[name].kind]
         return Attrs((*attrs.entries.values(), *missing)) if missing else attrs
@@ -94,7 +97,10 @@ class OpSpec:
         return default is not None and default.same_as(entry)
 
     def signature(self, attrs: Attrs) -> Signature:
-        """Raises GraphError, without a location, for each attr that is missing or not allowed."""
+        """Return the types of the inputs and outputs for these attrs.
+
+        Raises GraphError, without a location, for each attr that is missing or not allowed.
+        """
         signature: Signature | None = attrs.signatures.get(self)
         if signature is None:
             filled = self.with_defaults(attrs)

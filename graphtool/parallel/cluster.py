@@ -46,7 +46,7 @@ class Cluster(NamedTuple):
                 client.close(timeout=_ANSWER_SECONDS)  # type: ignore[no-untyped-call]
 
     def count_workers(self, client: Any) -> int:
-        """Raises UsageError if the scheduler is lost."""
+        """Return how many workers the cluster has. Raises UsageError if the scheduler is lost."""
         with suppress(OSError, AttributeError):  # A client that has lost its scheduler sets it to None.
             if client.status == "running":
                 return len(client.nthreads(callback_timeout=_ANSWER_SECONDS))

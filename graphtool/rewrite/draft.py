@@ -66,7 +66,10 @@ class Draft:
         return ancestors(node for node in self.graph if node in self.kept)
 
     def must_stay(self, node: Node) -> bool:
-        """TensorFlow runs a function's stateful ops whether or not a result needs them."""
+        """Whether a node stays even if nothing reads it.
+
+        TensorFlow runs a function's stateful ops whether or not a result needs them.
+        """
         if node in self.kept or node.graph is self.graph:
             return node in self.kept
         return node.op in BOUNDARY_OPS or node.spec is None or must_run(node)

@@ -148,9 +148,12 @@ def _fault_of(proposal: object, node: Node, walk: Walk) -> str | None:
     if isinstance(proposal, Become):
         if (spec := node.graph.library.find_spec(proposal.op)) is None:
             return f"proposed the op {proposal.op!r}, which is not registered"
+        for attr in () if proposal.op in node.graph.library else proposal.attrs:
+            if not (attr in spec.attr_kinds or attr in node.attrs or attr.startswith("_")):  # A default would apply.
+                return f"proposed the attr {attr!r}, but {proposal.op} has only {listing(spec.attr_kinds)}"
         signature = spec.signature(walk.attrs_for(proposal.op, proposal.attrs))
         if (taken := [dtype.base for dtype in signature.input_dtypes]) != given:
-            return f"proposed a {proposal.op} that takes ({_types(taken)}), but gave it ({_types(given)})"
+            return f"proposed {proposal.op}, which takes ({_types(taken)}), but gave it ({_types(given)})"
         given = [dtype.base for dtype in signature.output_dtypes]
     elif not 0 < len(given) <= len(node.outputs):
         return f"proposed {len(given)} tensors for a node that has {len(node.outputs)}"

@@ -26,7 +26,10 @@ Types = tuple[DType, ...]
 
 
 def to_bool(value: Array) -> bool:
-    """A scalar is true unless it is zero or the empty string; any other tensor, unless it is empty."""
+    """Return the truth of a condition.
+
+    A scalar is true unless it is zero or the empty string; any other tensor, unless it is empty.
+    """
     return bool(value) if value.ndim == 0 else value.size > 0
 
 
@@ -58,14 +61,14 @@ def batch_function(
     Tout: Types,
     context: NodeContext,
 ) -> Sequence[Array]:
-    """One request is a batch of its own."""
+    """Call the function directly: one request is a batch of its own."""
     return context.callee(f, Tin + Tcaptured, Tout).call(inputs + captured)
 
 
 def remote_call(
     _device: Array, inputs: list[Array], *, f: FunctionRef, Tin: Types, Tout: Types, context: NodeContext
 ) -> Sequence[Array]:
-    """The target is a device pin, and ignored like any other."""
+    """Call the function here. The target is a device pin, and ignored like any other."""
     return context.callee(f, Tin, Tout).call(inputs)
 
 

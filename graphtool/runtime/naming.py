@@ -29,7 +29,10 @@ class Meanings:
         self._names: Names | None = None
 
     def fetched(self, wanted: Any) -> Element | Hidden:
-        """A top-level node's bare name means running it, as in TensorFlow, unless it is a variable."""
+        """Return what a fetch means.
+
+        A top-level node's bare name means running it, as in TensorFlow, unless it is a variable.
+        """
         return self._meaning(wanted, "outputs")
 
     def fed(self, wanted: Any) -> Output | Hidden:

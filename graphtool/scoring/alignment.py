@@ -7,6 +7,7 @@ from contextlib import suppress
 
 import numpy as np
 
+from graphtool.compare.arrays import differences
 from graphtool.diagnostics import GraphError
 from graphtool.scoring.batches import Batch
 from graphtool.scoring.layout import Layout
@@ -82,12 +83,11 @@ def _differing(first: Array, second: Array) -> Array:
     """Return, for each row, whether the two differ in it."""
     if first.shape != second.shape:
         return np.ones(len(first), bool)
-    if first.dtype.kind in "Obiu":
-        unequal = first != second
-    else:
+    scale = 0.0
+    if first.dtype.kind not in "Obiu":
         first, second = (
             each.astype(np.complex128 if each.dtype.kind == "c" else np.float64) for each in (first, second)
         )
         scale = np.abs(first[np.isfinite(first)]).max(initial=0)
-        unequal = ~np.isclose(first, second, rtol=0, atol=_TOLERANCE * scale, equal_nan=True)
-    return np.asarray(unequal.reshape(len(first), first[0, ...].size).any(axis=1))
+    positions, _ = differences(second.ravel(), first.ravel(), 0, _TOLERANCE * scale)
+    return np.isin(np.arange(len(first)), positions // max(first[0, ...].size, 1))

@@ -61,7 +61,7 @@ def _typed_cell(field: Field, dtype: DType, cell: Any, place: Place) -> Array | 
     if (shape := fitted(stacked.shape[1:], field.shape)) is None:
         found = f"has the shape {format_shape(stacked.shape[1:])}" if stacked.ndim > 1 else "is one value"
         wanted = f"the shape {format_shape(field.shape)}" if field.shape else "one value"
-        hint = "give a list in one cell, or several columns with --column; --batch 0 says that there is no batch axis"
+        hint = "give a list in one cell, or several with `columns=`; `batch=0` says that there is no batch axis"
         raise BadCell(f"it {found}, but the model takes {wanted} for each row", hint)
     return stacked.reshape(shape)
 

@@ -43,7 +43,7 @@ def plan_layout(
         raise UsageError("bad-feed", f"the inputs differ in their batch size: {found}")
     for size, key in sizes.items():
         if batch not in (None, size):
-            hint = "leave out --batch, or open the size with `graphtool edit --set-shape`"
+            hint = "leave out `batch=`, or open the size with `edited(shapes=...)`"
             raise UsageError("bad-feed", f"input {key!r} takes batches of exactly {size}, not {batch}", hint=hint)
         return Layout(size, True, lone)
     if any(field.key in lone for field in fed):

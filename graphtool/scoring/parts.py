@@ -193,7 +193,8 @@ def _json_values(array: Array) -> Any:
     if array.dtype.kind == "f":
         array = array.astype(str).astype(np.float64)  # 0.1, not 0.10000000149011612.
     if array.dtype == object or not np.isfinite(array).all():
-        array = np.frompyfunc(_json_value, 1, 1)(array)
+        with np.errstate(invalid="ignore"):
+            array = np.frompyfunc(_json_value, 1, 1)(array)
     return array.tolist()
 
 

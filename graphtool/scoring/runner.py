@@ -61,7 +61,7 @@ class Runner:
         if count < size and (self.step.changes_state or layout.mixing):
             effect = "train on them" if self.step.changes_state else f"mix them into {listing(layout.mixing, 3)}"
             message = f"the batch that starts here has {count} of {size} rows, and the model would {effect} if others"
-            raise batch.places[0].error(f"{message} were added", "--drop-remainder leaves such a batch out")
+            raise batch.places[0].error(f"{message} were added", "`drop_remainder=True` leaves such a batch out")
         results = self.outputs(_filled(batch, size))
         by_row, of_step = dict(batch.kept), {}
         for name, array in results.items():
@@ -105,5 +105,5 @@ def _filled(batch: Batch, size: int) -> Batch:
 
 
 def not_by_row(name: str, sign: str) -> GraphError:
-    hint = "choose other outputs with --fetch; or give --batch 1, with which all of an output is its row's result"
+    hint = "choose other outputs with `fetches=`, or use `batch=1`, so that each whole output belongs to one row"
     return GraphError("not-by-row", f"output {name!r} has no row for each input row: {sign}", hint=hint)

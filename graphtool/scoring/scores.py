@@ -171,7 +171,7 @@ def _for_images(step: Step, request: Request, options: ReadingOptions, warn: Cal
     field = image_field([field for each in step.inputs for field in each.features or [each.field]])
     if field.dtype is not None and field.dtype.is_floating and options.image_range is None:
         message = f"input {field.key!r} gets pixels from 0 to 255"
-        hint = "if the model wants another range, give it, as in --image-range 0,1 or --image-range -1,1"
+        hint = "if the model wants another range, give it, as in `image_range=(0, 1)` or `image_range=(-1, 1)`"
         warn(Diagnostic("pixel-range", message, hint=hint, severity=Severity.WARNING))
     return request if FILE_COLUMN in step.outputs or not step.outputs else request._replace(keep=[FILE_COLUMN])
 
@@ -180,7 +180,7 @@ def _for_workers(model: Any, step: Step, saved: PathLike | None, session_options
     """Return the session's options as another process can use them. Raises UsageError if the work cannot be shared."""
     if step.changes_state or saved is not None or "resources" in session_options:
         message = "steps that change or keep variables must run in order, in one process"
-        raise UsageError("bad-argument", message, hint="leave out --jobs and --scheduler")
+        raise UsageError("bad-argument", message, hint="leave out `jobs=` and `scheduler=`")
     if isinstance(model, Graph) or os.fspath(model) == "-":
         raise UsageError("bad-argument", "each worker loads the model for itself, so it must be given by its path")
     if (checkpoint := session_options.get("checkpoint")) is None:

@@ -101,7 +101,7 @@ class Step:
 
     def _require_usable(self, columns: Mapping[str, tuple[str, ...]]) -> None:
         if not self.inputs:
-            hint = "fetch something that depends on an input, and leave that input out of --feed"
+            hint = "fetch something that depends on an input, and leave that input out of `feeds=`"
             raise UsageError("bad-argument", "the fetches read no input that the records could give", hint=hint)
         known = [field.key for each in self.inputs for field in (each.field, *(each.features or ()))]
         for key in columns:

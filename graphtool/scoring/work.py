@@ -59,7 +59,9 @@ class Task(NamedTuple):
                 continue
             for places, by_row, of_step in runner.score(batch):
                 if not by_row and self.part_type is not Part:
-                    hint = "fetch a tensor with a batch axis, or leave out -o; --save-checkpoint keeps the variables"
+                    hint = (
+                        "fetch a tensor with a batch axis, or leave out `out=`; `save_checkpoint=` keeps the variables"
+                    )
                     raise GraphError("not-by-row", "nothing that is fetched has a row for each input row", hint=hint)
                 part.add(places, by_row)
                 steps += 1
@@ -121,7 +123,7 @@ def spread_task(
             if isinstance(result, GraphToolError):
                 raise result
             if isinstance(result, NoAnswer):
-                hint = "it may have run out of memory: try fewer --jobs, or a smaller --batch"
+                hint = "it may have run out of memory: try fewer `jobs=`, or a smaller `batch=`"
                 location = Location(file=shares[index][0].path)
                 raise GraphError("not-scored", f"the worker gave no answer: {result.reason}", location, hint)
             tallies[index] = result

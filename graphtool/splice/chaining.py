@@ -168,7 +168,7 @@ def _connect(
             f"the output {given} cannot feed the input {inputs[key]}",
             hint=None
             if given.dtype is inputs[key].dtype
-            else f"`graphtool edit --set-dtype {key}={given.dtype}` adds a cast",
+            else f"have {key!r} take {given.dtype} with `edited(dtypes=...)`, which adds a cast",
         )
         for key, given in feeding.items()
         if given.dtype is not inputs[key].dtype or not compatible(given.shape, inputs[key].shape)

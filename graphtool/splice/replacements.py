@@ -31,7 +31,9 @@ class Replacements(NamedTuple):
 
 
 def resolve_replacements(pairs: Mapping[Any, Any], keys_in: Graph, values_in: Graph, scope: str) -> Replacements:
-    """Raises GraphError for each pair that is at fault.
+    """Look up both sides of each pair.
+
+    Raises GraphError for each pair that is at fault.
 
     A number or an array becomes a constant under `scope` in `values_in`, so call this within `values_in.adding()`.
     """

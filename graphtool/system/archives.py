@@ -151,7 +151,7 @@ class _Tree:
         self._links[path] = source
 
     def copy_links(self) -> None:
-        """A link to a file becomes a copy. One to a folder is left out, since that folder is there by its own name."""
+        """Turn each link to a file into a copy. One to a folder is left out: that folder is there by its own name."""
         for path, source in list(self._links.items()):
             for _ in range(MAX_DEPTH):
                 source = self._links.get(source, source)

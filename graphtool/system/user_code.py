@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from graphtool.diagnostics import UsageError
+from graphtool.diagnostics import GraphToolError, UsageError
 
 _PACKAGE = str(Path(__file__).parent.parent)
 
@@ -28,7 +28,11 @@ def failure_of(title: str, error: BaseException) -> UsageError:
         (f for f in frames if not f.filename.startswith((_PACKAGE, "<frozen")) and not _is_python(f.filename)), None
     )
     line = "" if own is None else f" at {own.filename}:{own.lineno}"
-    return UsageError("plugin-failed", f"{title} failed{line} with {type(error).__name__}: {error}")
+    said, hint = str(error), None
+    if isinstance(error, GraphToolError) and len(error.diagnostics) == 1:
+        hint = error.diagnostics[0].hint
+        said = said.removesuffix(f"\n  hint: {hint}")
+    return UsageError("plugin-failed", f"{title} failed{line} with {type(error).__name__}: {said}", hint=hint)
 
 
 def _is_python(file: str) -> bool:

@@ -76,7 +76,10 @@ class Workspace:
             self.path.rmdir()
 
     def prepare(self) -> None:
-        """Raises FileExistsError if `clear` left something, which would be mistaken for a part of this write."""
+        """Make the folders for the new and the old files.
+
+        Raises FileExistsError if `clear` left something, which would be mistaken for a part of this write.
+        """
         self.new.mkdir(_PRIVATE)
         self.old.mkdir(_PRIVATE)
 

@@ -13,7 +13,7 @@ Shape = Dims | None
 
 
 def shape_from_proto(shape: proto.TensorShapeProto) -> Shape:
-    """A size below -1 is malformed; it is kept, for the checks to find."""
+    """Return a TensorShapeProto's shape. A size below -1 is malformed; it is kept, for the checks to find."""
     return None if shape.unknown_rank else tuple([None if dim.size == -1 else dim.size for dim in shape.dim])
 
 

@@ -94,7 +94,7 @@ class Checkpoint(AutoTrackable):
         return LoadStatus(restoration, self._objects)
 
     def restore(self, save_path: str | os.PathLike[str] | None) -> LoadStatus:
-        """As `read`, for what `save` wrote: the numbering goes on from there."""
+        """Read a checkpoint that `save` wrote, as `read` does, and go on with its numbering."""
         status = self.read(save_path)
         if _COUNTER in self._awaited:
             _ = self.save_counter

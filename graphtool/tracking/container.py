@@ -110,7 +110,10 @@ class StoringContainer(Container):
 
 
 def variables_last(values: Iterable[Any]) -> list[Any]:
-    """TensorFlow lists a sequence's own variables after those of its modules and nested containers."""
+    """Return the values with the variables at the end.
+
+    TensorFlow lists a sequence's own variables after those of its modules and nested containers.
+    """
     return sorted(values, key=lambda value: isinstance(value, Variable))
 
 

@@ -73,7 +73,7 @@ class ObjectGraph:
         return f"{self.path(number)}{ATTRIBUTES}{VARIABLE_VALUE}"
 
     def require_saveable(self) -> None:
-        """Raises GraphError that names every container whose checkpoint could not be restored."""
+        """Raise a GraphError that names every container whose checkpoint could not be restored."""
         hint = "only append to a list of trackables, and use string keys; if it need not be saved, mark it NoDependency"
         faults = [
             Diagnostic("unsaveable", f"unable to save {self.path(number) or 'the root'!r}: {reason}", hint=hint)

@@ -57,7 +57,10 @@ class ServingGraph:
         put_signature(self.graph, inputs, dict(zip(sorted(function.structured_outputs), call.outputs)), key)
 
     def add_saver(self) -> None:
-        """TensorFlow Serving and TensorFlow 1 restore through these ops, not through the object graph."""
+        """Add the ops that save and restore the variables.
+
+        TensorFlow Serving and TensorFlow 1 restore through these ops, not through the object graph.
+        """
         states = [
             SavedState(self.node_for(variable.handle), (SavedTensor(self._objects.key(number)),))
             for number, variable in self._objects.variables()

@@ -23,7 +23,10 @@ class SignatureMap(Trackable):
 
 
 def default_signatures(children: Iterable[Any]) -> dict[str, Any]:
-    """As in TensorFlow: of the root's functions, the only one that could be a signature becomes the default one."""
+    """Return the signatures of a model that was given none.
+
+    As in TensorFlow: of the root's functions, the only one that could be a signature becomes the default one.
+    """
     traces = filter(None, map(_only_trace, children))
     servable = [trace for trace in traces if _by_key(trace.structured_outputs, TensorSpec)]
     return {DEFAULT_SIGNATURE: servable[0]} if len(servable) == 1 else {}

@@ -22,14 +22,14 @@ class LoadStatus:
         self._objects = objects
 
     def assert_consumed(self) -> Self:
-        """Every variable has had a value from the checkpoint, and every value in it has found a variable."""
+        """Raise unless every variable has had a value from the checkpoint, and every value has found a variable."""
         self.assert_existing_objects_matched()
         if keys := self._read().unused_keys():
             raise self._unmatched(f"no variable took these values of the checkpoint: {listing(keys, _MOST_NAMED)}")
         return self
 
     def assert_existing_objects_matched(self) -> Self:
-        """Every variable has had a value from the checkpoint, which may hold more."""
+        """Raise unless every variable has had a value from the checkpoint, which may hold more."""
         restoration, objects = self._read(), self._objects()
         restored = set(map(id, restoration.restored.values()))
         if paths := [objects.path(number) for number, item in objects.variables() if id(item) not in restored]:

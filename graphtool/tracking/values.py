@@ -27,7 +27,10 @@ def set_value(variable: Variable, value: Array) -> None:
 
 
 def require_untraced(what: str) -> None:
-    """Python runs only while a function is traced, so the file would be written once, and with stale values."""
+    """Raise UsageError within a traced function.
+
+    Python runs only while a function is traced, so the file would be written once, and with stale values.
+    """
     if isinstance(active_graph(), FuncGraph):
         raise UsageError("bad-argument", f"{what} cannot be written from within a traced function")
 

@@ -24,7 +24,10 @@ class Policy(NamedTuple):
         return cls(*((names,) if isinstance(names, str) else tuple(names) for names in parts))
 
     def misspelt_ops(self) -> Iterator[Diagnostic]:
-        """A denial that names no op would pass everything in silence. It is no error: the op may be a custom one."""
+        """Yield a warning for each denied op that looks misspelt.
+
+        A denial that names no op would pass everything in silence. It is no error: the op may be a custom one.
+        """
         for op in self.deny_ops:
             if op.isidentifier() and find_op(op) is None and (hint := did_you_mean(op, op_names())):
                 message = f"the denied op {op!r} is none of TensorFlow's"
@@ -41,7 +44,7 @@ class Policy(NamedTuple):
         return op not in self.deny_ops and _matches(op, self.allow_ops)
 
     def denies(self, op: str) -> bool:
-        """An op denied by name stays denied; one denied by a pattern can be allowed again."""
+        """Whether an op is denied. An op denied by name stays denied; one denied by a pattern can be allowed again."""
         return _matches(op, self.deny_ops) and not self.allows(op)
 
 

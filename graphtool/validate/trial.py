@@ -26,7 +26,10 @@ _OWN_FEEDS = "`graphtool run` takes your own feeds"
 
 
 def trial_faults(graph: Graph) -> list[Diagnostic]:
-    """Each signature gets a fresh session, and all together get TRIAL_SECONDS."""
+    """Run each signature on random inputs, and return the failures.
+
+    Each signature gets a fresh session, and all together get TRIAL_SECONDS.
+    """
     deadline = monotonic() + TRIAL_SECONDS
     findings: list[Diagnostic] = []
     for workload in workloads(graph):

@@ -13,8 +13,8 @@ from tools.surface import commands
 PACKAGE = Path(graphtool.__file__).parent
 DIGITS = PACKAGE.parent / "samples/models/digits.pb"
 FLAG = re.compile(r"(?<![\w-])--[a-z][a-z-]*")
-# These still word their advice for the command line.
-EXEMPT = ("export", "scoring", "records", "splice/chaining.py", "formats/foreign.py")
+# The exporter's advice is whole command lines, and foreign.py names the flags of another program.
+EXEMPT = ("export", "formats/foreign.py")
 
 
 def texts():
@@ -32,6 +32,20 @@ def test_the_librarys_advice_becomes_options_that_exist():
     printed = {flag for _, text in found if respelled(text) != text for flag in FLAG.findall(respelled(text))}
     assert printed <= {flag for each in commands() for option in each.command.params for flag in option.opts}
     assert [term for term in (*OPTIONS, *COMMANDS) if not any(f"`{term}`" in text for _, text in found)] == []
+
+
+@pytest.mark.parametrize(
+    ("argument", "option"),
+    [
+        ("`batch=0`", "--batch 0"),
+        ("`drop_remainder=True`", "--drop-remainder"),
+        ("`decimal=','`", "--decimal ,"),
+        ("`image_range=(-1, 1)`", "--image-range -1,1"),
+        ("`columns={'x:0': 'a'}`", "--column x:0=a"),
+    ],
+)
+def test_an_arguments_value_is_printed_as_it_is_typed(argument, option):
+    assert respelled(argument) == option
 
 
 def test_python_gets_the_argument_and_the_command_its_option(cli):

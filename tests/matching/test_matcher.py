@@ -116,6 +116,10 @@ def test_matching_is_bounded():
         ("Relu:x", "number of an output"),
         ("Relu?", "needs an operand"),
         ("Conv2D[pading=SAME]", "did you mean 'padding'"),
+        ("Relu:1", "1 output, so none has the number 1"),
+        ("Relu[T=flaot32]", "(?s)is a dtype.*did you mean 'float32'"),
+        ("MatMul[transpose_a=maybe]", "of kind bool"),
+        ("Conv2D[strides=2]", r"of kind list\(int\)"),
         ("(" * 1000, "nests"),
         ("a=" * 1000, "nests"),
         ("Foo[a=" + "[" * 1000, "nests"),
@@ -151,3 +155,10 @@ def test_a_run_of_ops_ends_at_a_guarded_node(graph, guards, source):
     match = matcher.match(behind({"Identity", "IdentityN"}, capture("source")), graph["c"])
     assert match.captures["source"] == graph.output(source)
     assert [node.name for node in match.inner] == (["b", "a"] if source == "x" else [])
+
+
+@pytest.mark.parametrize(("dtype", "fits"), [("float32", True), ("float", True), ("DT_FLOAT", True), ("double", False)])
+def test_a_dtype_may_be_spelt_in_any_usual_way(dtype, fits):
+    graph = Graph()
+    node = graph.add_node("x", "Placeholder", attrs={"dtype": "float32"})
+    assert (Matcher(graph).match(f"Placeholder[dtype={dtype}]", node) is not None) == fits

@@ -24,7 +24,7 @@ OWNERS = (
 NOT_TRAITS = {
     "graphtool/export/hoisting.py": ("which ops inference proves cannot fail", "_CHECKED_BY_INFERENCE"),
     "graphtool/inference/folding.py": ("which kernels shape inference may call", "_SIZED_BY_VALUES", "_OTHERS"),
-    "graphtool/inspection/costs/ledger.py": ("the formulas for a stored weight", "_PREPARING_WEIGHTS"),
+    "graphtool/inspection/costs/counter.py": ("the formulas for a stored weight", "_PREPARING_WEIGHTS"),
     "graphtool/model/endpoints/losses.py": ("the formulas for a loss", "_JOINING", "_PREPARING", "_SCORING"),
     "graphtool/rewrite/freezing/moving_statistics.py": ("the formulas for a variance", "_IN_MOMENTS"),
     "graphtool/rewrite/freezing/updates.py": ("the ends of names, from which it makes others", "_SCATTERS"),

@@ -70,6 +70,7 @@ def test_a_kept_node_is_not_matched_through():
         (lambda node, walk: Forward(placeholder(gt.Graph(), "other").outputs), "of another graph"),
         (lambda node, walk: as_op(node, "Reluu"), "not registered"),
         (lambda node, walk: as_op(node, "AddV2"), r"takes \(float32, float32\)"),
+        (lambda node, walk: as_op(node, "LeakyRelu", alpah=0.1), "'alpah', but LeakyRelu has only 'alpha'"),
         (lambda node, walk: as_op(node, "IsNan"), r"\(bool\) in place of \(float32\)"),
         (lambda node, walk: as_op(node, "Relu6" if node.op == "Relu" else "Relu"), "keeps changing"),
     ],

@@ -61,7 +61,7 @@ def test_every_spelling_gives_the_same_rows(name, content, options):
         ("a.csv", "York,1\n", "seems to have no header"),
         ("a.csv", "town,age\n", "there are no rows"),
         ("a.csv", CLEAN.encode("cp1252"), "a.csv:2: column 'town': it holds bytes that are no text"),
-        ("a.csv", CLEAN.encode("utf-16"), "--encoding"),
+        ("a.csv", CLEAN.encode("utf-16"), "`encoding="),
         ("a.csv", b"PK\x03\x04", "workbook"),
         ("a.csv.gz", gzip.compress(CLEAN.encode(), mtime=0)[:-12], "cut short"),
         ("a.jsonl", '{"town": "a", "age": 1}\n{"town": "a"}\n', "a.jsonl:2: it has no key 'age'"),

@@ -76,3 +76,9 @@ def test_a_failing_check_costs_neither_the_graph_nor_the_other_findings():
 def test_a_check_that_cannot_reach_other_processes_is_refused():
     with pytest.raises(gt.UsageError, match="another process"):
         gt.validate.validate_files([DIGITS, PRODUCT], checks=[lambda graph: ()], jobs=2)
+
+
+def test_what_a_plugin_prints_stays_out_of_the_report(cli):
+    Path("talks.py").write_text("import graphtool\n@graphtool.validate.check('x')\ndef talk(graph): print('hello')\n")
+    result = cli("validate", DIGITS, "--plugin", "talks.py", "--json")
+    assert (json.loads(result.stdout)["ok"], result.stderr) == (True, "hello\n")

@@ -1,6 +1,8 @@
 """graphtool validate"""
 
 import importlib
+import sys
+from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Any
 
@@ -111,17 +113,19 @@ def command(ctx: click.Context, /, files: tuple[str, ...], **options: Any) -> No
         raise click.UsageError("give either --baseline or --write-baseline, not both")
     read = options["baseline"] or ctx.meta[_SETTINGS].get("baseline", "none")
     baseline = None if written or read == "none" else Baseline(read)
-    reports = validate_files(
-        models,
-        consumer_ops=consumer_ops,
-        per_path_ignores=ctx.meta[_SETTINGS].get("per-path-ignores", {}),
-        deny_ops=options["deny_op"],
-        allow_ops=options["allow_op"],
-        warn=lambda warning: print_diagnostics([warning]),
-        **{
-            name: options[name] for name in ("tags", "run", "ignore", "checks", "jobs", "scheduler", "wait_for_workers")
-        },
-    )
+    with redirect_stdout(sys.stderr):  # What a plugin prints must not spoil the report.
+        reports = validate_files(
+            models,
+            consumer_ops=consumer_ops,
+            per_path_ignores=ctx.meta[_SETTINGS].get("per-path-ignores", {}),
+            deny_ops=options["deny_op"],
+            allow_ops=options["allow_op"],
+            warn=lambda warning: print_diagnostics([warning]),
+            **{
+                name: options[name]
+                for name in ("tags", "run", "ignore", "checks", "jobs", "scheduler", "wait_for_workers")
+            },
+        )
     if written:
         print_note(f"Recorded {plural(write_baseline(written, reports), 'finding')} in {written}")
         baseline = Baseline(written)

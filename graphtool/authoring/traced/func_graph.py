@@ -154,7 +154,10 @@ class FuncGraph(Graph):
         return self.deferred_captures[key].placeholders
 
     def control_dependencies(self, control_inputs: Iterable[Any] | None) -> AbstractContextManager[None]:
-        """An outer graph's tensor is waited for by capturing it. Eager work is done already."""
+        """Make new ops wait for these.
+
+        An outer graph's tensor is waited for by capturing it. Eager work is done already.
+        """
         if control_inputs is None:
             return super().control_dependencies(None)
         pending = (item for item in control_inputs if getattr(item, "graph", None) is not None or isinstance(item, str))

@@ -11,7 +11,7 @@ from graphtool.graph.graph import Graph
 from graphtool.graph.node import Output
 from graphtool.inference.engine import Inference
 from graphtool.inference.executions import executions
-from graphtool.inspection.costs.ledger import Ledger, NodeCost
+from graphtool.inspection.costs.counter import CostCounter, NodeCost
 from graphtool.inspection.summary import SCOPE_DEPTH
 from graphtool.model.endpoints import Endpoints, is_optional
 from graphtool.model.names import Names
@@ -65,11 +65,11 @@ def cost(graph: Graph, shapes: Mapping[str, Sizes] = {}, *, signature: str | Non
 
         cost(load("samples/models/digits.pb"), {"pixels": [32, 64]})["flops"]
     """
-    step, given, ledger = _account(graph, shapes, signature)
-    nodes = ledger.nodes
+    step, given, counter = _account(graph, shapes, signature)
+    nodes = counter.nodes
     return {
         **_totals(nodes),
-        "peak_activation_bytes": ledger.peak_bytes(step.outputs.values()),
+        "peak_activation_bytes": counter.peak_bytes(step.outputs.values()),
         "signature": step.signature,
         "inputs": {key: _listed(given[tensor].dims) for key, tensor in step.inputs.items() if tensor in given},
         "outputs": list(step.outputs),
@@ -78,7 +78,7 @@ def cost(graph: Graph, shapes: Mapping[str, Sizes] = {}, *, signature: str | Non
         "unknown": {
             "sizes": [each.path for each in nodes if each.flops is None or each.activation_bytes is None],
             "loops": [each.path for each in nodes if not each.is_counted],
-            "ops": ledger.unseen,
+            "ops": counter.unseen,
         },
     }
 
@@ -94,7 +94,7 @@ def node_costs(graph: Graph, shapes: Mapping[str, Sizes] = {}, *, signature: str
 @collector_paused()
 def _account(
     graph: Graph, shapes: Mapping[str, Sizes], signature: str | None
-) -> tuple[_Step, dict[Output, Fact], Ledger]:
+) -> tuple[_Step, dict[Output, Fact], CostCounter]:
     graph = serving(graph, signature)
     names = Names(graph, signature)
     step = _step(graph, names)
@@ -107,12 +107,12 @@ def _account(
             known = _refined(declared.fact(tensor).dims, step.stated.get(tensor))
             fits &= compatible(known, asked.get(tensor))
             given[tensor] = _input_fact(tensor, _refined(known, asked.get(tensor)))
-    ledger = Ledger(given.items())
+    counter = CostCounter(given.items())
     for execution in executions(graph, order, given, use_hints=fits):
         if asked and execution.fault is not None and execution.fault.code == "shape-mismatch":
             raise GraphError.of([execution.fault._replace(hint="the shapes that were given do not fit the graph")])
-        ledger.add(execution)
-    return step, given, ledger
+        counter.add(execution)
+    return step, given, counter
 
 
 def _step(graph: Graph, names: Names) -> _Step:

@@ -39,8 +39,8 @@ def _is_counter(result: Node, flow: Dataflow) -> bool:
 
 def dead_ends(flow: Dataflow, ends: Collection[Node]) -> set[Node]:
     """Return the unnamed ends inside a scope that hands its data on to a later layer, such as an RNN's last state."""
-    suspects = [node for node in ends if "/" in node.name and node.op not in _DECISIONS and not is_named(node)]
-    if not suspects or len(ends) == 1:
+    candidates = [node for node in ends if "/" in node.name and node.op not in _DECISIONS and not is_named(node)]
+    if not candidates or len(ends) == 1:
         return set()
     crossings = {
         (scope_of(tensor.node), scope_of(node))
@@ -50,7 +50,7 @@ def dead_ends(flow: Dataflow, ends: Collection[Node]) -> set[Node]:
         if tensor.node in flow.before_layers and tensor.node.inputs
     }
     left = {scope for start, end in crossings for scope in _scopes(start) if not f"{end}/".startswith(f"{scope}/")}
-    return {node for node in suspects if not left.isdisjoint(_scopes(scope_of(node)))}
+    return {node for node in candidates if not left.isdisjoint(_scopes(scope_of(node)))}
 
 
 def bookkeeping(flow: Dataflow, unfed: Collection[Node]) -> set[Node]:

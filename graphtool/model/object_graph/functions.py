@@ -62,7 +62,10 @@ class Tracer:
         return list(needed_for(outputs, {*fed, *self._bound}, ops))
 
     def can_hold(self, nodes: Iterable[Node]) -> bool:
-        """A function takes no refs, and TensorFlow loads it as if its newest release had written it."""
+        """Whether these nodes can move into a function.
+
+        A function takes no refs, and TensorFlow loads it as if its newest release had written it.
+        """
         signatures = [(node, node.find_signature()) for node in nodes]
         return all(
             signature is not None

@@ -70,7 +70,10 @@ def traces_kept_true(graph: Graph, *, changes_results: bool = False) -> Iterator
 
 
 def review_default_signature(graph: Graph, original: Graph) -> None:
-    """`model(x)` and Keras stand for the default signature, so they are stale once another has taken its key."""
+    """Mark the object's own functions as stale if the default signature has changed.
+
+    `model(x)` and Keras stand for the default signature, so they are stale once another has taken its key.
+    """
     fingerprints = Fingerprints(graph)
     old, new = (
         {key: each for key, each in _served(side, fingerprints).items() if key == DEFAULT_SIGNATURE}

@@ -86,7 +86,10 @@ class CheckpointPlan:
         return restored == {resource: state.tensors for resource, state in self.saved.items()} and not is_v1
 
     def replace_saver(self) -> None:
-        """Raises GraphError if the signatures need something that only the old one can restore."""
+        """Give the graph a new saver.
+
+        Raises GraphError if the signatures need something that only the old one can restore.
+        """
         graph = self._graph
         if lost := uncarried_state(graph).keys() & resources_used(graph, served_nodes(graph)):
             message = f"a new saver is needed, but only the old one can restore {listing(each.name for each in lost)}"

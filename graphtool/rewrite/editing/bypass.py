@@ -49,8 +49,11 @@ def nodes_of_ops(graph: Graph, ops: Collection[str]) -> list[Node]:
     """Return the nodes of these ops, in every function but the saver's. Raises GraphError for an op that has none."""
     saving = ancestors(saver_ops(graph), done=served_nodes(graph))
     others = [node for node in graph if node not in saving]
-    spared = set(graph.library.used_by(saving)).difference(graph.library.used_by(others))
-    nodes = [*others, *(node for name in graph.library if name not in spared for node in graph.library[name].body)]
+    only_for_saving = set(graph.library.used_by(saving)).difference(graph.library.used_by(others))
+    nodes = [
+        *others,
+        *(node for name in graph.library if name not in only_for_saving for node in graph.library[name].body),
+    ]
     present = {node.op for node in nodes}.difference(BOUNDARY_OPS)
     for op in ops:
         if op not in present:

@@ -50,7 +50,10 @@ class SignatureEdits:
         self._outputs: dict[str, Output] = {}
 
     def plan_keys(self, added: Mapping[str, str], dropped: Collection[str], renamed: Mapping[str, str]) -> None:
-        """A renamed key means the input and the output that have it, unless "input:" or "output:" comes before it."""
+        """Check and note the changes to a signature's keys.
+
+        A renamed key means the input and the output that have it, unless "input:" or "output:" comes before it.
+        """
         if not (added or dropped or renamed):
             return
         signature = signature_in_use(self._targets)
@@ -147,7 +150,7 @@ class SignatureEdits:
 
 
 def signature_in_use(targets: Targets) -> SignatureTensors:
-    """Raises GraphError if there is none."""
+    """Return the signature that the edits apply to. Raises GraphError if there is none."""
     if targets.signature is not None:
         return targets.signature
     if keys := signature_keys(targets.graph):
@@ -180,7 +183,10 @@ def fit_inputs(draft: Draft, key: str, cut: Collection[str], keys: Mapping[Outpu
 
 
 def free_form(draft: Draft, key: str) -> None:
-    """A server's Classify and Regress calls demand fixed keys and dtypes, so a signature with others is for Predict."""
+    """Turn a Classify or Regress signature into one for Predict, with a warning.
+
+    A server's Classify and Regress calls demand fixed keys and dtypes, so a signature with others is for Predict.
+    """
     definition = callable_signatures(draft.graph)[key]
     if definition.method_name in _FIXED_FORMS:
         method = definition.method_name.rpartition("/")[2]

@@ -44,7 +44,10 @@ class VariableUses:
         self._loading_nodes = ancestors(roots)
 
     def open_calls(self, targets: Targets, old: Output, new: Output) -> None:
-        """A function is traced for a variable of one shape, so it is inlined to be given anything else."""
+        """Inline the calls that cannot take `new` in place of the variable `old`.
+
+        A function is traced for a variable of one shape, so it is inlined to be given anything else.
+        """
         shape = declared_shape(old.node)
         if old.dtype is not dtypes.resource or (new.dtype is dtypes.resource and declared_shape(new.node) == shape):
             return

@@ -122,5 +122,5 @@ class Precedence:
         return bool(self._earlier[second] & self._bits[first])
 
     def rank(self, node: Node) -> int:
-        """A node's is higher than that of any which precedes it."""
+        """Return a number that is higher for a node than for any which precedes it."""
         return self._earlier[node].bit_count()

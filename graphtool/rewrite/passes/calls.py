@@ -12,7 +12,9 @@ _KEPT_WHOLE = ("_noinline", "_XlaMustCompile")
 
 
 def inline_needed_calls(draft: Draft, *, opens_objects: bool) -> bool:
-    """Not a call of a function that asks to stay whole, or that is recursive and would unroll without end.
+    """Inline the calls that the outputs need, and return whether there were any.
+
+    Not a call of a function that asks to stay whole, or that is recursive and would unroll without end.
 
     Nor, at the top level, one whose function reads an unknown op's output: its name does not tell its port.
     Without `opens_objects`, nor one that the object graph has: that must stay, so a copy only adds to the model.

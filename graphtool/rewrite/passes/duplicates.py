@@ -16,7 +16,7 @@ class _Seen:
         self._digests: dict[Attrs, bytes] = {}
 
     def digest(self, attrs: Attrs) -> bytes:
-        """A digest stands for the attrs, so that no second copy of the weights is held."""
+        """Return a digest that stands for the attrs, so that no second copy of the weights is held."""
         if attrs not in self._digests:
             self._digests[attrs] = hashlib.sha256(b"".join(attrs.without(HINTS).encoded())).digest()
         return self._digests[attrs]

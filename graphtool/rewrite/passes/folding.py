@@ -41,7 +41,10 @@ class _Folder:
         self._work_left = _WORKING_BYTES + self._growth_left
 
     def propose(self, node: Node, walk: Walk) -> Become | Forward | None:
-        """Not ops with state or functions, nor one that fails, nor one that unpacks weights stored in fewer bits."""
+        """Propose constants in place of a node.
+
+        Not ops with state or functions, nor one that fails, nor one that unpacks weights stored in fewer bits.
+        """
         if node.op in _NEVER or not node.inputs or not walk.is_pure(node):
             return None
         if len(node.signature.output_dtypes) > _MOST_OUTPUTS:

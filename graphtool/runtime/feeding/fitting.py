@@ -86,9 +86,9 @@ class Fitter:
         needed = ancestors([top], lambda node: [source for source in node.sources() if source in self._order])
         read = {tensor for node in needed for tensor in node.inputs}
         passed = self._passed_before(needed, execution)
-        suspects = [tensor for tensor in self._open if tensor in read or tensor.graph is not self._graph]
+        candidates = [tensor for tensor in self._open if tensor in read or tensor.graph is not self._graph]
         fallback = None
-        choices = {x: _choices(self._open[x], self.sizes[x], execution) for x in suspects[::-1]}
+        choices = {x: _choices(self._open[x], self.sizes[x], execution) for x in candidates[::-1]}
         # Both operands of a product may lack a rank, and then neither can be mended alone.
         rankless = [x for x in execution.node.inputs[:2] if x in self._open and not self.sizes[x]]
         together: list[dict[Output, Sizes]] = (

@@ -85,7 +85,7 @@ class Computation(Protocol):
 
 
 def read_ref(ref: Ref) -> tuple[Any]:
-    """The call of a step that takes a ref's present value."""
+    """Return a ref's present value, as a step's outputs."""
     return (ref.read(),)
 
 

@@ -21,7 +21,7 @@ def image_field(fields: Sequence[Field]) -> Field:
     takers = [each for each in wanted if each.columns] or [each for each in wanted if each.is_required] or wanted
     if len(takers) != 1 or any(field.is_required and field not in takers for field in wanted):
         message = f"an image is one value, but the model takes {listing((field.key for field in wanted), 10)}"
-        hint = f"give the others a value with --feed; among optional ones, choose with --column KEY={FILE_COLUMN}"
+        hint = f"give the others a value with `feeds=`, or choose an optional one: `columns={{'KEY': '{FILE_COLUMN}'}}`"
         raise GraphError("missing-feed", message, hint=hint)
     return takers[0]
 
@@ -46,7 +46,9 @@ def _pixels(data: bytes, field: Field, options: ReadingOptions) -> Array:
     if not compatible((height, width), pixels.shape[:2]):
         if not options.resize:
             sizes = f"{pixels.shape[1]} by {pixels.shape[0]} pixels, but {field.key!r} takes {width} by {height}"
-            raise OpError(f"the image has {sizes.replace('None', 'any')}", hint="--resize stretches each image to fit")
+            raise OpError(
+                f"the image has {sizes.replace('None', 'any')}", hint="`resize=True` stretches each image to fit"
+            )
         size = np.array([height or pixels.shape[0], width or pixels.shape[1]], np.int32)
         pixels = resize_bilinear(pixels[None], size, align_corners=False, half_pixel_centers=True)[0]
     if options.image_range is not None:

@@ -24,6 +24,6 @@ def _cells(rows: list[tuple[Place, Mapping[str, Any]]], field: Field, names: lis
         if name not in row:
             hint = hint_for_absent(field, name, row)
             if place.record and field.dtype is dtypes.string:
-                hint += f"; --column {field.key}={WHOLE_RECORD} gives it the record itself"
+                hint += f"; `columns={{'{field.key}': '{WHOLE_RECORD}'}}` gives it the record itself"
             raise place.error(f"it has no {'feature' if place.record else 'key'} {name!r}", hint)
     return cells

@@ -24,7 +24,7 @@ _NUMERALS = {
     for mark, other in _OTHER_MARK.items()
 }
 _PLAIN = re.compile(r"[-+.0-9eE \n]*")
-_CHOOSE_MARK = "say which is the decimal mark, with --decimal . or --decimal ,"
+_CHOOSE_MARK = "say which is the decimal mark, with `decimal='.'` or `decimal=','`"
 
 
 class Numerals:
@@ -76,7 +76,7 @@ class Numerals:
         return readings[self._mark or "."]
 
     def finish(self) -> None:
-        """Raises GraphError for a number whose mark the file has left in doubt."""
+        """Raise GraphError for a number whose decimal mark the file has left in doubt."""
         for mark, (place, column, text) in self._doubts.items():
             if mark != self._mark:
                 message = f"{text!r} may be {_number(text, mark)} or {_number(text, _OTHER_MARK[mark])}"

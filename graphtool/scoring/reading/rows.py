@@ -106,4 +106,4 @@ def hint_for_absent(field: Field, name: str, present: Collection[str]) -> str:
     found = did_you_mean(name, present) or f"it has {listing(present, 12) or 'none'}."
     if field.dtype is None or field.columns:
         return found.removesuffix(".")
-    return f"{found} Say where it is with --column {field.key}=COLUMN[,COLUMN...], or give it one value with --feed"
+    return f"{found} Say where it is with `columns={{'{field.key}': 'COLUMN'}}`, or give it one value with `feeds=`"

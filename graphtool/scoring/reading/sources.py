@@ -110,7 +110,7 @@ def _kind_of_text(path: str) -> Kind:
 def _unless_foreign(path: str, head: bytes, kind: Kind) -> Kind:
     for mark, what in _FOREIGN.items():
         if head.startswith(mark):
-            hint = "export its rows as CSV or JSON lines; arrays go to --feed or --feeds"
+            hint = "export its rows as CSV or JSON lines; give arrays with `feeds=`"
             raise FileError("cannot-read", f"this is {what}, which is not read as rows", Location(file=path), hint)
     return kind
 

@@ -75,7 +75,7 @@ def _rows(path: str, lines: Iterator[str], header: Header) -> Iterator[tuple[Pla
                 raise cut_short(place.line or 0, f"its last row has {len(cells)} of {width} cells")
             if len(cells) < width or "".join(cells[len(header.cells) :]).strip():
                 message = f"the row has {plural(len(cells), 'cell')}, but the header has {width}"
-                hint = f"put quotes around a cell that holds {header.delimiter!r}, or name another --delimiter"
+                hint = f"put quotes around a cell that holds {header.delimiter!r}, or name another `delimiter=`"
                 raise place.error(message, hint if len(cells) > width else "every row needs all its delimiters")
             yield place, cells
     except csv.Error as error:

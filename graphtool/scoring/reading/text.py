@@ -14,7 +14,7 @@ from graphtool.tensors import dtypes
 
 MAX_LINE_LENGTH = 2**26
 GZIP_MARK = b"\x1f\x8b"
-ENCODING_HINT = "save the file as UTF-8, or name its encoding, as in --encoding cp1252 or --encoding utf-16"
+ENCODING_HINT = "save the file as UTF-8, or name its encoding, as in `encoding='cp1252'` or `encoding='utf-16'`"
 
 
 def text_lines(file: io.BufferedReader, encoding: str | None) -> Iterator[str]:

@@ -46,7 +46,7 @@ class _Features(Mapping[str, Any]):
             try:
                 self._parsed = proto.Example.FromString(self._data).features.feature
             except DecodeError:
-                hint = f"to give a string input the record as it is, use --column INPUT={WHOLE_RECORD}"
+                hint = f"to give a string input the record as it is, use `columns={{'INPUT': '{WHOLE_RECORD}'}}`"
                 raise self._place.error("it is no tf.Example", hint) from None
         return self._parsed
 

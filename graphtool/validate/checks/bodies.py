@@ -22,7 +22,10 @@ _SHAPE_CURE = "`inspection.describe_node` shows where its input shapes come from
 
 
 def graph_faults(graph: Graph, inference: Inference) -> list[Diagnostic]:
-    """`inference` is the imprecise one, whose faults TensorFlow's import finds too."""
+    """Return the faults of the top-level graph.
+
+    `inference` is the imprecise one, whose faults TensorFlow's import finds too.
+    """
     order = list(ancestors(graph))
     findings = _shapeless_faults(graph, order)
     _add_shape_faults(findings, inference.cover_ordered(order), Severity.ERROR)
@@ -32,7 +35,10 @@ def graph_faults(graph: Graph, inference: Inference) -> list[Diagnostic]:
 
 
 def function_faults(function: Function) -> list[Diagnostic]:
-    """TensorFlow checks a function's shapes only at a plain call, so here a fault in them is a warning."""
+    """Return the faults of a function's body.
+
+    TensorFlow checks a function's shapes only at a plain call, so here a fault in them is a warning.
+    """
     order = list(ancestors(function.body))
     findings = _shapeless_faults(function.body, order)
     inference = Inference(function.body, precise=False, use_hints=False, given=declared_arguments(function))

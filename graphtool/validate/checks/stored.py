@@ -18,7 +18,10 @@ from graphtool.model.weights import may_have_checkpoint
 
 
 def stored_faults(graph: Graph, *, read_all: bool = False) -> Iterator[Diagnostic]:
-    """The checkpoint's index and its files' sizes are checked; `read_all` verifies each tensor's checksum too."""
+    """Yield the faults of the files that belong to a model.
+
+    The checkpoint's index and its files' sizes are checked; `read_all` verifies each tensor's checksum too.
+    """
     origin = graph.origin
     if origin is not None and origin.path and origin.format != "savedmodel" and origin.path.name in SAVED_MODEL_FILES:
         kind = FORMAT_NAMES[origin.format]

@@ -53,7 +53,7 @@ class _Weight(NamedTuple):
     elements: int
 
 
-class Ledger:
+class CostCounter:
     """Takes the executions of a step in order. `unseen` are the nodes whose work is hidden, such as custom ops."""
 
     def __init__(self, fed: Iterable[tuple[Output, Fact]]) -> None:
