@@ -151,6 +151,11 @@ NUMERIC_CHECKS = _trait(
 EXAMPLE_PARSERS = _trait(
     "example-parser", "parses its first input as tf.Examples", "ParseExample ParseExampleV2 ParseSingleExample"
 )
+SEQUENCE_PARSERS = _trait(
+    "sequence-parser",
+    "parses its first input as tf.SequenceExamples",
+    "ParseSequenceExample ParseSequenceExampleV2 ParseSingleSequenceExample",
+)
 
 IMAGE_DECODERS = _trait(
     "image-decoder",

@@ -176,3 +176,55 @@ def test_nothing_in_a_loop_or_a_branch_is_an_output():
     add(graph, "switch", "Switch", "y", "flag")
     add(graph, "one_sided", "Neg", "switch:1")
     assert ends(graph)[1] == ["loop/exit:0"]
+
+
+@pytest.mark.parametrize("noise", ["Placeholder", "VariableV2"])
+def test_a_generators_sample_comes_first(noise):
+    graph = classifier()
+    add(graph, "z", noise, dtype="float32", shape=(2, 3))
+    add(graph, "g", "VariableV2", dtype="float32", shape=(3, 3))
+    twin = [("hidden_1/MatMul", "MatMul", "w"), ("logits_1/MatMul", "MatMul", "w")]
+    chain(graph, "z", [("MatMul", "MatMul", "g"), ("Tanh", "Tanh"), *twin])
+    assert ends(graph)[1][0] == "Tanh:0"
+
+
+def test_weights_that_are_applied_to_their_own_result_make_no_sample():
+    assert ends(classifier())[1] == ["logits/MatMul:0"]
+
+
+def test_constant_labels_are_part_of_the_loss():
+    graph = trained(classifier())
+    add(graph, "ones_like", "OnesLike", "logits/MatMul")
+    chain(graph, "logits/MatMul", [("logistic_loss/mul", "Mul", "ones_like"), ("Mean", "Mean", "axes")])
+    assert ends(graph)[1] == ["logits/MatMul:0", "Mean:0"]
+
+
+def test_a_penalty_on_a_hidden_layer_is_no_prediction_but_a_skip_connection_is():
+    graph = trained(classifier())
+    chain(graph, "hidden/MatMul", [("add_1", "AddV2", "rate"), ("penalty", "Sum", "axes")])
+    chain(graph, "hidden/MatMul", [("mul", "Mul", "rate"), ("add", "AddV2", "logits/MatMul"), ("sub", "Sub", "labels")])
+    chain(graph, "sub", [("Mean", "Mean", "axes"), ("loss", "AddV2", "penalty")])
+    assert ends(graph)[1] == ["add:0", "loss:0"]
+
+
+def test_a_dot_product_of_two_layers_is_a_prediction():
+    graph = classifier()
+    add(graph, "other/MatMul", "MatMul", "hidden/MatMul", "w")
+    constant(graph, "axis", 1)
+    product = [("mul", "Mul", "other/MatMul"), ("Sum", "Sum", "axis")]
+    chain(graph, "logits/MatMul", [*product, ("sub", "Sub", "labels"), ("L2Loss", "L2Loss")])
+    assert ends(graph)[1] == ["Sum:0", "L2Loss:0"]
+
+
+@pytest.mark.parametrize(("updated", "expected"), [("centres", ["ArgMin:0", "inertia:0"]), ("tally", ["inertia:0"])])
+def test_a_choice_is_a_cluster_index_if_it_moves_the_centres(updated, expected):
+    graph = Graph()
+    placeholder(graph, "x", (None, 3))
+    constant(graph, "axis", 0)
+    for name in ("centres", "tally"):
+        add(graph, name, "VariableV2", dtype="float32", shape=None)
+    chain(graph, "x", [("distance", "SquaredDifference", "centres"), ("ArgMin", "ArgMin", "axis")])
+    add(graph, "inertia", "Min", "distance", "axis")
+    add(graph, "sums", "SegmentMean", "x", "ArgMin")
+    add(graph, "Assign", "Assign", updated, "sums")
+    assert ends(graph)[1] == expected

@@ -12,6 +12,7 @@ from graphtool.model.endpoints.auxiliary import STORES, Auxiliary
 from graphtool.model.endpoints.dataflow import Dataflow, is_named
 from graphtool.model.endpoints.leftovers import bookkeeping, dead_ends, spare_results
 from graphtool.model.endpoints.losses import PROBABILITIES, Losses
+from graphtool.model.endpoints.unlabelled import cluster_indices, generated_samples
 from graphtool.model.object_graph.reader import saved_objects
 from graphtool.model.signatures import needed_for, signature_tensors
 from graphtool.ops import traits
@@ -102,6 +103,7 @@ class Endpoints:
         idle = bookkeeping(flow, unfed)
         unfed = [node for node in unfed if node not in idle and (not graph.readers(node) or self._is_trained(node))]
         predictions, scores = self._fed_outputs(flow, fed)
+        predictions = list(dict.fromkeys([*generated_samples(flow), *cluster_indices(flow), *predictions]))
         predictions += self._input_gradients(flow)
         predictions += _outermost_first(node for node in unfed if not fed or is_named(node))
         if not (predictions or scores) and not saved_objects(graph).nodes:

@@ -1,5 +1,6 @@
 """Losses and metrics, and the predictions that they judge."""
 
+import re
 from collections.abc import Collection, Iterable
 
 from graphtool.graph.node import Node, Output
@@ -22,6 +23,7 @@ _PREPARING = frozenset().union(
     ("Abs", "ArgMax", "ClipByValue", "Exp", "GatherNd", "GatherV2", "Log", "Log1p", "LogSoftmax", "Maximum", "Minimum"),
     ("Neg", "Pow", "Round", "Slice", "Softplus", "Square", "StridedSlice", "Sub"),
 )
+_LIBRARY_LOSS = re.compile(r"(?:^|/)(?:logistic_loss|sigmoid_cross_entropy_loss|xentropy)(?:_\d+)?/")
 PROBABILITIES = frozenset({"Sigmoid", "Softmax"})
 
 
@@ -63,10 +65,26 @@ class Losses:
             self.judged.add(node)
             if sums or node.op in _SCORING or not self.scores.isdisjoint(sources):
                 self.scores.add(node)
-        elif node.op in _PREPARING or not self._prepared.isdisjoint(sources):
+        elif self._starts_preparing(node, sources) or self._goes_on_preparing(node, sources):
             gradients = self._flow.auxiliary.gradients
             if not (node.op in PROBABILITIES or is_named(node) or any(source in gradients for source in sources)):
                 self._prepared.add(node)
+
+    def _starts_preparing(self, node: Node, sources: list[Node]) -> bool:
+        """Constant labels, as a GAN has, start a loss. So does a penalty on a hidden layer. A dot product does not."""
+        if node.op in ("Sum", "Mean") and node not in self._totals and sources and sources[0].op == "Mul":
+            return not all(factor in self._modelled for factor in _operands(sources[0]))
+        if node.op == "Mul" and _LIBRARY_LOSS.search(node.name):
+            return True
+        own = [source for source in sources if source in self._modelled]
+        is_penalty = node.op in traits.BINARY and all(source in self._flow.before_layers for source in own)
+        return is_penalty or node.op in _PREPARING
+
+    def _goes_on_preparing(self, node: Node, sources: list[Node]) -> bool:
+        """What is added to a last layer's result, as by a skip connection, is part of the prediction."""
+        last = (each for each in sources if each in self._modelled and each not in self._flow.before_layers)
+        is_joined = node.op in traits.ADDITIONS and any(x not in self._prepared and x not in self._totals for x in last)
+        return not (is_joined or self._prepared.isdisjoint(sources))
 
     def is_total(self, node: Node) -> bool:
         return node in self._totals
@@ -94,6 +112,8 @@ def _is_setting(tensor: Output, facts: Inference) -> bool:
 
 
 def _sums_over_batch(node: Node) -> bool:
+    if node.op == "L2Loss":
+        return True
     if node.op not in traits.REDUCTIONS or len(node.inputs) != 2:
         return False
     axes = node.inputs[1].node.attrs.of_kind("value", "tensor")
