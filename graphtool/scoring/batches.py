@@ -12,7 +12,7 @@ from graphtool.runtime.feeding.examples import serialized_examples
 from graphtool.scoring.cells import Column, fitted, typed_column
 from graphtool.scoring.layout import Layout
 from graphtool.scoring.reading.images import image_field
-from graphtool.scoring.reading.rows import Field, Place, ReadingOptions, Rows
+from graphtool.scoring.reading.rows import WHOLE_RECORD, Field, Place, ReadingOptions, Rows
 from graphtool.scoring.reading.sources import Source, read_rows
 from graphtool.scoring.step import Input, Step
 from graphtool.tensors.arrays import Array
@@ -88,6 +88,8 @@ class Batcher(NamedTuple):
     def _for(self, source: Source, given: Input) -> Input:
         """A TFRecord's Examples go to the model as they are, unless their features are to be renamed."""
         field = given.field if self.layout is None else self.layout.row_field(given.field)
+        if given.takes_sequences and source.kind == "tfrecord" and not field.columns:
+            field = field._replace(columns=(WHOLE_RECORD,))
         if given.features is None or (source.kind == "tfrecord" and not any(each.columns for each in given.features)):
             return Input(given.tensor, field)
         if not given.features:
@@ -98,7 +100,7 @@ class Batcher(NamedTuple):
     def _converted(self, inputs: list[Input], rows: Rows) -> Iterator[Batch]:
         places, cells = rows.places, iter(rows.cells)
         feeds: dict[str, Column] = {}
-        for _, field, features in inputs:
+        for _, field, features, _ in inputs:
             if features is None:
                 field = field._replace(shape=None) if self.layout is None else field
                 feeds[field.key] = typed_column(field, next(cells), places)

@@ -14,9 +14,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from graphtool.diagnostics import UsageError, printable
+from graphtool.diagnostics import GraphError, Location, UsageError, printable
+from graphtool.diagnostics.wording import byte_size
 from graphtool.scoring.reading.rows import Place
 from graphtool.tensors.arrays import Array
+from graphtool.tensors.limits import current_tensor_limit
 from graphtool.tensors.npz import in_numpy_types
 from graphtool.tensors.shapes import Shape, format_shape, relax
 
@@ -42,6 +44,7 @@ class Part:
         self.first: Place | None = None
         self.forms: dict[str, Form] = {}
         self.arrays: dict[str, list[Array]] = {}
+        self._gathered = 0  # Bytes.
 
     def add(self, places: list[Place], results: Mapping[str, Array]) -> None:
         self.first = self.first or places[0]
@@ -60,8 +63,13 @@ class Part:
                 self.forms[name] = Form(form.dtype, relax(known.shape, form.shape))
 
     def _write(self, places: list[Place], results: Mapping[str, Array]) -> None:
+        self._gathered += sum(map(bytes_of, results.values()))
+        if self._gathered > (limit := current_tensor_limit()):
+            message = f"the results up to here take more than {byte_size(limit)}, the limit for gathering them"
+            hint = "write them to a file, which takes any number of rows; or raise the limit with `tensor_limit`"
+            raise GraphError("tensor-too-large", message, Location(file=places[0].file, line=places[0].line), hint)
         for name, array in results.items():
-            self.arrays.setdefault(name, []).append(array)
+            self.arrays.setdefault(name, []).append(array.copy())  # A view would keep a whole layer's values alive.
 
     @classmethod
     def join(cls, parts: Sequence[Any], out: Path) -> None:
@@ -161,6 +169,10 @@ def _append(parts: Sequence[Part], out: Path) -> None:
             with part.path.open("rb") as source:
                 shutil.copyfileobj(source, file)
             part.path.unlink()
+
+
+def bytes_of(array: Array) -> int:
+    return array.nbytes + (sum(map(len, array.flat)) if array.dtype == object else 0)
 
 
 def _strings_in(array: Array) -> Iterator[tuple[int, bytes]]:

@@ -19,7 +19,7 @@ from graphtool.parallel.spreading import process_count
 from graphtool.scoring.alignment import SAMPLE_ROWS, checked_layout
 from graphtool.scoring.batches import Batcher
 from graphtool.scoring.layout import Layout, plan_layout
-from graphtool.scoring.parts import Part, part_type
+from graphtool.scoring.parts import Part, bytes_of, part_type
 from graphtool.scoring.reading.images import FILE_COLUMN, image_field
 from graphtool.scoring.reading.rows import ReadingOptions
 from graphtool.scoring.reading.sources import Source, find_sources
@@ -224,7 +224,7 @@ def _layout(
     if (first := next(Batcher(step, options).batches(sources, 1), None)) is None:
         where = Location(file=sources[0].path if len(sources) == 1 else None)
         raise GraphError("bad-row", "there are no rows to score", where)
-    size = sum(sum(map(len, each.flat)) if each.dtype == object else each.nbytes for each in first.feeds.values())
+    size = sum(map(bytes_of, first.feeds.values()))
     fields = [each.field for each in step.inputs]
     layout = plan_layout(fields, first.row_shapes, size, batch, is_image=sources[0].kind == "image")
     sample = next(Batcher(step, options, layout).batches(sources, layout.size if layout.is_fixed else SAMPLE_ROWS))

@@ -12,7 +12,7 @@ from graphtool.model.names import Names, resolved
 from graphtool.model.resources import with_callees
 from graphtool.model.signatures import SignatureTensors
 from graphtool.ops import traits
-from graphtool.runtime.feeding.example_feeds import example_parsers
+from graphtool.runtime.feeding.example_feeds import example_parsers, sequence_parsers
 from graphtool.runtime.feeding.examples import parsed_features
 from graphtool.runtime.feeding.feeds import StaticShapes
 from graphtool.runtime.job import Job
@@ -41,6 +41,7 @@ class Input(NamedTuple):
     tensor: Output
     field: Field
     features: tuple[Field, ...] | None = None
+    takes_sequences: bool = False
 
 
 class Step:
@@ -118,10 +119,13 @@ def _input(
 ) -> Input:
     field = Field(key, tensor.dtype.base, shape, is_required, columns.get(key, ()), shape)
     parsers = example_parsers(tensor) if field.dtype is dtypes.string else []
-    if not parsers:
+    sequences = sequence_parsers(tensor) if field.dtype is dtypes.string else []
+    if not (parsers or sequences):
         return Input(tensor, field)
-    if shape is None and all(parser.op == "ParseSingleExample" for parser in parsers):
+    if shape is None and all(parser.op.startswith("ParseSingle") for parser in (*parsers, *sequences)):
         field = field._replace(shape=(), declared=())
+    if sequences:
+        return Input(tensor, field, takes_sequences=True)
     features: dict[str, Field] = {}
     for name, dtype, dims, is_needed in (each for parser in parsers for each in parsed_features(parser)):
         if is_needed or name not in features:

@@ -8,6 +8,7 @@ from contextlib import closing
 from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
+from uuid import uuid4
 
 from graphtool.diagnostics import Diagnostic, GraphError, GraphToolError, Location
 from graphtool.formats.reading import load
@@ -83,13 +84,14 @@ class _Shipment(NamedTuple):
     tags: Sequence[str] | None
     go_on: Path
 
-    def run(self, share: tuple[int, Sequence[Source]]) -> Tally | GraphToolError | NoAnswer:
+    def run(self, share: Sequence[Source]) -> Tally | GraphToolError | NoAnswer:
         try:
             self._require_wanted(0)
             step = Step(serving(load(self.model, tags=self.tags), self.task.request.signature), self.task.request)
             runner = Runner(step, self.task.layout, self.task.session_options)
             with writing_to(self.go_on.parent), closing(runner.session):
-                return self.task.run(runner, share[1], self.go_on.with_name(str(share[0])), self._require_wanted)
+                path = self.go_on.with_name(uuid4().hex)  # A share is tried again if its worker dies midway.
+                return self.task.run(runner, share, path, self._require_wanted)
         except GraphToolError as error:
             return error
         except _Stopped:
@@ -117,7 +119,7 @@ def spread_task(
     options = {key: value for key, value in task.session_options.items() if key != "log"}
     shipment = _Shipment(task._replace(session_options=options), *model, go_on)
     tallies = {}
-    finished = spread(shipment.run, list(enumerate(shares)), processes=min(processes, len(shares)), scheduler=scheduler)
+    finished = spread(shipment.run, shares, processes=min(processes, len(shares)), scheduler=scheduler)
     try:
         for index, result in finished:
             if isinstance(result, GraphToolError):

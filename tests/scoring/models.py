@@ -1,10 +1,13 @@
 """Small models for scoring, and files of rows."""
 
+import os
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 
 from graphtool import Graph
+from graphtool.scoring.parts import CsvPart
 from tests.builders import add, constant, placeholder
 
 
@@ -56,3 +59,30 @@ def summing(size=None):
     add(graph, "update", "AssignAdd", "total", "loss")
     add(graph, "train", "NoOp", "^update")
     return graph
+
+
+def parsing_sequences():
+    """It takes one SequenceExample, with a required float `age` and a list `steps` of pairs of floats."""
+    graph = Graph()
+    placeholder(graph, "record", None, "string")
+    values = {"missing": np.empty(0, object), "k0": "age", "k1": "steps", "d0": np.empty(0, np.float32), "name": ""}
+    for name, value in values.items():
+        constant(graph, name, value)
+    context = {"Ncontext_dense": 1, "Tcontext_dense": ["float32"], "context_dense_shapes": [()]}
+    lists = {"Nfeature_list_dense": 1, "feature_list_dense_types": ["float32"], "feature_list_dense_shapes": [(2,)]}
+    sparse = {"Ncontext_sparse": 0, "Nfeature_list_sparse": 0}
+    add(graph, "parse", "ParseSingleSequenceExample", "record", *values, **context, **lists, **sparse)
+    constant(graph, "axes", [0, 1])
+    add(graph, "sum", "Sum", "parse:1", "axes")
+    add(graph, "total", "AddV2", "parse:0", "sum")
+    return graph
+
+
+class DyingPart(CsvPart):
+    """The first process to write some rows then dies."""
+
+    def add(self, places, results):
+        super().add(places, results)
+        with suppress(FileExistsError):
+            Path("died").touch(exist_ok=False)
+            os._exit(1)

@@ -4,10 +4,12 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from graphtool import GraphError, UsageError, load_variable, save, score
+from graphtool import GraphError, UsageError, load_variable, proto, save, score, tensor_limit
+from graphtool.runtime.feeding.random_feeds import random_feeds
 from graphtool.system.progress import on_progress
 from tests.builders import add, constant
-from tests.scoring.models import echo, people, summing, written
+from tests.record_files import framed
+from tests.scoring.models import DyingPart, echo, parsing_sequences, people, summing, written
 
 FIVE = "x\n3\n1\n4\n5\n2\n"
 
@@ -149,3 +151,29 @@ def test_a_cluster_gives_the_same_file(shards):
     with distributed.LocalCluster(**options, scheduler_kwargs=scheduler) as cluster:
         score("m.pb", "d", "shared.npz", scheduler=cluster.scheduler_address)
     assert_as_alone("shared.npz")
+
+
+def test_the_rows_of_a_worker_that_died_are_written_once(shards, monkeypatch):
+    score("m.pb", "d", "alone.csv")
+    monkeypatch.setattr("graphtool.scoring.scores.part_type", lambda _out: DyingPart)
+    score("m.pb", "d", "shared.csv", batch=2, jobs=2)
+    assert Path("died").exists()
+    assert Path("shared.csv").read_text() == Path("alone.csv").read_text()
+
+
+def test_only_results_that_are_gathered_have_a_limit():
+    rows = written("rows.csv", "x\n" + "1\n" * 1000)
+    with tensor_limit(3000):
+        assert score(echo(x=("float32", (None,))), rows, "out.csv").rows == 1000
+        with pytest.raises(GraphError, match=r"rows\.csv:514: .* limit for gathering"):
+            score(echo(x=("float32", (None,))), rows)
+
+
+def test_sequence_examples_are_made_up_and_scored_as_they_are():
+    graph = parsing_sequences()
+    record = random_feeds(graph, ["total"])["record:0"].item()
+    example = proto.SequenceExample.FromString(record)
+    steps = [step.float_list.value[:] for step in example.feature_lists.feature_list["steps"].feature]
+    total = example.context.feature["age"].float_list.value[0] + np.sum(steps)
+    scores = score(graph, written("rows.tfrecord", framed(record, record, record)))
+    assert scores.results["total:0"] == pytest.approx([total] * 3)

@@ -7,7 +7,9 @@ from graphtool import proto
 from graphtool.diagnostics import GraphError
 from graphtool.graph.node import Node
 from graphtool.inference.engine import Inference
+from graphtool.ops.facts import Fact
 from graphtool.ops.families.parsing.features import LIST_FIELDS
+from graphtool.ops.traits import SEQUENCE_PARSERS
 from graphtool.tensors.arrays import to_bytes, to_text
 from graphtool.tensors.dtypes import DType
 from graphtool.tensors.shapes import Shape
@@ -23,23 +25,44 @@ class ParsedFeature(NamedTuple):
 
 
 def parsed_features(parser: Node) -> Iterator[ParsedFeature]:
-    """Yield the features that a parser reads from each Example; none if its keys are not constants."""
-    signature, inference = parser.signature, Inference(parser.graph)
-    attrs = signature.attrs
-    inputs = [(arg, inference.fact(tensor)) for (arg, _), tensor in zip(signature.input_labels(), parser.inputs)]
-    keys = {arg: list(attrs.of_kind(arg, "list(string)", ())) for arg in ("dense_keys", "sparse_keys", "ragged_keys")}
-    for arg, fact in inputs:
-        if arg in keys:
-            if fact.value is None or fact.value.dtype != object:
-                return
-            keys[arg] += map(to_text, fact.value.flat)
-    defaults = (fact for arg, fact in inputs if arg == "dense_defaults")
-    for key, default, shape in zip(keys["dense_keys"], defaults, attrs.of_kind("dense_shapes", "list(shape)", ())):
+    """Yield what a parser reads from each Example or a SequenceExample's context; none if its keys are no constants."""
+    prefix, attrs = "context_" if parser.op in SEQUENCE_PARSERS else "", parser.signature.attrs
+    inputs = _known_inputs(parser)
+    dense, sparse, ragged = (_keys(parser, inputs, f"{prefix}{kind}_keys") for kind in ("dense", "sparse", "ragged"))
+    if dense is None or sparse is None or ragged is None:
+        return
+    defaults = (fact for arg, fact in inputs if arg == f"{prefix}dense_defaults")
+    for key, default, shape in zip(dense, defaults, attrs.of_kind(f"{prefix}dense_shapes", "list(shape)", ())):
         is_fixed = shape is not None and None not in shape
         yield ParsedFeature(key, default.dtype, shape, is_fixed and 0 in (default.dims or ()))
-    for arg, types in (("sparse_keys", "sparse_types"), ("ragged_keys", "ragged_value_types")):
-        for key, dtype in zip(keys[arg], attrs.of_kind(types, "list(type)", ())):
+    for keys, types in ((sparse, "sparse_types"), (ragged, "ragged_value_types")):
+        for key, dtype in zip(keys, attrs.of_kind(prefix + types, "list(type)", ())):
             yield ParsedFeature(key, dtype, (None,), False)
+
+
+def dense_feature_lists(parser: Node) -> Iterator[tuple[str, DType, Shape]]:
+    """Yield the key, dtype and one step's shape of each dense list that a parser reads from a SequenceExample."""
+    attrs = parser.signature.attrs
+    yield from zip(
+        _keys(parser, _known_inputs(parser), "feature_list_dense_keys") or (),
+        attrs.of_kind("feature_list_dense_types", "list(type)", ()),
+        attrs.of_kind("feature_list_dense_shapes", "list(shape)", ()),
+    )
+
+
+def _known_inputs(parser: Node) -> list[tuple[str, Fact]]:
+    inference = Inference(parser.graph)
+    return [(arg, inference.fact(tensor)) for (arg, _), tensor in zip(parser.signature.input_labels(), parser.inputs)]
+
+
+def _keys(parser: Node, inputs: list[tuple[str, Fact]], name: str) -> list[str] | None:
+    """Some parsers take their keys as an attr, and others as inputs."""
+    keys = list(parser.signature.attrs.of_kind(name, "list(string)", ()))
+    for fact in (fact for arg, fact in inputs if arg == name):
+        if fact.value is None or fact.value.dtype != object:
+            return None
+        keys += map(to_text, fact.value.flat)
+    return keys
 
 
 def serialized_examples(columns: Sequence[tuple[str, DType, Sequence[list[Any] | None]]], count: int) -> list[bytes]:
@@ -63,6 +86,15 @@ def serialized_example(features: Mapping[str, Any]) -> bytes:
         except (TypeError, ValueError, OverflowError):
             message = f"feature {name!r} must be a flat list of 64-bit integers, of floats or of strings"
             raise GraphError("bad-feed", message) from None
+    return example.SerializeToString(deterministic=True)
+
+
+def serialized_feature_lists(lists: Mapping[str, Sequence[list[Any]]]) -> bytes:
+    """Return the SequenceExample with these values for each step. An Example's bytes in front give it a context."""
+    example = proto.SequenceExample()
+    for name, steps in lists.items():
+        for values in steps:
+            _fill(example.feature_lists.feature_list[name].feature.add(), values)
     return example.SerializeToString(deterministic=True)
 
 

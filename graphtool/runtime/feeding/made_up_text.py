@@ -9,18 +9,25 @@ from math import prod
 from graphtool.graph.node import Node, Output
 from graphtool.ops import traits
 from graphtool.ops.families.image.encode import picture_file
-from graphtool.runtime.feeding.example_feeds import example_parsers, required_features
-from graphtool.runtime.feeding.examples import parsed_features, serialized_example
+from graphtool.runtime.feeding.example_feeds import example_parsers, required_features, sequence_parsers
+from graphtool.runtime.feeding.examples import (
+    dense_feature_lists,
+    parsed_features,
+    serialized_example,
+    serialized_feature_lists,
+)
 from graphtool.runtime.feeding.fitting import UNKNOWN_SIZE, Sizes
 from graphtool.runtime.feeding.uses import uses
 from graphtool.tensors import dtypes
 from graphtool.tensors.arrays import Array
 from graphtool.tensors.dtypes import DType
 from graphtool.tensors.limits import check_allocation
+from graphtool.tensors.shapes import element_count
 
 Draw = Callable[[str, DType, Sizes], Array]
 _SAMPLE_RATE = 16_000
 _MAX_NESTING = 4
+_SEQUENCE_STEPS = 8
 
 
 def readers_of_text(tensor: Output) -> list[Node]:
@@ -47,6 +54,8 @@ class Texts:
             return b""
         if parsers := example_parsers(tensor):
             return self._example(parsers, depth)
+        if parsers := sequence_parsers(tensor):
+            return self._example(parsers, depth) + self._feature_lists(parsers)
         texts = (self._read_by(node, name, depth) for node in readers_of_text(tensor))
         return next(filter(None, texts), b"")
 
@@ -87,9 +96,18 @@ class Texts:
                     features[key] = [text] * length
         return serialized_example(features)
 
+    def _feature_lists(self, parsers: list[Node]) -> bytes:
+        lists = {
+            key: self._draw(key, dtype, (_SEQUENCE_STEPS, element_count(shape) or 0)).tolist()
+            for parser in parsers
+            for key, dtype, shape in dense_feature_lists(parser)
+        }
+        return serialized_feature_lists(lists)
+
 
 def _text_features(parser: Node) -> list[tuple[str, Output, int]]:
-    dense = [x for x, (role, _) in zip(parser.outputs, parser.signature.output_labels()) if role == "dense_values"]
+    roles = (role.removeprefix("context_") for role, _ in parser.signature.output_labels())
+    dense = [tensor for tensor, role in zip(parser.outputs, roles) if role == "dense_values"]
     return [
         (feature.key, tensor, prod(size or 1 for size in feature.shape or ()))
         for feature, tensor in zip(parsed_features(parser), dense)

@@ -55,7 +55,7 @@ def random_feeds(
     first: dict[Output, Sizes] = {}
     for tensor in [each for each in inputs if each.dtype is dtypes.string]:
         for reader in readers_of_text(tensor):
-            if reader.op == "ParseExample" and known[tensor] is None:
+            if reader.op in ("ParseExample", "ParseSequenceExample") and known[tensor] is None:
                 known[tensor] = (None,)  # It takes only a batch.
             elif sizes := first_sizes(reader):
                 known[Output(reader)], first[Output(reader)] = (None, None, sizes[2]), sizes

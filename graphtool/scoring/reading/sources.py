@@ -22,7 +22,7 @@ _KINDS: dict[str, Kind] = {
     **dict.fromkeys((".csv", ".tsv"), "table"),
     **dict.fromkeys((".jsonl", ".ndjson", ".json"), "json"),
     **dict.fromkeys((".tfrecord", ".tfrecords", ".tfrec"), "tfrecord"),
-    **dict.fromkeys((".jpg", ".jpeg", ".png", ".gif", ".bmp", ".webp"), "image"),
+    **dict.fromkeys((".jpg", ".jpeg", ".jfif", ".png", ".gif", ".bmp", ".webp"), "image"),
 }
 _FOREIGN = {
     b"PK\x03\x04": "a workbook, an .npz or another zip file",
