@@ -74,7 +74,10 @@ def _refuse_table(name: str, text: str, dtype: DType) -> None:
 
 
 def _parsed(name: str, source: str | bytes, dtype: DType = string) -> Any:
-    """An object is no tensor. As in TensorFlow Serving {"b64": ...} stands for bytes; any other, for a tf.Example."""
+    """Parse a typed value.
+
+    An object is no tensor. As in TensorFlow Serving {"b64": ...} stands for bytes; any other, for a tf.Example.
+    """
 
     def as_string(members: dict[str, Any]) -> bytes:
         if dtype is not string:

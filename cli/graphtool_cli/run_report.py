@@ -65,7 +65,7 @@ class Report:
         return entry
 
     def _timing(self) -> dict[str, float]:
-        """The first step also compiles, so the median leaves it out."""
+        """Return the steps' times. The first step also compiles, so the median leaves it out."""
         first, *later = (seconds * 1000 for seconds in self.step_seconds)
         return {"steps": len(self.step_seconds), "first_ms": first, "median_ms": float(np.median(later or first))}
 

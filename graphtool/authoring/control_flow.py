@@ -64,7 +64,7 @@ def cond(pred: Any, true_fn: Callable[[], Any], false_fn: Callable[[], Any], nam
 
 
 def _waiting_for(result: Any) -> Any:
-    """A branch's operation becomes a tensor, so that there is something to fetch."""
+    """Turn a branch's operation into a tensor, so that there is something to fetch."""
     if not isinstance(result, Operation):
         return result
     with control_dependencies([result]):

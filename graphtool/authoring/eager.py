@@ -66,7 +66,7 @@ def run_op(
 
 
 def _run_in_session(signature: Signature, arrays: Sequence[Array], functions: Sequence[proto.FunctionDef]) -> Any:
-    """A kernel that reaches state, files or functions gets them from a session of its own one-node graph."""
+    """Run an op in a session of its own one-node graph, which gives its kernel state, files and functions."""
     op = signature.spec.name
     key = (op, *signature.attrs.encoded())
     is_reused = not any(dtype.kind == "resource" for dtype in signature.output_dtypes)  # Each table is a new one.

@@ -84,7 +84,7 @@ class TensorLike(ABC):
     __invert__ = _operator("invert")
 
     def _compares_elements(self, other: object) -> bool:
-        """As in TensorFlow, `==` is an op eagerly and in traced functions, and identity in a plain graph."""
+        """Whether `==` is an op. As in TensorFlow it is, eagerly and in traced functions, but not in a plain graph."""
         return False
 
     def __eq__(self, other: object) -> Any:

@@ -202,7 +202,10 @@ def _one_of(logits: Any, probs: Any) -> dict[str, Any]:
 
 
 def _real_dtype(parameters: list[Any]) -> dtypes.DType:
-    """A tensor decides; else a NumPy array of doubles does, as Python's numbers can be of any type."""
+    """Return the dtype of a distribution.
+
+    A tensor decides; else a NumPy array of doubles does, as Python's numbers can be of any type.
+    """
     dtype = own_dtype(parameters)
     if dtype is None:
         return dtypes.float64 if dtypes.float64 in map(natural_dtype, parameters) else dtypes.float32

@@ -201,7 +201,10 @@ class TensorArray(Composite):
         return self if isinstance(flow, EagerTensor) else self.with_components([self.handle, flow])
 
     def _for_bulk_read(self) -> Tensor:
-        """As in TensorFlow, only `read` clears the elements of an eager array."""
+        """Return a handle whose elements stay when they are read.
+
+        As in TensorFlow, only `read` clears the elements of an eager array.
+        """
         if active_graph() is not None or not isinstance(self.handle, EagerTensor):
             return self.handle
         snapshot = held(self.handle.array, stored.TensorArray).snapshot()

@@ -89,7 +89,10 @@ class Variable(NumberLike):
             enclosing.created_variables += 1
 
     def _eager_handle(self, shared_name: str | None) -> EagerTensor:
-        """Without a shared name the handle alone holds the value, so any number of variables may have one name."""
+        """Return the handle of an eager variable.
+
+        Without a shared name the handle alone holds the value, so any number of variables may have one name.
+        """
         self.shared_name = shared_name
         cell = cells.Variable(self.name.removesuffix(":0"))
         if shared_name:

@@ -195,7 +195,10 @@ def read_state(state_file: Path) -> proto.CheckpointState:
 
 
 def _named_by_state(state_file: Path) -> Files:
-    """The path counts as it is written, as in TensorFlow. A folder that was moved still names its old place, though."""
+    """Return the files that a state file names.
+
+    The path counts as it is written, as in TensorFlow. A folder that was moved still names its old place, though.
+    """
     named = read_state(state_file).model_checkpoint_path
     folder, written = state_file.parent, PureWindowsPath(named)  # It may be in another system's spelling.
     as_written = [] if Path(named).drive.startswith("\\\\") else [folder / named]  # Never another host's share.

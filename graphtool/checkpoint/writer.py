@@ -114,7 +114,10 @@ def require_prefix(prefix: str | os.PathLike[str]) -> None:
 
 
 def _require_prefix(name: str, target: Path) -> None:
-    """What a reader takes for some checkpoint near it must not get one of its own, which would hide that."""
+    """Refuse a name that is no fit prefix for a checkpoint.
+
+    What a reader takes for some checkpoint near it must not get one of its own, which would hide that.
+    """
     location, is_vacant = Location(file=str(target)), not (target.name and bundle_files(target))
     if name.endswith(("/", os.sep)) or (is_vacant and target.is_dir()):
         hint = f"name the files too, as in {str(target / 'model.ckpt')!r}"

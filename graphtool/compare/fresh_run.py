@@ -44,7 +44,7 @@ def fresh_run(
 
 
 def _seeded(graph: Graph) -> Graph:
-    """All unseeded random ops get one seed, since a rewrite may have renamed or reordered them."""
+    """Return the graph with one seed for all unseeded random ops, which a rewrite may have renamed or reordered."""
     if _unseeded(graph):
         graph = graph.clone()
         for node in _unseeded(graph):

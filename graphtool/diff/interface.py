@@ -75,7 +75,10 @@ def _declared(signature: proto.SignatureDef, facts: Inference) -> _Interface:
 
 
 def _declared_port(info: proto.TensorInfo, facts: Inference) -> _Port:
-    """What the signature states comes first, and the graph fills in the rest."""
+    """Describe a signature's input or output.
+
+    What the signature states comes first, and the graph fills in the rest.
+    """
     dtype = dtypes.from_enum(info.dtype).base
     stated = shape_from_proto(info.tensor_shape) if info.HasField("tensor_shape") else None
     output = find_output(facts.graph, info.name)
@@ -92,7 +95,10 @@ def _port(output: Output, facts: Inference, *, is_needed: bool = True) -> _Port:
 
 
 def _implicit_interfaces(old: Inference, new: Inference) -> tuple[_Interface, _Interface]:
-    """An old name still works while the new graph has such a tensor, even if that is now in the middle."""
+    """Return the likely inputs and outputs of both graphs.
+
+    An old name still works while the new graph has such a tensor, even if that is now in the middle.
+    """
 
     def surviving(tensors: list[Output]) -> list[Output]:
         return [found for tensor in tensors if (found := find_output(new.graph, tensor.name))]
@@ -135,7 +141,10 @@ def _port_changes(role: str, old: Mapping[str, _Port], new: Mapping[str, _Port])
 
 
 def _breaks(role: str, old: _Port, new: _Port) -> bool:
-    """An input must take all that it took. An output may be known better or worse, but must not be another shape."""
+    """Whether a change to an input or output breaks its callers.
+
+    An input must take all that it took. An output may be known better or worse, but must not be another shape.
+    """
     if old.dtype is not new.dtype or old.layout != new.layout:
         return True
     if role == "input":

@@ -80,7 +80,10 @@ class NodeComparison:
 
 
 def _by_identity(graph: Graph) -> dict[tuple[str, bool, int], Node]:
-    """A broken file may repeat a name, and a function's argument may share one with a node."""
+    """Return the nodes under keys that tell them apart.
+
+    A broken file may repeat a name, and a function's argument may share one with a node.
+    """
     nodes: dict[tuple[str, bool, int], Node] = {}
     repeats: Counter[str] = Counter()
     for node in graph:

@@ -104,7 +104,10 @@ class _Pair:
         self.removed = [key for key in old.workload.outputs if key not in self.outputs]
 
     def _counterpart(self, key: str, name: str, declared: Mapping[str, str]) -> str | None:
-        """A model without the signature, such as a frozen one, may have kept the tensor's name or taken the key."""
+        """Return the new model's name for a tensor of the old one.
+
+        A model without the signature, such as a frozen one, may have kept the tensor's name or taken the key.
+        """
         if key in declared:
             return declared[key]
         if self._new.workload.signature is not None and key != name:

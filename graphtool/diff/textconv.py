@@ -64,7 +64,10 @@ def as_text(path: str | os.PathLike[str]) -> str:
 
 
 def _variables(index: Path) -> Iterator[str]:
-    """The index has a checksum of each value, so it shows which of them changed without the data file."""
+    """Yield a line for each variable of a checkpoint.
+
+    The index has a checksum of each value, so it shows which of them changed without the data file.
+    """
     stored = stored_checksums(index.with_suffix(""))
     yield "Checkpoint"
     for key in sorted(stored, key=_natural):

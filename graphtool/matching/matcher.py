@@ -87,7 +87,7 @@ class Matcher:
     def _fit(
         self, pattern: Pattern, tensor: Output, reader: Node | None, match: Match, shared: bool
     ) -> Iterator[Match]:
-        """`reader` is None at the root."""
+        """Yield each way in which a pattern fits a tensor. `reader` is None at the root."""
         self._steps -= 1
         if self._steps < 0:
             message, hint = "the pattern can be tried in too many ways here", "use fewer alternatives, or split it"

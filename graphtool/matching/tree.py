@@ -140,7 +140,7 @@ class Op(Pattern):
         return self.operands
 
     def _require_possible(self, name: str) -> None:
-        """A pattern that can never match is a mistake, which an empty result would hide."""
+        """Refuse a pattern that can never match this op: an empty result would hide the mistake."""
         if (spec := find_op(name)) is None:
             return
         count, given = len(spec.inputs), len(self.operands)

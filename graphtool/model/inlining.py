@@ -268,7 +268,10 @@ class _Expansion:
         return name
 
     def _argument_value(self, argument: Node, value: Output) -> Output:
-        """A call reads a ref once, at its start. And a control edge can only wait for a whole node, not one port."""
+        """Return the tensor that stands for an argument in the inlined body.
+
+        A call reads a ref once, at its start. And a control edge can only wait for a whole node, not one port.
+        """
         if not (value.dtype.is_ref or self._is_routed):
             return value
         name, attrs = self._free_name(f"input/{argument.attrs['index']}"), {"T": argument.attrs["T"]}

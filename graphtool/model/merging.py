@@ -88,7 +88,10 @@ class ArrivingState:
             self._rename({resource: nodes[resource] for resource in met if resource in keepers}, existing)
 
     def _rename(self, nodes: Mapping[Resource, list[Node]], existing: Mapping[Resource, Node]) -> None:
-        """One without a shared name goes by its node's name, which follows the prefix by itself."""
+        """Give these resources names that are free.
+
+        One without a shared name goes by its node's name, which follows the prefix by itself.
+        """
         taken = {resource.name for resource in existing} if nodes else set()
         arriving = {in_scope(self._prefix, resource.name) for resource in nodes}
         for resource, aliases in nodes.items():
@@ -102,7 +105,10 @@ class ArrivingState:
                 node.graph.update_node(node, attrs=node.attrs.updated({"shared_name": name}))
 
     def _separate_batches(self) -> None:
-        """A batch runs one request's function on all its requests, so two models never share that queue."""
+        """Give arriving batching ops their own queues.
+
+        A batch runs one request's function on all its requests, so two models never share that queue.
+        """
         arriving = _batching_nodes(self.source)
         taken = {name for _, name in _batching_nodes(self._into)} if arriving else set()
         for node, name in arriving:
@@ -111,7 +117,10 @@ class ArrivingState:
                 node.graph.update_node(node, attrs=node.attrs.updated(attrs))
 
     def _separate_tables(self, nodes: Mapping[Resource, list[Node]], existing: Mapping[Resource, Node]) -> None:
-        """A bare graph shares state by name, as in TensorFlow. But one table cannot hold two vocabularies."""
+        """Keep apart the tables that share a name but not their contents.
+
+        A bare graph shares state by name, as in TensorFlow. But one table cannot hold two vocabularies.
+        """
         met = [resource for resource in nodes if resource in existing and _is_named(nodes[resource][0])]
         tables = [resource for resource in met if not resource.is_variable]
         ours, theirs = (_fillings(graph) if tables else {} for graph in (self._into, self.source))

@@ -322,7 +322,10 @@ class Names:
         return Place(node, None if signature and not signature.output_dtypes else port or 0)
 
     def _by_variable(self, name: str) -> list[Place]:
-        """Its node may be named otherwise, if the name was taken or the model was imported under a prefix."""
+        """Return the places of the variables of this name.
+
+        Its node may be named otherwise, if the name was taken or the model was imported under a prefix.
+        """
         return [Place(node) for node in self._variables.get(name, ())]
 
     @cached_property
@@ -383,7 +386,7 @@ def resolved(
 
 
 def _is_named(node: Node, name: str) -> bool:
-    """A node that was inlined keeps the name that it had in its function."""
+    """Whether a node goes by this name. A node that was inlined keeps the name that it had in its function."""
     call = node.graph.get(node.name.removesuffix(f"/{name}"))
     return node.name == name or (call is not None and call.op in _INLINED_CALLS)
 

@@ -23,7 +23,7 @@ def _is_result(node: Node) -> bool:
 
 
 def _hands_back_path(node: Node) -> bool:
-    """A GraphDef does not name its saver, so that is told by its form."""
+    """Whether a node is the result of a saver. A GraphDef does not name its saver, so that is told by its form."""
     if node.op != "Identity" or not node.inputs:
         return False
     source = node.inputs[0].node

@@ -68,7 +68,10 @@ def make_inputs_feedable(graph: Graph) -> None:
 
 
 def _cut_before_calls(graph: Graph, key: str) -> None:
-    """TensorFlow's optimizer makes a call wait for its inputs' nodes, so the signature gets copies of its own."""
+    """Detach a signature's calls from what lies before its inputs.
+
+    TensorFlow's optimizer makes a call wait for its inputs' nodes, so the signature gets copies of its own.
+    """
     signature = SignatureTensors(graph, key)
     fed = [x for x in dict.fromkeys(map(graph.output, signature.inputs.values())) if x.node.op not in PLACEHOLDERS]
     served = served_nodes(graph, [key]) if fed else {}

@@ -96,7 +96,10 @@ def set_variable(graph: Graph, variable: Node, value: Array) -> None:
 def _refuse_baked(
     graph: Graph, weights: Weights | None, resources: Iterable[Resource], new_value: Callable[[Resource], Array]
 ) -> None:
-    """Keras traces a Normalization layer's statistics as constants, which would not follow their variables."""
+    """Refuse to change a variable whose value the graph also holds as a constant.
+
+    Keras traces a Normalization layer's statistics as constants, which would not follow their variables.
+    """
     candidates = [each for each in resources if each.is_variable and _STATISTIC.fullmatch(each.name)]
     if not candidates or weights is None or not signature_keys(graph):
         return

@@ -111,7 +111,10 @@ class Weights:
         return key not in self.checkpoint and (ATTRIBUTES in key or OBJECT_GRAPH_KEY in self.checkpoint)
 
     def _by_objects(self) -> dict[Resource, SavedState]:
-        """A saver may leave out the variables that a signature's function is bound to."""
+        """Return where variables are saved, as the object graph tells it.
+
+        A saver may leave out the variables that a signature's function is bound to.
+        """
         bound = {
             number: tensor.node for number, tensor in bound_tensors(self.graph).items() if tensor.node.op in VARIABLES
         }

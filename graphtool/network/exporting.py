@@ -58,7 +58,10 @@ def to_network(
 
 
 def _keys(graph: Graph) -> dict[Node, str]:
-    """A broken file may give several nodes one name. The first keeps it as its key."""
+    """Return each node's key in the network.
+
+    A broken file may give several nodes one name. The first keeps it as its key.
+    """
     keys = {node: node.name for node in (*graph, *graph.missing_nodes())}
     taken = set(keys.values())
     for position, node in enumerate(graph) if len(taken) < len(keys) else ():

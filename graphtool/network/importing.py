@@ -144,7 +144,10 @@ class _Builder:
         node.control_inputs = tuple(source for _, source in sorted(waits, key=operator.itemgetter(0)))
 
     def _inputs(self, node: Node, slots: dict[Any, Output], recorded: Any) -> tuple[Output, ...]:
-        """An edge without a slot takes the first free one. A slot that has lost its edge gets a placeholder."""
+        """Return a node's inputs, by slot.
+
+        An edge without a slot takes the first free one. A slot that has lost its edge gets a placeholder.
+        """
         if None in slots:
             free = min(set(range(len(slots))) - slots.keys())
             slots[free] = slots.pop(None)
@@ -177,7 +180,10 @@ class _Builder:
         return name
 
     def _require_unambiguous(self, nodes: list[Node]) -> None:
-        """A file names each input, so that name must lead back to the node that the edge starts at."""
+        """Refuse an edge whose source cannot be named.
+
+        A file names each input, so that name must lead back to the node that the edge starts at.
+        """
         first = self._graph.get
         doubtful = {
             node

@@ -122,7 +122,7 @@ def _forms(attr: Attr) -> Iterator[Any]:
 
 
 def _plain_item(value: Any) -> Any:
-    """Raises ValueError for what strict JSON cannot hold."""
+    """Return one attr value as plain data. Raises ValueError for what strict JSON cannot hold."""
     if isinstance(value, StoredTensor):
         return _plain_tensor(value)
     if isinstance(value, dtypes.DType | FunctionRef):

@@ -166,7 +166,10 @@ def _expand(args: tuple[Arg, ...], attrs: Attrs) -> tuple[tuple[DType, ...], tup
 
 
 def _typing_attr(attrs: Attrs, name: str, expected: type) -> Any:
-    """A function's OpDef comes from a file, so its args may name attrs that it does not declare properly."""
+    """Return the attr that gives an argument its type or length.
+
+    A function's OpDef comes from a file, so its args may name attrs that it does not declare properly.
+    """
     value = attrs.get(name)
     if not isinstance(value, expected) or (isinstance(value, tuple) and not all(isinstance(t, DType) for t in value)):
         raise GraphError("missing-attr", f"an argument takes its type or length from attr {name!r}, which gives none")

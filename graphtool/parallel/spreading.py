@@ -56,7 +56,10 @@ def spread(
 
 
 def _in_processes(job: _Job, items: dict[int, Any], processes: int) -> Iterator[tuple[int, Any]]:
-    """A process that dies takes its whole pool down, so the first item that was left is then tried alone."""
+    """Yield each item's result from a pool of processes.
+
+    A process that dies takes its whole pool down, so the first item that was left is then tried alone.
+    """
     while items:
         items = yield from _in_pool(job, items, processes)
         if items:

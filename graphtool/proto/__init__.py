@@ -24,6 +24,9 @@ def __getattr__(name: str) -> type[Message]:
 
 
 def _make_picklable() -> None:
-    """A class that protobuf makes when a field is first read claims the reader's module, where pickle would look."""
+    """Make the message classes name this module as theirs.
+
+    A class that protobuf makes when a field is first read claims the reader's module, where pickle would look.
+    """
     for name in _FULL_NAMES:
         __getattr__(name).__module__ = __name__

@@ -198,7 +198,10 @@ class Dataflow:
             self._add(output, copy, [*choosing, *initial[port : port + 1]])  # A loop may not run at all.
 
     def _pass_arguments(self, site: CallSite, outer: _Copy, inner: _Copy, repeated: list[list[Output]]) -> None:
-        """In a loop, an argument is also the body's result of the iteration before."""
+        """Connect a call's inputs to its function's arguments.
+
+        In a loop, an argument is also the body's result of the iteration before.
+        """
         passed = site.arguments
         others = site.node.inputs[: site.slots.start] if site.role == "body" else ()  # They make a For's counter.
         for index, argument in enumerate(self.model.library[site.function.name].arguments):

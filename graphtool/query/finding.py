@@ -59,7 +59,10 @@ def _require_known_ops(pattern: Pattern, model: Graph) -> None:
 
 
 def _name(flow: Dataflow, tensor: Output) -> str:
-    """A loop's argument has no name of its own, so it goes by the value that it starts with."""
+    """Return the name to print for a tensor.
+
+    A loop's argument has no name of its own, so it goes by the value that it starts with.
+    """
     seen = set()
     while tensor.node not in flow.places and tensor.node.inputs and tensor not in seen:
         seen.add(tensor)

@@ -58,7 +58,10 @@ def _add_filler(node: Node) -> Output:
 
 
 def _cut_whole(draft: Draft, node: Node, ports: dict[int, Attrs]) -> list[Node]:
-    """A placeholder has one output. For any other port an IdentityN keeps the name, so `node:1` can still be fed."""
+    """Replace a whole node with placeholders.
+
+    A placeholder has one output. For any other port an IdentityN keeps the name, so `node:1` can still be fed.
+    """
     graph = draft.graph
     if node.is_missing:
         missing, node = node, graph.add_node(node.name, "NoOp")
@@ -74,7 +77,10 @@ def _cut_whole(draft: Draft, node: Node, ports: dict[int, Attrs]) -> list[Node]:
 
 
 def _cut_some(draft: Draft, node: Node, ports: dict[int, Attrs], ends: list[Output]) -> list[Node]:
-    """The node still computes its other outputs. It gives up its name, unless one of those is asked for."""
+    """Replace some outputs of a node with placeholders.
+
+    The node still computes its other outputs. It gives up its name, unless one of those is asked for.
+    """
     graph, name = draft.graph, node.name
     if any(end.node is node for end in ends):
         inputs = {Output(node, port): _add_placeholder(graph, node, port, attrs) for port, attrs in ports.items()}

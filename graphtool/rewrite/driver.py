@@ -91,7 +91,10 @@ class _Driver:
         return is_new
 
     def _can_wait_for(self, sources: list[Node], node: Node) -> bool:
-        """A Switch runs for either branch, a fed node does not run, and a function's effect is known by its node."""
+        """Whether control edges from these sources can stand in for a node.
+
+        A Switch runs for either branch, a fed node does not run, and a function's effect is known by its node.
+        """
         if any(source.op in SWITCHES or source.op in PLACEHOLDERS or source in self._draft.fed for source in sources):
             return False
         return not self._walk.is_effect(node)

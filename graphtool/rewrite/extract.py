@@ -77,7 +77,7 @@ def _output_end(graph: Graph, name: str) -> Output:
 
 
 def _input_tensor(graph: Graph, name: str) -> Output:
-    """An input may also be one that the graph mentions but lacks."""
+    """Return the tensor that an input names. An input may also be one that the graph mentions but lacks."""
     node_name, port = split_name(name)
     if name.startswith("^"):
         raise GraphError("bad-mapping", f"{name!r} is a control edge, and an input must be a tensor")
@@ -99,7 +99,10 @@ def _needed(ends: list[Output], cuts: Collection[Output]) -> dict[Node, None]:
 
 
 def _unfilled_batches(needed: Collection[Node], ends: list[Output], cuts: Collection[Output]) -> list[Output]:
-    """Nothing that stays would fill these queues and iterators, so reading them would block or fail."""
+    """Return the batches that must become inputs.
+
+    Nothing that stays would fill these queues and iterators, so reading them would block or fail.
+    """
     if not any(node.op in BATCH_TAKERS for node in needed):
         return []
     filled = {
@@ -144,7 +147,10 @@ def _drop_meta(draft: Draft, needed: Collection[Node]) -> None:
 
 
 def _describe(draft: Draft, needed: Collection[Node], ends: dict[str, Output]) -> None:
-    """A signature stays only if it is whole. Where none is, the part gets one of its own."""
+    """Give the extracted part its signatures.
+
+    A signature stays only if it is whole. Where none is, the part gets one of its own.
+    """
     graph = draft.graph
     signatures = callable_signatures(graph)
     broken = [

@@ -55,7 +55,10 @@ def have_one_shape(old: Fact, new: Fact) -> bool:
 
 
 def _forget_result_shapes(graph: Graph, functions: Iterable[str]) -> None:
-    """The object graph has its own record of what each traced function returns."""
+    """Clear the shapes that are recorded for these functions' results.
+
+    The object graph has its own record of what each traced function returns.
+    """
     traces = graph.meta.object_graph_def.concrete_functions if graph.meta is not None else None
     pending = [traces[name].output_signature for name in functions if name in traces] if traces else []
     for value in pending:  # It grows while it is read.

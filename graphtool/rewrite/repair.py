@@ -93,7 +93,10 @@ def _restore_pivots(draft: Draft, body: Graph) -> None:
 
 
 def _marked_output(body: Graph, missing: str) -> Output | None:
-    """The name is either a tensor's, spliced into a control input, or that which TensorFlow gives a pivot."""
+    """Return the tensor that a missing control input stood for.
+
+    The name is either a tensor's, spliced into a control input, or that which TensorFlow gives a pivot.
+    """
     name, port = split_name(missing)
     if port is not None:
         return find_output(body, missing)
@@ -127,12 +130,18 @@ def _mend_nodes(draft: Draft, body: Graph) -> None:
 
 
 def _is_unguarded(node: Node) -> bool:
-    """A constant that is a branch's result is in that branch by its control edge alone, so that edge cannot just go."""
+    """Whether a node can do without its control edge.
+
+    A constant that is a branch's result is in that branch by its control edge alone, so that edge cannot just go.
+    """
     return bool(node.inputs) or not any(reader.op in MERGES for reader in node.graph.readers(node))
 
 
 def _anchor_constants(draft: Draft, body: Graph) -> None:
-    """A constant that has lost its control edge is outside its reader's loop. The reader gets a copy that is inside."""
+    """Put stray constants back into their loops.
+
+    A constant that has lost its control edge is outside its reader's loop. The reader gets a copy that is inside.
+    """
     if not any(node.op in ENTERS for node in body):
         return
     walk, depths, originals = Walk(draft, body), dict[Node, int](), []
@@ -180,7 +189,10 @@ def _refresh_stale_shapes(draft: Draft) -> None:
 
 
 def _drop_stale_mentions(draft: Draft) -> None:
-    """A signature that names a missing node is a fault to report, not one to hide."""
+    """Drop the mentions of missing nodes, except in signatures.
+
+    A signature that names a missing node is a fault to report, not one to hide.
+    """
     graph, meta = draft.graph, draft.graph.meta
     if meta is not None:
         signatures = (SignatureTensors(graph, key) for key in signature_keys(graph))

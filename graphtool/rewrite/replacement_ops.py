@@ -78,7 +78,10 @@ def _adjust_contrast(node: Node, walk: Walk) -> Become:
 
 
 def _convolution_gradient(slot: int) -> Replace:
-    """The replacement op takes only the shape of the tensor in this slot."""
+    """Return a rule that gives a convolution's gradient its V2 op.
+
+    The replacement op takes only the shape of the tensor in this slot.
+    """
 
     def replace(node: Node, walk: Walk) -> Become:
         inputs = list(node.inputs)

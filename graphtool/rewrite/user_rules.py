@@ -168,7 +168,10 @@ def _types(dtypes: Iterable[object]) -> str:
 
 
 def _refuse_templates(draft: Draft, rules: Sequence[Rule]) -> None:
-    """A function that declares attrs has no types for a rule to work with, and must not be passed over in silence."""
+    """Refuse a rule that would have to work in a function that declares attrs.
+
+    A function that declares attrs has no types for a rule to work with, and must not be passed over in silence.
+    """
     library = draft.graph.library
     for name in library.used_by(node for node in draft.graph if node not in draft.setup):
         definition = library.definition(name)

@@ -234,13 +234,16 @@ class Job:
             raise
 
     def _signature_fetches(self, outputs: Sequence[str], expected: Collection[str]) -> list[str]:
-        """The known results may be inner tensors in place of the outputs."""
+        """Return what to fetch from a signature. The known results may be inner tensors in place of the outputs."""
         held = list(map(self.output_name, expected))
         is_inner = held and all(held) and set(held).isdisjoint(map(self.output_name, outputs))
         return list(expected if is_inner else outputs)
 
     def _place(self, name: str, side: Side = "outputs") -> Place:
-        """A node's name means its first output, if it has one; `^name` means only running it."""
+        """Return what a feed's or a fetch's name means.
+
+        A node's name means its first output, if it has one; `^name` means only running it.
+        """
         keys = {} if self._running is None else getattr(self._running, side)
         place = self._names.place(keys.get(name, name), side)
         self._names.require_reachable(place)

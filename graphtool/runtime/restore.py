@@ -75,7 +75,10 @@ class Restorer:
         self._served.add(request)
 
     def _run_setups(self, setups: list[Setup]) -> None:
-        """They are a step like any other, so what they read is restored before they run."""
+        """Run these pending setup ops.
+
+        They are a step like any other, so what they read is restored before they run.
+        """
         for setup in setups:
             self._require_unchanged(self._assets.values())
             self._pending_setups.remove(setup)
@@ -86,7 +89,10 @@ class Restorer:
                 raise
 
     def _require_unchanged(self, paths: Collection[Path]) -> None:
-        """These files are first read when a step needs them, by when they may be another export's."""
+        """Raise FileError if one of these files has changed.
+
+        These files are first read when a step needs them, by when they may be another export's.
+        """
         for path in paths:
             if self._stamps[path] not in (None, stamp_of(path)):
                 message = "the file has been changed or replaced since the session began"

@@ -55,7 +55,10 @@ def save_state(
 
 
 def _places(graph: Graph, weights: Weights) -> dict[Resource, SavedState]:
-    """A variable that no saver knows, such as the slot of an optimizer that was added later, goes by its name."""
+    """Return where each variable goes in the checkpoint.
+
+    A variable that no saver knows, such as the slot of an optimizer that was added later, goes by its name.
+    """
     states, local = dict(weights.state), listed_variables(graph, "local_variables")
     taken = {tensor.key for state in states.values() for tensor in state.tensors}
     for node, tensor in tensors_by_name(graph).items():
@@ -75,7 +78,10 @@ def _exported(table: Node, run: Callable[[Any], Any]) -> Iterator[Array]:
 
 
 def _put(entries: dict[str, Entry], base: Checkpoint, tensor: SavedTensor, entry: Entry) -> None:
-    """A partition replaces the same slice, or else its region of a tensor that is stored otherwise."""
+    """Add a saved tensor to the checkpoint's entries.
+
+    A partition replaces the same slice, or else its region of a tensor that is stored otherwise.
+    """
     known, (piece,) = entries.get(tensor.key), entry.pieces
     if tensor.part is None or known is None:
         entries[tensor.key] = entry

@@ -191,7 +191,7 @@ class Session:
             return save_state(self.graph, self._restorer.weights, self.resources, self.run, prefix)
 
     def _can_share(self, step: _Step) -> bool:
-        """A program with one thread never pays for finding out."""
+        """Whether a step may run at the same time as others. A program with one thread never pays for finding out."""
         if active_count() == 1 or step.variables or self._numerics is not None:
             return False
         return not step.compiler.writes_state(step.request)

@@ -75,7 +75,10 @@ def _require_equivariant(runner: Runner, sample: Batch, size: int, results: dict
 
 
 def _is_mixed(among_others: Array, alone: Array) -> bool:
-    """A result that is padded to the longest of its batch has another shape, and is not for that mixed."""
+    """Whether a row's result depends on the other rows.
+
+    A result that is padded to the longest of its batch has another shape, and is not for that mixed.
+    """
     return among_others.shape == alone.shape and bool(_differing(among_others, alone).any())
 
 

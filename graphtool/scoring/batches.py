@@ -86,7 +86,10 @@ class Batcher(NamedTuple):
                 self.warn(Diagnostic("missing-column", message, location, severity=Severity.WARNING))
 
     def _for(self, source: Source, given: Input) -> Input:
-        """A TFRecord's Examples go to the model as they are, unless their features are to be renamed."""
+        """Return how an input is read from this file.
+
+        A TFRecord's Examples go to the model as they are, unless their features are to be renamed.
+        """
         field = given.field if self.layout is None else self.layout.row_field(given.field)
         if given.takes_sequences and source.kind == "tfrecord" and not field.columns:
             field = field._replace(columns=(WHOLE_RECORD,))

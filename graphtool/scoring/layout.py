@@ -52,7 +52,10 @@ def plan_layout(
 
 
 def _is_lone(field: Field, found: tuple[int, ...] | None, is_image: bool) -> bool:
-    """An open first axis is taken for the batch even if a row could fill it, since that row may just be wrong."""
+    """Whether an input has no batch axis.
+
+    An open first axis is taken for the batch even if a row could fill it, since that row may just be wrong.
+    """
     shape = field.declared
     if not shape or found is None:
         return shape == ()

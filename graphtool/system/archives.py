@@ -226,7 +226,7 @@ def _failed_write_reported(name: str) -> Iterator[None]:
 
 @contextmanager
 def _damage_reported() -> Iterator[None]:
-    """Each of the standard library's readers has its own ways to fail."""
+    """Turn a failure to unpack into a FileError. Each of the standard library's readers has its own ways to fail."""
     try:
         yield
     except (FileError, MemoryError):

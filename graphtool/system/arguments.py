@@ -69,7 +69,10 @@ def _refusals(function: Callable[..., Any], args: Any, kwargs: Any) -> Iterator[
 
 
 def _resolved(annotation: Any, function: Callable[..., Any]) -> Any:
-    """A name that a module imports only for the type checker is looked up among the public ones."""
+    """Evaluate an annotation.
+
+    A name that a module imports only for the type checker is looked up among the public ones.
+    """
     if not isinstance(annotation, str):
         return Any if annotation is inspect.Parameter.empty else annotation
     public, own = sys.modules["graphtool"], inspect.unwrap(function).__globals__

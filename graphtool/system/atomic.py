@@ -80,7 +80,10 @@ class Transaction:
         return Journal(*([name.as_posix() for name in names] for names in (folders, displaced, added)))
 
     def _finish(self, draft: Path, predecessors: list[Path]) -> None:
-        """A private model stays private, and a new one follows the umask, as the workspace's own mode did."""
+        """Flush a draft, and set its permissions.
+
+        A private model stays private, and a new one follows the umask, as the workspace's own mode did.
+        """
         sync_file(draft)
         old = next((path.stat() for path in predecessors if path.is_file()), None)
         with suppress(PermissionError):  # Some mounts give every file the same mode.

@@ -27,7 +27,10 @@ class Journal(NamedTuple):
 
     @classmethod
     def read(cls, workspace: Workspace) -> Self:
-        """Raises ValueError for a journal that is not to be followed. It may have come with a stranger's model."""
+        """Read a workspace's journal.
+
+        Raises ValueError for a journal that is not to be followed. It may have come with a stranger's model.
+        """
         if not all(os.access(folder, os.R_OK | os.X_OK) for folder in (workspace.new, workspace.old)):
             raise ValueError("the files that it set aside cannot be seen")
         try:
@@ -83,7 +86,10 @@ class Journal(NamedTuple):
 
     @staticmethod
     def _move(source: Path, destination: Path, names: list[str]) -> None:
-        """The renames are on the disk when this returns, so a power cut cannot put a later one before them."""
+        """Move these entries from one folder to another.
+
+        The renames are on the disk when this returns, so a power cut cannot put a later one before them.
+        """
         for name in names:
             (source / name).replace(destination / name)
         _sync_folders([*_holding(destination, names), *_holding(source, names)])

@@ -98,7 +98,10 @@ class Workspace:
             os.close(descriptor)
 
     def _require_trusted(self) -> None:
-        """In a folder such as /tmp, others can make a workspace although they cannot touch the output."""
+        """Refuse a workspace that is another user's, or no folder.
+
+        In a folder such as /tmp, others can make a workspace although they cannot touch the output.
+        """
         with suppress(FileNotFoundError):
             found = self.path.lstat()
             is_foreign = self.folder.stat().st_mode & stat.S_ISVTX and found.st_uid != os.geteuid()

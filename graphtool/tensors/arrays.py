@@ -95,7 +95,10 @@ def as_array(value: Any, dtype: DType | None = None) -> Array:
 
 
 def _kinds_in(array: Array) -> list[str]:
-    """NumPy holds as objects whatever has no type of its own, such as None or an integer of over 64 bits."""
+    """Return the kinds of an array's elements.
+
+    NumPy holds as objects whatever has no type of its own, such as None or an integer of over 64 bits.
+    """
     if array.dtype != object:
         return ["float" if array.dtype.kind == "f" else dtypes.as_dtype(array.dtype).kind]
     return [

@@ -33,7 +33,7 @@ class Trackable:
     _awaited: Mapping[str, tuple[Restore, ...]] = MappingProxyType({})
 
     def __getstate__(self) -> Any:
-        """A copy does not wait for the original's checkpoints."""
+        """Return the state for a copy, which does not wait for the original's checkpoints."""
         state: Any = object.__getstate__(self)
         attributes, slots = state if isinstance(state, tuple) else (state, None)
         attributes = {name: value for name, value in (attributes or {}).items() if name != "_awaited"}

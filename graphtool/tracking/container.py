@@ -126,7 +126,10 @@ def strictly_wrapped(value: Any, container: Container) -> Any:
 
 
 def _get(item: Any, name: str) -> Any:
-    """A named tuple may have a field called `layers` or `trainable_weights`, which hides the property."""
+    """Return a container's property.
+
+    A named tuple may have a field called `layers` or `trainable_weights`, which hides the property.
+    """
     if isinstance(item, tuple):
         return getattr(Container, name).fget(item)
     return getattr(item, name, ())

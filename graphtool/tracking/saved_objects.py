@@ -124,7 +124,10 @@ def _argument_names(trace: ConcreteFunction) -> list[str]:
 
 
 def _in_loader_order(trace: ConcreteFunction) -> ConcreteFunction:
-    """The loader sorts keyword arguments, while a trace takes them as they were declared."""
+    """Return a trace with its arguments in the loader's order.
+
+    The loader sorts keyword arguments, while a trace takes them as they were declared.
+    """
     declared = [tensor.node.name for tensor in trace.graph.arguments]
     if declared == (names := _argument_names(trace)):
         return trace

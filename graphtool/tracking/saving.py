@@ -65,7 +65,10 @@ def _children(item: Any) -> dict[str, Any]:
 
 
 def _trace_all(root: Any) -> None:
-    """A trace may make variables, and modules whose functions need tracing in turn."""
+    """Trace every function that has an input signature.
+
+    A trace may make variables, and modules whose functions need tracing in turn.
+    """
     traced: dict[int, TracedFunction] = {}
     while pending := [
         item

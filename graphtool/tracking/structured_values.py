@@ -52,7 +52,10 @@ def function_spec(signature: inspect.Signature, input_signature: Any = None) -> 
 
 
 def _default(value: Any) -> Any:
-    """No saved trace has used a default that cannot be described, so None can stand for it."""
+    """Return an argument's default as it is saved.
+
+    No saved trace has used a default that cannot be described, so None can stand for it.
+    """
     try:
         _fields(value)
     except Indescribable:

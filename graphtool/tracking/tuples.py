@@ -23,7 +23,10 @@ class TupleWrapper(Container, Sequence[Any]):
         return _wrapper_of, (self._plain_type, tuple(self)), self.__getstate__()
 
     def _named_values(self) -> Iterator[tuple[str, Any]]:
-        """A field is also a child under its index, so that a plain tuple can restore a named one's checkpoint."""
+        """Yield the elements under their names.
+
+        A field is also a child under its index, so that a plain tuple can restore a named one's checkpoint.
+        """
         for names in (getattr(self, "_fields", ()), map(str, range(len(self)))):
             yield from (item for index, item in enumerate(zip(names, self)) if index not in self._untracked)
 
@@ -41,14 +44,20 @@ def wrap_tuple(values: tuple[Any, ...], made: Made) -> Any:
 
 
 def _wrapper_of(plain_type: type[tuple[Any, ...]], elements: Iterable[Any]) -> TupleWrapper:
-    """A subclass's own constructor is not called: it may take anything, and has done its work."""
+    """Wrap a tuple's elements.
+
+    A subclass's own constructor is not called: it may take anything, and has done its work.
+    """
     wrapper: TupleWrapper = tuple.__new__(_wrapper_type(plain_type), elements)
     return wrapper
 
 
 @cache
 def _wrapper_type(plain_type: Any) -> Any:
-    """The tuple's class comes first, so that a field named `weights` wins. What a wrapper builds is plain."""
+    """Return the wrapper class for a tuple's class.
+
+    The tuple's class comes first, so that a field named `weights` wins. What a wrapper builds is plain.
+    """
     members = {
         "_plain_type": plain_type,
         "__module__": plain_type.__module__,

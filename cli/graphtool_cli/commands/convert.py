@@ -86,7 +86,10 @@ def command(
 
 
 def _loaded(source: Source, signature: str | None, inputs: dict[str, str], outputs: dict[str, str]) -> "Graph":
-    """A signature that is chosen, and not made, may be a function of a SavedModel's object."""
+    """Load the model, with the chosen signature ready to serve.
+
+    A signature that is chosen, and not made, may be a function of a SavedModel's object.
+    """
     graph = source.load()
     if signature is not None and not (inputs or outputs):
         from graphtool import serve_function

@@ -74,7 +74,7 @@ def command(
 
 
 def _require_room(model: "Graph", delivery: Delivery, options: dict[str, Any]) -> None:
-    """An edit that the output's format cannot hold would be lost."""
+    """Refuse an edit that the output's format cannot hold, and so would lose."""
     from graphtool.formats import output_format
 
     written = output_format(model, delivery.destination.path or "", delivery.destination.to)[0]

@@ -89,7 +89,10 @@ def _with_answers(
     cost: bool,
     shapes: dict[str, str],
 ) -> dict[str, Any]:
-    """A JSON document always has the overview; a terminal gets it when nothing else is asked."""
+    """Add what the options ask for to the report.
+
+    A JSON document always has the overview; a terminal gets it when nothing else is asked.
+    """
     from graphtool import inspection
 
     if cost:

@@ -22,7 +22,7 @@ _SETTINGS = "graphtool.settings"
 
 
 def _load_settings(ctx: click.Context, _param: click.Parameter, config: str | None) -> None:
-    """The settings become the options' defaults, so click checks their values like any others."""
+    """Make the settings the options' defaults, so that click checks their values like any others."""
     settings = {} if config == "none" else read_settings(Path(config)) if config else find_settings(Path.cwd())
     ctx.meta[_SETTINGS] = settings
     defaults = ("format", "jobs", "max-tensor-size", "ops", "run", "strict", "tags")

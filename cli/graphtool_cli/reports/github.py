@@ -13,7 +13,7 @@ def render(outcome: Outcome) -> str:
 
 
 def _annotation(finding: Diagnostic, outcome: Outcome) -> str:
-    """The log shows only the message, so that names the file too."""
+    """Return a finding as a workflow command. The log shows only the message, so that names the file too."""
     file, line = in_repository(finding.location.file or "").as_posix(), finding.location.line
     message = f"{printable(str(Location(file=file, line=line)))}: {described(finding)}"
     values = {"file": file, "line": line, "title": f"graphtool {finding.code}"}
@@ -23,5 +23,8 @@ def _annotation(finding: Diagnostic, outcome: Outcome) -> str:
 
 
 def _escaped(text: str, escapes: dict[str, str]) -> str:
-    """The runner also obeys the older form of command, "##[name]", anywhere in a line."""
+    """Escape text for a workflow command.
+
+    The runner also obeys the older form of command, "##[name]", anywhere in a line.
+    """
     return text.translate(str.maketrans(escapes)).replace("##[", "## [")

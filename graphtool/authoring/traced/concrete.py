@@ -171,7 +171,7 @@ def spread(bound: inspect.BoundArguments) -> dict[str, Any]:
 
 
 def _gathered(signature: inspect.Signature, arguments: Mapping[str, Any]) -> tuple[tuple[Any, ...], dict[str, Any]]:
-    """The inverse of `spread`, for arguments with their defaults applied."""
+    """Undo `spread`, for arguments with their defaults applied."""
     args, kwargs = [], dict(arguments)
     for name, parameter in signature.parameters.items():
         if parameter.kind is parameter.VAR_POSITIONAL:

@@ -111,7 +111,10 @@ class TracedFunction:
         return traced
 
     def _trace(self, bound: inspect.BoundArguments, key: Hashable) -> ConcreteFunction:
-        """A trace that makes variables is not like the calls after it, which must find them made."""
+        """Trace the function for these arguments.
+
+        A trace that makes variables is not like the calls after it, which must find them made.
+        """
         if (self, key) in _being_traced.get():
             message = f"function {self.name!r} calls itself with the same kind of arguments, so its trace cannot end"
             raise GraphError("recursive-function", message, hint="loop with graphtool.while_loop")
@@ -127,7 +130,7 @@ class TracedFunction:
         raise GraphError("repeated-variable", f"function {self.name!r} makes new variables on every call", hint=hint)
 
     def __getstate__(self) -> dict[str, Any]:
-        """A copy starts without traces, which hold the original's variables."""
+        """Leave the traces out of a copy, since they hold the original's variables."""
         return vars(self) | {"_traces": {}}
 
     def __repr__(self) -> str:
@@ -165,7 +168,10 @@ def _as_description(leaf: Any) -> Any:
 
 
 def _key_of(leaf: Any) -> Hashable:
-    """A trace keeps its Python arguments alive, so their ids stay theirs."""
+    """Return what an argument adds to a trace's key.
+
+    A trace keeps its Python arguments alive, so their ids stay theirs.
+    """
     if isinstance(leaf, TensorSpec):
         return leaf.dtype, leaf.shape.dims, None, leaf.name
     if isinstance(leaf, Fact):

@@ -148,7 +148,10 @@ class CostCounter:
 
 
 def _calls_in_vain(node: Node) -> bool:
-    """A call that made no visit is recursive, or names a function that is not there."""
+    """Whether a node that was not entered is a call.
+
+    A call that made no visit is recursive, or names a function that is not there.
+    """
     return any(node.op in ops for ops in (traits.CALLS, traits.IFS, traits.CASES, traits.WHILES, node.graph.library))
 
 

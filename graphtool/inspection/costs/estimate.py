@@ -146,7 +146,10 @@ def _asked_shapes(names: Names, step: _Step, shapes: Mapping[str, Sizes]) -> dic
 
 
 def _refined(shape: Shape, wanted: Shape) -> Shape:
-    """What is wanted wins where they differ, so that a model with a fixed batch size can be counted for another."""
+    """Merge a shape with the wanted one.
+
+    What is wanted wins where they differ, so that a model with a fixed batch size can be counted for another.
+    """
     return merge(shape, wanted) if compatible(shape, wanted) else wanted
 
 

@@ -70,7 +70,7 @@ def _filter_gradient(_attrs: Attrs, inputs: _Sizes, outputs: _Sizes) -> int:
 
 
 def _fused(rule: _Rule, attrs: Attrs, inputs: _Sizes, outputs: _Sizes) -> int:
-    """It costs what its parts would, so fusing a graph leaves its count alone."""
+    """Count a fused op as its parts, so that fusing a graph leaves its count alone."""
     parts = sum(op in ("BiasAdd", "Add") for op in attrs.get("fused_ops", ()))
     return rule(attrs, inputs, outputs) + parts * prod(outputs[0])
 
@@ -93,7 +93,7 @@ def _einsum(attrs: Attrs, inputs: _Sizes, outputs: _Sizes) -> int:
 
 
 def _cell(data: int, weights: tuple[int, ...], _attrs: Attrs, inputs: _Sizes, _outputs: _Sizes) -> int:
-    """Only the products of a recurrent cell are counted."""
+    """Count a recurrent cell, by its products alone."""
     return 2 * prod(inputs[data][:-1]) * sum(prod(inputs[slot]) for slot in weights)
 
 

@@ -107,7 +107,7 @@ def _operands(node: Node) -> list[Node]:
 
 
 def _is_setting(tensor: Output, facts: Inference) -> bool:
-    """A flag or a lone number, such as a keep probability, is no label."""
+    """Whether a tensor is a flag or a lone number, such as a keep probability, and so no label."""
     return tensor.dtype is dtypes.bool_ or (tensor.node.op in traits.PLACEHOLDERS and facts.fact(tensor).dims == ())
 
 
@@ -123,7 +123,10 @@ def _sums_over_batch(node: Node) -> bool:
 
 
 def _only_fits_shape(node: Node) -> bool:
-    """A loss flattens what it is given. A layer's own last reshape lies in the layer's scope."""
+    """Whether a node only reshapes a result for a loss.
+
+    A loss flattens what it is given. A layer's own last reshape lies in the layer's scope.
+    """
     if node.op not in traits.RESHAPES or not node.inputs or is_named(node):
         return False
     source = node.inputs[0].node

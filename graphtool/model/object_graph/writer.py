@@ -81,7 +81,10 @@ class ObjectWriter:
             del self._meta.meta_info_def.function_aliases[name]
 
     def _close_gaps(self) -> None:
-        """The loader puts None for a missing index. That keeps the places in a user's list, but breaks `.variables`."""
+        """Renumber the lists of variables without gaps.
+
+        The loader puts None for a missing index. That keeps the places in a user's list, but breaks `.variables`.
+        """
         nodes = self._objects.nodes
         lists = {child.node_id for item in nodes for child in item.children if child.local_name in _VARIABLE_LISTS}
         for item in (nodes[number] for number in lists if 0 <= number < len(nodes)):
@@ -182,7 +185,10 @@ class ObjectWriter:
         return self._add({"bare_concrete_function": trace.as_object})
 
     def _keep(self, number: int) -> int:
-        """The loader restores, and TensorFlow saves again, only what the root leads to by names."""
+        """Make an object reachable from the root, and return its number.
+
+        The loader restores, and TensorFlow saves again, only what the root leads to by names.
+        """
         holder = children(self._objects, 0).get(_STATE)
         if holder is None:
             self._link(0, _STATE, holder := self._add(messages.user_object(messages.LIST)))

@@ -81,7 +81,10 @@ def _refuse(found: list[Diagnostic]) -> None:
 
 
 def _needs_its_original_objects(graph: Graph) -> bool:
-    """No others keep an anonymous table between calls. Raises GraphError if they no longer serve the signatures."""
+    """Whether the model must keep its objects, for an anonymous table.
+
+    No others keep an anonymous table between calls. Raises GraphError if they no longer serve the signatures.
+    """
     found = list(faults.fleeting_tables(graph)) if has_objects(graph) else []
     if graph.contents.stale or changed_keys(graph):
         _refuse([fault._replace(severity=Severity.ERROR) for fault in found])
@@ -89,7 +92,10 @@ def _needs_its_original_objects(graph: Graph) -> bool:
 
 
 def _complete_init_op(result: Loadable, plan: CheckpointPlan) -> None:
-    """It is all that a server runs before it takes calls."""
+    """Make the init op run all the setup that the signatures need.
+
+    It is all that a server runs before it takes calls.
+    """
     graph = result.graph
     (place, names), main = initializers.main_op_names(graph), initializers.main_ops(graph)
     if len(names) > 1:  # Nothing feeds the saver's file name then, and the loader has restored already.
@@ -140,7 +146,10 @@ def _bundle_files(result: Loadable) -> None:
 
 
 def _suit_version_1(result: Loadable, plan: CheckpointPlan) -> None:
-    """Without an object graph, `tf.saved_model.load` imports the top-level graph in a way of its own."""
+    """Adapt a model without objects to the Python loader.
+
+    Without an object graph, `tf.saved_model.load` imports the top-level graph in a way of its own.
+    """
     graph = result.graph
     assert graph.meta is not None
     if INIT_SIGNATURE in graph.meta.signature_def:  # It would take that for a signature to offer.

@@ -53,7 +53,7 @@ def saved_model_package(graph: Graph) -> Package:
 
 
 def _package(graph: Graph, as_saved_model: bool | None) -> Package:
-    """With None, the graph is taken as it is."""
+    """Gather what is to be written. With None, the graph is taken as it is."""
     warnings: list[Diagnostic] = []
     if as_saved_model is not None:
         from graphtool.model.writing.loadable import loadable

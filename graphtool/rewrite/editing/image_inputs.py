@@ -105,7 +105,7 @@ def _function(
 
 
 def _each_resized(add: Builder, files: Output, layout: _Layout) -> Output:
-    """The files differ in size, so a loop decodes them one by one."""
+    """Decode and resize a batch of image files. The files differ in size, so a loop decodes them one by one."""
     state = {"index": int32, "count": int32, "files": string, "images": variant}
 
     def is_left(add: Builder, index: Output, count: Output, *_: Output) -> list[Output]:

@@ -60,7 +60,10 @@ def fit_consumer(draft: Draft, consumer_ops: proto.OpList) -> None:
 
 
 def _older(node: Node, walk: Walk, has: Has) -> Become | None:
-    """An op that the consumer lacks too is of use only as a step to a still older one."""
+    """Propose an older op in place of a node.
+
+    An op that the consumer lacks too is of use only as a step to a still older one.
+    """
     older = as_op(node, _SAME[node.op]) if node.op in _SAME else _OLDER[node.op](node, walk, has)
     return older if older is not None and (has(older.op) or older.op in _OLDER) else None
 
@@ -132,7 +135,10 @@ def _shape_source(tensor: Output, walk: Walk) -> Output:
 
 
 def _without_neutral_input(op: str) -> Callable[[Node, Walk, Has], Become | None]:
-    """The older op lacks the last input, an axis or a padding value, and takes it to be zero."""
+    """Return a rule that drops a last input of zero.
+
+    The older op lacks the last input, an axis or a padding value, and takes it to be zero.
+    """
 
     def older(node: Node, walk: Walk, _has: Has) -> Become | None:
         value = walk.value(node.inputs[-1])
@@ -166,7 +172,10 @@ def _leaky_relu(node: Node, walk: Walk, has: Has) -> Become | None:
 
 
 def _diagonals(node: Node, walk: Walk, _has: Has) -> Become | None:
-    """The older ops know only one way to align diagonals of different lengths. For one diagonal there is no other."""
+    """Propose the V2 op for a V3 op on diagonals.
+
+    The older ops know only one way to align diagonals of different lengths. For one diagonal there is no other.
+    """
     band = walk.value(node.inputs[2 if node.op == "MatrixSetDiagV3" else 1])
     is_single = band is not None and len(set(band.flat)) == 1
     return (
@@ -175,7 +184,10 @@ def _diagonals(node: Node, walk: Walk, _has: Has) -> Become | None:
 
 
 def _parse_example(node: Node, walk: Walk, has: Has) -> Become | None:
-    """The older op takes each key as an input of its own, and only a batch of examples."""
+    """Propose ParseExample in place of ParseExampleV2.
+
+    The older op takes each key as an input of its own, and only a batch of examples.
+    """
     serialized, names, *_ = node.inputs
     sparse, dense, ragged = map(walk.value, node.inputs[2:5])
     if sparse is None or dense is None or ragged is None or ragged.size or not has("ParseExample"):

@@ -95,7 +95,10 @@ class SwapPlaces:
         return any(place.calls is not None for names in self._others for place in names.places_of([node]))
 
     def _suits(self, names: Names, site: Site) -> bool:
-        """A signature follows another's swap only if it executes OLD, and NEW needs none of the other's inputs."""
+        """Whether a swap applies to this signature too.
+
+        A signature follows another's swap only if it executes OLD, and NEW needs none of the other's inputs.
+        """
         served, keys = names.executed_in(self._graph), input_keys(self._graph)
         if site.old.calls is None or site.new.calls is None or _outermost(site.old) not in served:
             return False

@@ -142,7 +142,10 @@ class Swaps:
 
 
 def _require_served(graph: Graph, site: Site, name: str) -> None:
-    """The object's own functions are given their variables by the loader, where no edge leads."""
+    """Refuse a swap that no caller of the model would see.
+
+    The object's own functions are given their variables by the loader, where no edge leads.
+    """
     if site.old.calls == () and own_functions(saved_objects(graph)) and site.old.node not in served_nodes(graph):
         message = f"no signature reads {name!r}, and a swap outside functions does not reach the object's own"
         raise GraphError("idle-mapping", message, hint="swap inside a function, or give it a value with `variables=`")
@@ -153,7 +156,10 @@ def _set_inputs(node: Node, tensors: Mapping[int, Output]) -> None:
 
 
 def _undo_cycles(body: Graph, slots: _Slots) -> None:
-    """With a=f(b) and b=g(a), neither NEW comes from its own OLD until both have moved. Then f and g read the old."""
+    """Take back the swapped inputs that close a cycle.
+
+    With a=f(b) and b=g(a), neither NEW comes from its own OLD until both have moved. Then f and g read the old.
+    """
     while closing := [
         (reader, slot)
         for cycle in map(set, illegal_cycles(list(ancestors(body))))

@@ -194,7 +194,10 @@ def _refuse_stale_reads(mended: Mended, *, state_as_io: bool) -> None:
 
 
 def _lost_updates(mended: Mended, *, inference: bool) -> list[Diagnostic]:
-    """For inference, an update that no output sees is just what should go."""
+    """Return warnings about the updates that freezing drops.
+
+    For inference, an update that no output sees is just what should go.
+    """
     if read := [name for name in mended.updated if name in mended.read]:
         message = f"later steps will differ, as the outputs read what is no longer updated: {listing(read, 5)}"
         hint = "every step starts from the checkpoint's values; `state_as_io=` makes them inputs and outputs"
@@ -207,13 +210,19 @@ def _lost_updates(mended: Mended, *, inference: bool) -> list[Diagnostic]:
 
 
 def _typed_graphs(graph: Graph) -> list[Graph]:
-    """A function that declares attrs has no types until it is called, so its body cannot be checked."""
+    """Return the graph and the bodies whose types are known.
+
+    A function that declares attrs has no types until it is called, so its body cannot be checked.
+    """
     library = graph.library
     return [graph, *(library[name].body for name in library if not library.definition(name).signature.attr)]
 
 
 def _require_well_formed(graph: Graph) -> None:
-    """An unknown op may yet turn out to be unneeded, so only the result is refused for one."""
+    """Refuse a graph whose nodes could not run.
+
+    An unknown op may yet turn out to be unneeded, so only the result is refused for one.
+    """
     faults: list[Diagnostic] = []
     for each in _typed_graphs(graph):
         checker = NodeChecker(each)

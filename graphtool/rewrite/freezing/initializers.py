@@ -81,7 +81,10 @@ class Initializers:
         return next((path for path in self._assets.values() if os.fsencode(path) == value.array.item()), None)
 
     def _embed_vocabulary(self, node: Node) -> None:
-        """A frozen graph travels alone, so the table is filled once here, and then from constants."""
+        """Put a table's vocabulary file into the graph.
+
+        A frozen graph travels alone, so the table is filled once here, and then from constants.
+        """
         draft, handle, version = node.graph, node.inputs[0], "V2" if node.op.endswith("V2") else ""
         contents = Inference(draft).fact(handle).handle
         if contents is None or len(contents) != 2:

@@ -120,7 +120,10 @@ class _Converter:
         self._body.redirect(self._moves)
 
     def _refuse_other_statistics(self) -> None:
-        """A statistic that is used, and averaged into a variable that is not, belongs to a layer that still trains."""
+        """Refuse a batch's statistic that was not converted.
+
+        A statistic that is used, and averaged into a variable that is not, belongs to a layer that still trains.
+        """
         for update in filter(whole_update, self._body):
             if update not in self._updates and _target(update) not in self._contributing:
                 for term in _nearest([_origin(update.inputs[1])], _terms_of):
@@ -151,7 +154,10 @@ class _Converter:
                 self._updates[update] = None
 
     def _is_layer_norm(self, node: Node) -> bool:
-        """Keras computes one as a batch norm of a single example, whose channels are the rows to normalize."""
+        """Whether a fused batch norm stands for a layer norm.
+
+        Keras computes one as a batch norm of a single example, whose channels are the rows to normalize.
+        """
         data, scale = node.inputs[:2]
         dims = self._inference.fact(data).dims
         is_single = data.node.op == "Reshape" and dims is not None and dims[:1] == (1,)
@@ -189,7 +195,10 @@ class _Converter:
         return None if axes is None else {int(axis) % len(dims) if dims else int(axis) for axis in axes.flat}
 
     def _spans_batch(self, reduction: Node) -> bool:
-        """A batch norm leaves the channels apart, unlike the standardizing of one whole image."""
+        """Whether a reduction goes over the batch, as that of a batch norm does.
+
+        A batch norm leaves the channels apart, unlike the standardizing of one whole image.
+        """
         axes, dims = self._axes(reduction) or set(), self._inference.fact(reduction.inputs[0]).dims
         return 0 in axes and (dims is None or len(axes) < len(dims))
 

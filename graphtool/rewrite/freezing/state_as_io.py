@@ -227,7 +227,10 @@ class _Timeline:
 
 
 def _sharers_of(snapshot: Node) -> list[Node]:
-    """In TensorFlow an identity of a ref copies nothing. So the value is only safe once these nodes have read it."""
+    """Return the nodes that read a ref's memory through a snapshot.
+
+    In TensorFlow an identity of a ref copies nothing. So the value is only safe once these nodes have read it.
+    """
     sharers, seen, queue = list[Node](), {snapshot}, [snapshot]
     for node in queue:  # It grows while it is read.
         for reader in (edge.target for edge in node.graph.out_edges(node) if edge.port >= 0):

@@ -57,7 +57,10 @@ def compute_update(node: Node, old: Output) -> bool:
 
 
 def _as_rows(scatter: Node, old: Output) -> list[Output]:
-    """A scatter's indices have any shape, and its updates may be one scalar. A TensorScatter takes a list of rows."""
+    """Return a scatter's indices and updates as rows.
+
+    A scatter's indices have any shape, and its updates may be one scalar. A TensorScatter takes a list of rows.
+    """
     _, indices, updates = scatter.inputs
     data, index = old.dtype, indices.dtype.base
 

@@ -21,7 +21,10 @@ class _Dead:
 
 @rule("resolved constant conditions")
 def resolve_routing(node: Node, walk: Walk) -> Proposal | None:
-    """Not a loop's Switch or Merge, nor a Merge that waits for something, since it ignores a dead control input."""
+    """Resolve the Switches and Merges of a constant condition.
+
+    Not a loop's Switch or Merge, nor a Merge that waits for something, since it ignores a dead control input.
+    """
     if not walk.is_routed(node):
         return None
     dead = walk.state(_Dead)
@@ -69,7 +72,7 @@ def _resolve_merge(node: Node, walk: Walk, dead: _Dead) -> Forward | Become | No
 
 @rule("resolved constant conditions", IFS | CASES)
 def call_chosen_branch(node: Node, walk: Walk) -> Become | None:
-    """An If or a Case with a constant choice is a call."""
+    """Turn an If or a Case with a constant choice into a call."""
     value, signature = walk.value(node.inputs[0], routed=True), node.signature
     if value is None or (node.op in CASES and value.shape != ()):
         return None

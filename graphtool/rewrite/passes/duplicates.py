@@ -24,7 +24,10 @@ class _Seen:
 
 @rule("merged duplicates")
 def merge_duplicate(node: Node, walk: Walk) -> Reroute | None:
-    """Not placeholders, nor ops with state or randomness, nor readers of a ref, whose value changes over time."""
+    """Merge a node into an earlier one that computes the same.
+
+    Not placeholders, nor ops with state or randomness, nor readers of a ref, whose value changes over time.
+    """
     if not walk.is_pure(node) or (not walk.is_plain(node) and any(tensor.dtype.is_ref for tensor in node.inputs)):
         return None
     seen, signature = walk.state(_Seen), node.signature

@@ -9,7 +9,9 @@ from graphtool.tensors import dtypes
 
 @rule("dropped identities", IDENTITIES - {"DeepCopy"})
 def drop_identity(node: Node, walk: Walk) -> Forward | None:
-    """Not one that waits for something, reads a ref, marks a branch for a control edge, or shapes a gradient.
+    """Drop an identity.
+
+    Not one that waits for something, reads a ref, marks a branch for a control edge, or shapes a gradient.
 
     An IdentityN gives no output before it has every input, which matters unless those only compute. A copy
     matters unless its input only computes: a variable's buffer may be updated later. A DeepCopy is updated itself.

@@ -30,7 +30,7 @@ class _Converted(dict[Output, tuple[Output, int]]):
 
 @rule(_CHANGE, _LAYERS)
 def convert_layer(node: Node, walk: Walk) -> Become | Forward | None:
-    """Not a BiasAdd of unknown rank."""
+    """Make a layer channels-last. Not a BiasAdd of unknown rank."""
     attrs, slot = node.signature.attrs, _LAYERS[node.op]
     if attrs["data_format"] not in _LAST:
         return None
@@ -53,7 +53,10 @@ def convert_layer(node: Node, walk: Walk) -> Become | Forward | None:
 
 @rule(_CHANGE, ELEMENTWISE | (IDENTITIES - {"IdentityN"}) | {"AddN", "ConcatV2", "Pad"})
 def follow_layout(node: Node, walk: Walk) -> Become | Forward | None:
-    """Only where the other operands are channels-last already, or constant."""
+    """Make an op between layers channels-last too.
+
+    Only where the other operands are channels-last already, or constant.
+    """
     converted = walk.state(_Converted)
     data = node.inputs[:-1] if node.op in ("ConcatV2", "Pad") else node.inputs
     ranks = {converted[tensor][1] for tensor in data if tensor in converted}

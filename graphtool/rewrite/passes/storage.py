@@ -22,7 +22,10 @@ def warn_of_variables(draft: Draft) -> None:
 
 @rule("stored weights as float16", {"Const"})
 def store_as_float16(node: Node, walk: Walk) -> Become | None:
-    """The graph still computes in float32. Not a tensor with a value past float16's range, nor one repeated value."""
+    """Store a float32 constant as float16.
+
+    The graph still computes in float32. Not a tensor with a value past float16's range, nor one repeated value.
+    """
     value = walk.value(Output(node)) if Output(node).dtype is dtypes.float32 else None
     if value is None or value.size < MIN_WEIGHTS or node.attrs["value"].stored_bytes < value.nbytes:
         return None

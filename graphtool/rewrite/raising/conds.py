@@ -112,7 +112,10 @@ class CondPlan:
         return list(nodes)
 
     def _add_switch_inputs(self) -> None:
-        """The new node needs all that the Switches did: it is dead when they are, and the same effects come first."""
+        """Take over the inputs of the Switches.
+
+        The new node needs all that the Switches did: it is dead when they are, and the same effects come first.
+        """
         for switch in self._switches:
             self._waits.update(dict.fromkeys(switch.control_inputs))
             for tensor in switch.inputs:

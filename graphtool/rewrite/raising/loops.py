@@ -56,7 +56,10 @@ class LoopPlan:
             raise Unraisable(_IRREGULAR)
 
     def _check_cones(self, loop: Loop, members: set[Node]) -> None:
-        """What is outside the body's branch runs once more than the body, and before both the test and the body."""
+        """Raise Unraisable unless the loop's nodes divide into a test and a body.
+
+        What is outside the body's branch runs once more than the body, and before both the test and the body.
+        """
         region_of = self._analysis.regions.of
         if len({*self._test, *self._body}) < len(members):
             raise Unraisable(_IRREGULAR)

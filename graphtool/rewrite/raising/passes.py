@@ -83,7 +83,10 @@ def _raise_all(graph: Graph, uses: Uses, bodies: Iterable[Graph]) -> Raised:
 
 
 def _raise_body(graph: Graph, uses: Uses | None, raised: Raised) -> None:
-    """Each round raises the constructs that hold no other, so there are as many rounds as they nest deep."""
+    """Raise the v1 control flow of one graph or function.
+
+    Each round raises the constructs that hold no other, so there are as many rounds as they nest deep.
+    """
     if not any(node.op in V1_CONTROL_FLOW or node.op in CREATORS for node in graph):
         return
     try:
@@ -105,7 +108,10 @@ def _raise_body(graph: Graph, uses: Uses | None, raised: Raised) -> None:
 
 
 def _uses_of_call(body: Graph) -> Uses:
-    """A call gives all results, and runs every stateful node. One in a branch must lead to a Merge to be moved."""
+    """Return what a call needs of a function's body.
+
+    A call gives all results, and runs every stateful node. One in a branch must lead to a Merge to be moved.
+    """
     ends = [node for node in body if node.op in BOUNDARY_OPS]
     needed = ancestors(ends)
     return Uses([{*ends, *(node for node in body if node not in needed and is_stateful(node))}], True)

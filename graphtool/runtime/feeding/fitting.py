@@ -115,7 +115,10 @@ class Fitter:
 
 
 def _is_grouped(convolution: Execution) -> bool:
-    """A filter for one channel also takes 64 of them, as 64 groups. That is never meant for a model's input."""
+    """Whether a convolution would be a grouped one at these sizes.
+
+    A filter for one channel also takes 64 of them, as 64 groups. That is never meant for a model's input.
+    """
     images, filters = (fact.dims for fact in (*convolution.inputs, Fact(), Fact())[:2])
     if not images or not filters or len(images) != 4 or len(filters) != 4:
         return False
@@ -124,7 +127,10 @@ def _is_grouped(convolution: Execution) -> bool:
 
 
 def _has_wrong_bias(fused: Execution) -> bool:
-    """As in TensorFlow, a fused op's shape rule does not look at its bias."""
+    """Whether a fused op's bias does not fit its result.
+
+    As in TensorFlow, a fused op's shape rule does not look at its bias.
+    """
     if not fused.node.op.startswith("_Fused") or len(fused.inputs) < 3 or not fused.inputs[1].dims:
         return False
     bias, result = fused.inputs[2].dims, fused.outputs[0].dims if fused.outputs else None
@@ -152,7 +158,10 @@ def _choices(declared: Shape, now: Sizes, objector: Execution) -> Iterator[Sizes
 
 
 def _proposals(declared: Shape, now: Sizes, objector: Execution) -> Iterator[Sizes]:
-    """The sizes that a node wants are mostly in sight of it: in its weights, its other operands or a target shape."""
+    """Yield sizes that might satisfy the node that objects.
+
+    The sizes that a node wants are mostly in sight of it: in its weights, its other operands or a target shape.
+    """
     shapes = [tuple(filter(None, fact.dims or ())) for fact in objector.inputs[:4]]
     vectors = (fact.entries() for fact in objector.inputs[1:4] if fact.dtype.is_integer and fact.rank == 1)
     targets = [tuple(size for size in entries if size and size > 0) for entries in vectors if entries]

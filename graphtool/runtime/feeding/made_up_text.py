@@ -85,7 +85,10 @@ class Texts:
             return file.getvalue()
 
     def _example(self, parsers: list[Node], depth: int) -> bytes:
-        """A feature with a default is left to it, unless that would be decoded."""
+        """Make up a tf.Example for these parsers.
+
+        A feature with a default is left to it, unless that would be decoded.
+        """
         features: dict[str, list[object]] = {}
         for parser in parsers:
             for key, dtype, length in required_features(parser):

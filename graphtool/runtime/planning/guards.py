@@ -137,7 +137,7 @@ def _pass_on(value: Any) -> tuple[Any]:
 
 
 def _choose(count: int, selector: Array) -> list[bool]:
-    """An index out of range takes the last branch."""
+    """Return which branch is taken. An index out of range takes the last branch."""
     if selector.ndim:
         raise OpError(f"the second input must be a scalar, but it has shape {format_shape(selector.shape)}")
     taken = [False] * count

@@ -103,7 +103,10 @@ def _latest_live(kept: Any, was_live: bool, value: Any, is_live: bool) -> tuple[
 
 
 def _any_goes_on(*flags: bool | None) -> tuple[bool]:
-    """The flags say in turn whether a variable entered live, and whether its next value is live."""
+    """Whether the loop goes on.
+
+    The flags say in turn whether a variable entered live, and whether its next value is live.
+    """
     going = {bool(goes_on) for entered, goes_on in zip(flags[::2], flags[1::2]) if entered}
     if len(going) > 1:
         raise OpError("some variables of the loop go on to another iteration while others are dead")

@@ -31,7 +31,10 @@ class Pruned:
 
     @classmethod
     def of_function(cls, function: Function) -> "Pruned":
-        """A call also runs the function's declared effects and, as in TensorFlow, its stateful nodes."""
+        """Prune a function to what a call runs.
+
+        A call also runs the function's declared effects and, as in TensorFlow, its stateful nodes.
+        """
         inner = (node for node in function.body if node.op not in BOUNDARY_OPS)
         targets = [node for node in inner if must_run(node)]
         targets += [node for end in (function.effects, *function.results) for node in end.control_inputs]

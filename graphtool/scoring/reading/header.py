@@ -64,7 +64,10 @@ def _candidates(lines: Sequence[str], fields: Sequence[Field], delimiter: str) -
 
 
 def _columns_of(field: Field, names: list[str]) -> list[int]:
-    """Without a column of its name, a field takes those that spell out its elements: x[0], x[1] and so on."""
+    """Return the positions of a field's columns.
+
+    Without a column of its name, a field takes those that spell out its elements: x[0], x[1] and so on.
+    """
     first = {name: position for position, name in reversed(list(enumerate(names)))}
     wanted = expanded(field, dict.fromkeys(names))
     found = [[first[name]] if name in first else _positions(name, names) for name in wanted]

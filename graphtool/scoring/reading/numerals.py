@@ -93,7 +93,10 @@ class Numerals:
 
 
 def _number(text: str, mark: str) -> int | float | None:
-    """A whole number is an integer, however it is spelt, so that none of its digits is lost."""
+    """Return the number that a text spells, or None.
+
+    A whole number is an integer, however it is spelt, so that none of its digits is lost.
+    """
     match = _NUMERALS[mark].fullmatch(text)
     if match is None or not (match["whole"] or match["fraction"]):
         return None

@@ -44,7 +44,10 @@ def read_table(
 
 
 def _totals(place: Place, cells: list[str]) -> Iterator[Diagnostic]:
-    """A spreadsheet's last row may sum up the others. It may as well be data, so it is not left out."""
+    """Warn of a last row that looks like totals.
+
+    A spreadsheet's last row may sum up the others. It may as well be data, so it is not left out.
+    """
     label = next(filter(None, map(str.strip, cells)), "")
     if label.casefold().rstrip(":s") in ("total", "grand total", "sum", "average"):
         yield place.doubt(
@@ -105,7 +108,10 @@ def _column(field: Field, name: str, texts: Sequence[str], places: list[Place], 
 
 
 def _strings(text: str, field: Field) -> Any:
-    """A string stays as it is written, unless several are wanted and it is a list of them."""
+    """Return the value of a cell for a string input.
+
+    A string stays as it is written, unless several are wanted and it is a list of them.
+    """
     data = encoded(text)
     if text.startswith(('["', "[[", "[]")) and element_count(field.shape or ()) != 1:
         with suppress(BadCell):
