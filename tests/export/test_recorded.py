@@ -26,7 +26,7 @@ def is_documented_difference(signature, inputs, wanted, view):
         declared = view[0] or (None, None)
         is_grouped = "Depthwise" not in op and inputs[0].shape[-1] != inputs[1].shape[-2]
         is_too_small = 0 in wanted[0].shape[1:]  # For the window.
-        return (is_grouped and declared[-1] is None) or (is_too_small and None in declared[1:])
+        return (is_grouped and declared[-1] is None) or (is_too_small and None in (*declared[1:], *view[1]))
     return op.startswith("MaxPool") and not np.isfinite(inputs[0]).all()
 
 

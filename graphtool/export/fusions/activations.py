@@ -46,9 +46,11 @@ def _activated(b: Translator, x: Tensor, function: str, argument: Polynomial, re
 
 
 def _hard_sigmoid(b: Translator, x: Tensor, argument: Polynomial) -> Tensor:
-    if not x.dtype.is_floating or not argument.terms.keys() <= {"", "x"}:
+    slope = float(argument["x"])
+    # OpenVINO computes other offsets wrongly.
+    if not x.dtype.is_floating or not argument.equals(Polynomial.of(x=slope, one=0.5), x.dtype):
         raise Mismatch
-    return b.op("HardSigmoid", x, alpha=float(argument["x"]), beta=float(argument[""]))
+    return b.op("HardSigmoid", x, alpha=slope, beta=0.5)
 
 
 @fusion("Maximum(Minimum(line=*, high=1), low=0)")

@@ -19,6 +19,7 @@ from graphtool.export.rules._lists import Items
 from graphtool.export.rules._loop_roles import Bound, LoopRoles, final_readers
 from graphtool.export.rules.control_flow import known_or_none, to_bool
 from graphtool.export.translation import Translator
+from graphtool.graph.function import Function
 from graphtool.graph.node import Output
 from graphtool.opdefs.values import FunctionRef
 from graphtool.ops.facts import Fact
@@ -27,15 +28,20 @@ from graphtool.tensors import dtypes
 from graphtool.tensors.shapes import compatible, merge
 
 
-@onnx_rule("While", "StatelessWhile")
-def while_(b: Translator, state: list[Tensor], *, cond: FunctionRef, body: FunctionRef) -> list[Tensor | None]:
+def functions_of(b: Translator, cond: FunctionRef, body: FunctionRef, variables: int) -> tuple[Function, Function]:
+    """Return the condition and the body of a loop with so many variables."""
     library = b.model.library
     if any(each.name not in library or library.definition(each.name).signature.attr for each in (cond, body)):
         raise Refusal("its functions are missing, or declare attrs")
     test, step = library[cond.name], library[body.name]
-    if {len(test.arguments), len(step.arguments), len(step.results)} != {len(state)} or len(test.results) != 1:
+    if {len(test.arguments), len(step.arguments), len(step.results)} != {variables} or len(test.results) != 1:
         raise Refusal("its functions do not fit its variables")
-    loop = _Loop(b, state, cond, body, LoopRoles(test, step))
+    return test, step
+
+
+@onnx_rule("While", "StatelessWhile")
+def while_(b: Translator, state: list[Tensor], *, cond: FunctionRef, body: FunctionRef) -> list[Tensor | None]:
+    loop = _Loop(b, state, cond, body, LoopRoles(*functions_of(b, cond, body, len(state))))
     while not loop.build_body():  # Each round only gives up what it knew of the variables, so this ends.
         pass
     return known_or_none(loop.finish())

@@ -55,6 +55,7 @@ SHIFTED = "Relu6", ("AddV2", "x", 3.0)
         (("RealDiv", SHIFTED, 6.0), {"HardSigmoid": 1}),
         (("Mul", ("Mul", "x", SHIFTED), 1 / 6), {"HardSigmoid": 1, "Mul": 1}),
         (("Maximum", ("Minimum", ("AddV2", ("Mul", "x", 0.2), 0.5), 1.0), 0.0), {"HardSigmoid": 1}),
+        (("RealDiv", ("Relu6", "x"), 6.0), {"Clip": 1, "Div": 1}),
         (("RealDiv", SHIFTED, 5.0), {"Add": 1, "Clip": 1, "Div": 1}),
         (("Maximum", ("Minimum", ("Mul", "x", [0.2, 0.3, 0.4]), 1.0), 0.0), {"Mul": 1, "Min": 1, "Max": 1}),
     ],

@@ -15,6 +15,23 @@ def channels_back(x: Tensor, rank: int, *, already: bool = False) -> Tensor:
     return x.transposed(range(rank) if already else [0, *range(2, rank), 1])
 
 
+def _spans(taps: Ints, sliding: Sliding) -> list[int]:
+    return [(count - 1) * dilation + 1 for count, dilation in zip(taps, sliding.dilations)]
+
+
+def _padding_varies(images: Tensor, spans: list[int], sliding: Sliding) -> bool:
+    axes = zip(images.known_dims()[2:], sliding.strides, spans)
+    return any(size is None and 1 not in (stride, span) for size, stride, span in axes)
+
+
+def has_same_padding(images: Tensor, taps: Ints, sliding: Sliding) -> bool:
+    """Whether attributes can state SAME padding for these channels-first images."""
+    spans = _spans(taps, sliding)
+    # ONNX Runtime's auto_pad ignores dilations, and lets the padding of a short window go negative.
+    is_plain = set(sliding.dilations) == {1} and all(span + 1 >= step for span, step in zip(spans, sliding.strides))
+    return is_plain or not _padding_varies(images, spans, sliding)
+
+
 def window_attributes(images: Tensor, taps: Ints, sliding: Sliding) -> dict[str, Any]:
     """Return the attributes of a Conv or a pool over channels-first images."""
     sizes = images.known_dims()[2:]
@@ -23,11 +40,9 @@ def window_attributes(images: Tensor, taps: Ints, sliding: Sliding) -> dict[str,
     attributes: dict[str, Any] = {"kernel_shape": taps, "strides": sliding.strides}
     if set(sliding.dilations) != {1}:
         attributes["dilations"] = sliding.dilations
-    spans = [(count - 1) * dilation + 1 for count, dilation in zip(taps, sliding.dilations)]
-    varying = [size is None and 1 not in (stride, span) for size, stride, span in zip(sizes, sliding.strides, spans)]
-    if sliding.padding == "SAME" and any(varying):
-        # ONNX Runtime ignores dilations here, and lets the padding of a short window go negative.
-        if "dilations" in attributes or any(span + 1 < stride for span, stride in zip(spans, sliding.strides)):
+    spans = _spans(taps, sliding)
+    if sliding.padding == "SAME" and _padding_varies(images, spans, sliding):
+        if not has_same_padding(images, taps, sliding):
             raise Refusal("its padding depends on the size of its input, which is unknown; give the inputs a shape")
         return attributes | {"auto_pad": "SAME_UPPER"}
     axes = sliding.over(tuple(size or span for size, span in zip(sizes, spans)), taps).axes

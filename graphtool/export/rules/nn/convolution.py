@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from graphtool.export.building.tensors import Refusal, Tensor
-from graphtool.export.rules.nn._windows import channels_back, channels_first, window_attributes
+from graphtool.export.rules.nn._windows import channels_back, channels_first, has_same_padding, window_attributes
 from graphtool.export.translation import Translator
 from graphtool.ops.families.nn.windows import Ints, Sliding, takes_sliding
 from graphtool.ops.registry import onnx_rule
@@ -25,20 +25,37 @@ def _filters_first(filters: Tensor, rank: int) -> Tensor:
 
 def by_group(b: Translator, filters: Tensor) -> Tensor:
     """Return depthwise filters as those of a convolution with one group per channel."""
-    *taps, channels, multiplier = _filter_sizes(filters, 4)
-    return b.op("Reshape", filters, [*taps, 1, channels * multiplier])
+    *taps, channels, multiplier = filters.transposed(range(4)).known_dims()
+    outputs = channels and multiplier and channels * multiplier
+    return b.op("Reshape", filters, [0, 0, 1, outputs or -1]).with_dims((*taps, 1, outputs))
+
+
+def _padded_at_run_time(b: Translator, images: Tensor, filters: Tensor, sliding: Sliding) -> Tensor:
+    """Return channels-first images with the border that SAME padding gives them."""
+    spatial, strides = range(2, sliding.rank), np.array(sliding.strides)
+    sizes, spans = b.shape(images, spatial), (b.shape(filters, spatial) - 1) * np.array(sliding.dilations) + 1
+    needed = b.op("Max", (sizes - 1) / strides * strides + spans - sizes, 0)
+    return b.op("Pad", images, b.vector(0, 0, before := needed / 2, 0, 0, needed - before))
 
 
 def convolved(b: Translator, images: Tensor, filters: Tensor, sliding: Sliding, groups: int | None) -> Tensor:
     """Add a Conv of any rank. Without `groups`, they follow from the channels of the images."""
     rank, first = sliding.rank, sliding.channels_first
-    *taps, depth, _ = _filter_sizes(filters, rank)
-    images = channels_first(images, rank, already=first)
-    groups = groups or (images.known_dims()[1] or depth) // depth  # Unknown channels that are not `depth` fail.
-    attributes = window_attributes(images, tuple(taps), sliding)
-    return channels_back(
-        b.op("Conv", images, _filters_first(filters, rank), group=groups, **attributes), rank, already=first
-    )
+    images, filters = channels_first(images, rank, already=first), _filters_first(filters, rank)
+    _, depth, *taps = filters.known_dims()
+    if 0 in filters.known_dims():
+        raise Refusal("its filter is empty")
+    if not groups and depth is None and rank != 5:  # Only in three dimensions does TensorFlow have no groups.
+        raise Refusal("the depth of its filter must be known")
+    if not groups:  # Unknown channels that are not `depth` fail.
+        groups = (images.known_dims()[1] or depth) // depth if depth else 1
+    if None in taps or (sliding.padding == "SAME" and not has_same_padding(images, tuple(filter(None, taps)), sliding)):
+        images = _padded_at_run_time(b, images, filters, sliding) if sliding.padding == "SAME" else images
+        pads = np.transpose(sliding.explicit).ravel().tolist()
+        attributes = {"strides": sliding.strides, "dilations": sliding.dilations, "pads": pads}
+    else:
+        attributes = window_attributes(images, tuple(filter(None, taps)), sliding)
+    return channels_back(b.op("Conv", images, filters, group=groups, **attributes), rank, already=first)
 
 
 @onnx_rule("Conv2D", "Conv3D")
@@ -50,7 +67,7 @@ def convolve(b: Translator, images: Tensor, filters: Tensor, *, sliding: Sliding
 @onnx_rule("DepthwiseConv2dNative")
 @takes_sliding
 def convolve_depthwise(b: Translator, images: Tensor, filters: Tensor, *, sliding: Sliding) -> Tensor:
-    return convolved(b, images, by_group(b, filters), sliding, _filter_sizes(filters, 4)[2])
+    return convolved(b, images, by_group(b, filters), sliding, filters.known_size(2))
 
 
 @onnx_rule("Conv")
