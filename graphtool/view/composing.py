@@ -6,7 +6,7 @@ from graphtool.diagnostics import plural
 from graphtool.graph.names import CONTROL
 from graphtool.view.boxes import group_box, node_box, shortened
 from graphtool.view.folding import Folding, open_groups
-from graphtool.view.grouping import Group, items_of, name_of, scopes_of
+from graphtool.view.grouping import Group, items_of, scopes_of
 from graphtool.view.scene import Item, Link, Scene
 from graphtool.view.sheet import Arrow, Box, Frame, Line, Sheet
 from graphtool.view.thinning import Bundle, thinned
@@ -35,9 +35,7 @@ def compose(scene: Scene, root: Group, folding: Folding, *, outsiders: bool = Tr
             for box, count in Counter(box for _, box, _ in crossings).items():
                 box.lines.append(Line(f"+ {plural(count, f'more {noun}')}", "note"))
             continue
-        outside = _outsider_boxes(
-            sheet, [item for item, _, _ in crossings], root.items[0].node.name if crossings else ""
-        )
+        outside = _outsider_boxes(sheet, [item for item, _, _ in crossings], root.items[0].name if crossings else "")
         for item, box, link in crossings:
             ends = (outside[item], box) if crossings is entering else (box, outside[item])
             bundles.setdefault(Bundle(*ends, link.change), []).append(link)
@@ -56,7 +54,9 @@ def _place(
             content.append(box)
             sheet.boxes.append(box)
         elif member.kind == "scope":
-            frame = Frame(member, shortened(member.name.removeprefix(prefix)) or "/")
+            frame = Frame(
+                member, shortened(member.name.removeprefix(prefix) + f" ({member.part})" * bool(member.part)) or "/"
+            )
             content.append(frame)
             sheet.frames.append(frame)
             _place(scene, sheet, frame.content, member, member.prefix, opened)
@@ -69,7 +69,7 @@ def _outsider_boxes(sheet: Sheet, items: list[Item], insider: str) -> dict[Item,
     shared = set(scopes_of(insider))
     by_name: dict[str, list[Item]] = {}
     for item in dict.fromkeys(items):
-        name = name_of(item)
+        name = item.name
         by_name.setdefault(next((scope for scope in scopes_of(name) if scope not in shared), name), []).append(item)
     named = list(by_name.items())
     if len(rest := named[_MOST_OUTSIDERS - 1 :]) > 1:
@@ -90,4 +90,4 @@ def _arrow(scene: Scene, bundle: Bundle, links: list[Link]) -> Arrow:
         label = f":{tensors[0].port} " * is_further_port + scene.type_of(tensors[0])
     else:
         label = plural(len(tensors), "tensor") if tensors else ""
-    return Arrow(bundle.tail, bundle.head, shortened(label).strip(), not tensors, bundle.change)
+    return Arrow(bundle.tail, bundle.head, shortened(label).strip(), not tensors, bundle.change, links)

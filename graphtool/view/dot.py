@@ -61,7 +61,7 @@ def _box(box: Box, sheet: Sheet) -> str:
 
 def _line(line: Line) -> str:
     text = _escaped(line.text)
-    if line.tone in ("title", "error", "warning"):
+    if line.tone in ("title", "end", "error", "warning"):
         text = f"<B>{text}</B>"
     elif line.tone == "note":
         text = f"<I>{text}</I>"

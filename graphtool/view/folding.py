@@ -33,9 +33,7 @@ def open_groups(root: Group, folding: Folding) -> set[Group]:
         limit = folding.max_boxes or MOST_BOXES
         opening.descend(lambda group: limit * any(item in folding.expanded for item in group.items), evenly=False)
     opening.descend(lambda group: most * any(item.is_focus for item in group.items), evenly=False)
-    opening.descend(
-        lambda group: (most if "error" in group.severities else comfortable) * group.hides_something, evenly=False
-    )
+    opening.descend(lambda group: (most if group.has_error else comfortable) * group.hides_something, evenly=False)
     if folding.max_boxes or len(root.items) <= _FEW_NODES:
         opening.descend(
             lambda group: 0 if len(root.items) > comfortable and is_bookkeeping(group.name) else comfortable

@@ -1,12 +1,14 @@
 """What a picture points out: the findings of `validate`, and the differences from an earlier model."""
 
 from collections import defaultdict
+from collections.abc import Iterable
 
-from graphtool.diagnostics import Diagnostic
+from graphtool.diagnostics import Diagnostic, Severity
 from graphtool.diff.changes import Change
 from graphtool.diff.functions import function_changes, renamed_functions
 from graphtool.diff.nodes import NodeComparison
 from graphtool.diff.values import Tolerance
+from graphtool.graph.calls import called_functions, functions_above
 from graphtool.graph.graph import Graph
 from graphtool.graph.node import Node
 from graphtool.validate.validator import validate
@@ -29,6 +31,7 @@ class Marks:
         self._findings_of_op: dict[str | None, list[Diagnostic]] = defaultdict(list)
         self._changes_at: dict[Place, list[Change]] = defaultdict(list)
         self._earlier_names: dict[str, str] = {}
+        self._comparison = NodeComparison(Tolerance(), {})
         for finding in self.findings:
             if finding.code in _ABOUT_AN_OP:
                 self._findings_of_op[finding.location.op].append(finding)
@@ -36,11 +39,12 @@ class Marks:
                 self._findings_at[finding.location.function, finding.location.node].append(finding)
         if against is not None:
             self._compare(against)
+        self._inside = self._marks_inside()
 
     def _compare(self, against: Graph) -> None:
         renamed = renamed_functions(against, self.graph)
         self._earlier_names = {new: old for old, new in renamed.items()}
-        nodes = NodeComparison(Tolerance(), renamed)
+        nodes = self._comparison = NodeComparison(Tolerance(), renamed)
         for change in (*nodes.changes(against, self.graph), *function_changes(against, self.graph, renamed, nodes)):
             earlier = change.name if change.subject == "function" else change.function
             function = None if earlier is None else renamed.get(earlier, earlier)
@@ -48,6 +52,36 @@ class Marks:
                 self.changed_functions[function] = None
             if change.subject != "function":
                 self._changes_at[function, change.name].append(change)
+
+    def _marks_inside(self) -> dict[str, list[str]]:
+        """Return the marks that lie in each function or in those that it calls, the gravest first."""
+        library, inside = self.graph.library, defaultdict(list)
+        for severity in Severity:
+            faulty = [each.location.function or "" for each in self.findings if each.severity is severity]
+            if ops := {op for op, found in self._findings_of_op.items() if found[0].severity is severity}:
+                faulty += (name for name in library if any(n.op in ops for n in library.definition(name).node_def))
+            for name in functions_above(self.graph, faulty):
+                inside[name].append(severity.value)
+        for name in functions_above(self.graph, self.changed_functions):
+            inside[name].append("changed")
+        return dict(inside)
+
+    def inside(self, functions: Iterable[str]) -> list[str]:
+        """Return which of "error", "warning" and "changed" hold for these functions or for those that they call."""
+        return list(dict.fromkeys(mark for name in functions for mark in self._inside.get(name, ())))
+
+    def inside_call(self, node: Node) -> list[str]:
+        return self.inside(function.name for function in called_functions(node)) if self._inside else []
+
+    def has_error(self, node: Node) -> bool:
+        return bool(self.findings) and any(each.severity is Severity.ERROR for each in self.findings_of(node))
+
+    def changes_between(self, earlier: Graph, graph: Graph) -> dict[str, list[Change]]:
+        """Compare two flattened models, by the names of their nodes."""
+        changes: dict[str, list[Change]] = {}
+        for change in self._comparison.changes(earlier, graph):
+            changes.setdefault(change.name, []).append(change)
+        return changes
 
     def findings_of(self, node: Node) -> list[Diagnostic]:
         own = self._findings_at.get((node.graph.function_name, node.name), ())

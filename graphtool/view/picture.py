@@ -14,6 +14,7 @@ from graphtool.graph.graph import ElementLike, Graph
 from graphtool.graph.node import Node, Output
 from graphtool.model.idle_functions import drop_functions
 from graphtool.model.inlining import inline_calls
+from graphtool.model.signatures import default_signature_key, signature_keys
 from graphtool.system.collector import collector_paused
 from graphtool.view import layout
 from graphtool.view.captions import caption
@@ -24,10 +25,11 @@ from graphtool.view.formats import format_of
 from graphtool.view.grouping import Group, root_group
 from graphtool.view.marks import Marks
 from graphtool.view.mermaid import to_mermaid
+from graphtool.view.models import served_model, stored_model
 from graphtool.view.naming import locate
-from graphtool.view.page import to_page
+from graphtool.view.page.document import to_page
 from graphtool.view.scene import Scene
-from graphtool.view.selection import find_item, in_scope, neighbourhood
+from graphtool.view.selection import find_item, has_scope, in_scope, neighbourhood
 
 _SAVER_FUNCTION = "__inference__traced_"
 
@@ -48,15 +50,19 @@ def draw(
     faults: bool = True,
     horizontal: bool = False,
     signature: str | None = None,
+    stored: bool = False,
 ) -> Picture:
     """Return a picture of a graph, valid or not, with as many scopes folded as keeps it readable.
 
+    It shows the model: what `signature`, or else the default one or the likely predictions, executes, with calls opened
+    into their layers. `stored` shows instead all of the top level as the file has it, with its savers and optimizers.
+
     `against` is an earlier version, whose differences are coloured. `function` draws that function's body. `scope`
     keeps one scope, and `around` what is within `radius` edges of some nodes. `expand` opens scopes, and `max_boxes`
-    opens all that fits in that many boxes. `inline` shows function bodies in place of their calls, and `constants`
-    gives each constant its own box. `faults` marks what `validate` finds. A node or scope may be one that
-    `signature`, or else the default one, executes inside a function, which is then drawn. Raises GraphError for a
-    name that the graph lacks, and UsageError for a number out of range.
+    opens all that fits in that many boxes. `inline` is `stored` with function bodies in place of their calls, and
+    `constants` gives each constant its own box. `faults` marks what `validate` finds. A node or scope may be one that
+    the signature executes inside a function, which is then drawn. Raises GraphError for a name that the graph lacks,
+    and UsageError for a number out of range.
 
         draw(load("new.pb"), against=load("old.pb")).save("changes.svg")
     """
@@ -72,6 +78,16 @@ def draw(
         function = graph.function_name
     opened = [expand] if isinstance(expand, str) else list(expand)
     focus = _names(graph if function in (None, graph.function_name) else graph.library[function].body, around)
+    key = (
+        signature or default_signature_key(graph.library.owner) or next(iter(signature_keys(graph.library.owner)), None)
+    )
+    marks = None
+    if not (stored or inline or focus) and function is None and scope is None:
+        marks = Marks(graph, against and against.library.owner, faults=faults)
+        scene = Scene(marks, served_model(marks, stored_model(marks, key)))
+        if all(has_scope(scene, name) for name in opened):
+            scene.count_costs()
+            return _picture(scene, None, [], 0, opened, max_boxes, constants=constants, horizontal=horizontal)
     if function is None:
         scopes = opened if scope is None else [scope, *opened]
         function, inline, names = locate(graph, focus, scopes, signature=signature, inline=inline)
@@ -80,7 +96,22 @@ def draw(
     graph, against = _whole_model(graph, inline), against and _whole_model(against, inline)
     if function is not None:
         graph.library.definition(function)  # A wrong name is refused before the slow work.
-    scene = Scene(Marks(graph, against, faults=faults), function)
+    marks = marks if marks and not inline else Marks(graph, against, faults=faults)
+    scene = Scene(marks, stored_model(marks, key) if function is None else function)
+    return _picture(scene, scope, focus, radius, opened, max_boxes, constants=constants, horizontal=horizontal)
+
+
+def _picture(
+    scene: Scene,
+    scope: str | None,
+    focus: list[str],
+    radius: int,
+    opened: list[str],
+    max_boxes: int | None,
+    *,
+    constants: bool,
+    horizontal: bool,
+) -> Picture:
     centres = [find_item(scene, name) for name in focus]
     for centre in centres:
         centre.is_focus = True

@@ -34,17 +34,25 @@ def neighbourhood(scene: Scene, centres: list[Item], radius: int) -> set[Item]:
     return {item for layers in sides for _, layer in zip(range(radius + 1), layers) for item in layer}
 
 
+def has_scope(scene: Scene, pattern: str) -> bool:
+    return bool(_matching(scene, pattern.rstrip("/")))
+
+
 def in_scope(scene: Scene, pattern: str) -> set[Item]:
     """Return the nodes of a scope, or of all the scopes and nodes that match a pattern such as `conv4_*`."""
     name = pattern.rstrip("/")
-    found = {
-        item.host
-        for node, item in scene.items.items()
-        if f"{node.name}/".startswith(f"{name}/") or ("*" in name and fnmatchcase(f"{node.name}/", f"{name}/*"))
-    }
+    found = _matching(scene, name)
     if not found:
         raise GraphError("unknown-name", f"no scope is named {name!r}", hint=did_you_mean(name, _scope_names(scene)))
     return found
+
+
+def _matching(scene: Scene, name: str) -> set[Item]:
+    return {
+        item.host
+        for item in scene.items.values()
+        if f"{item.name}/".startswith(f"{name}/") or ("*" in name and fnmatchcase(f"{item.name}/", f"{name}/*"))
+    }
 
 
 def _scope_names(scene: Scene) -> set[str]:

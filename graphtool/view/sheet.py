@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from graphtool.view.grouping import Group, Member
+from graphtool.view.scene import Link
 
 
 class Line(NamedTuple):
@@ -25,6 +26,7 @@ class Box:
     change: str = ""
     severity: str = ""
     is_focus: bool = False
+    has_end: bool = False  # Whether it is, or holds, an input or an output.
 
 
 @dataclass(eq=False, slots=True)
@@ -44,6 +46,7 @@ class Arrow(NamedTuple):
     label: str
     is_control: bool
     change: str
+    links: list[Link]
 
 
 @dataclass(eq=False, slots=True)

@@ -36,6 +36,8 @@ TEXT = {
     "faint": "#5b6b82",
     "note": "#5b6b82",
     "call": "#7e22ce",
+    "end": "#0f766e",
+    "cost": "#1d4ed8",
     **{mark: look.border for mark, look in MARKS.items()},
 }
 FRAME_FILLS = ("#f8fafc", "#f1f5f9")  # By turns, as frames nest.
@@ -46,6 +48,8 @@ ARROW = "#64748b"
 def look_of(box: Box, sheet: Sheet) -> Look:
     """In a comparison the fill tells the change alone. A fault always has the border."""
     look = KINDS[box.kind]
+    if box.has_end:
+        look = KINDS["endpoint"]._replace(width=1.8)
     if box.change:
         look = MARKS[box.change]
     elif sheet.is_comparison and box.kind not in ("folded", "outside", "missing"):

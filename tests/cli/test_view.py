@@ -41,7 +41,7 @@ def test_an_import_against_the_original(cli):
 
 @pytest.mark.parametrize("model", sorted(path.parent.name for path in ROOT.glob("tests/models/*/saved_model.pb")))
 def test_saved_models_are_drawn(cli, model):
-    for options in ((), ("--inline",)):
+    for options in ((), ("--stored",), ("--inline",)):
         cli("view", ROOT / "tests/models" / model, *options, "-o", "a.svg")
         texts = svg_texts(Path("a.svg").read_text(encoding="utf-8"))
         assert "Placeholder" in texts

@@ -2,9 +2,12 @@
 
 from xml.etree import ElementTree
 
+import networkx
 import numpy as np
 
 from graphtool import Graph
+from graphtool.model.signatures import put_signature
+from graphtool.opdefs.values import FunctionRef
 from tests.builders import add, constant, parse_graph, placeholder
 
 SVG = "{http://www.w3.org/2000/svg}"
@@ -22,6 +25,42 @@ library { function {
 
 def caller(name="double_1", op="AddV2"):
     return parse_graph(CALLER.replace("double_1", name).replace("AddV2", op))
+
+
+def served(op="Relu"):
+    """A model as TensorFlow 2 saves it: a signature that calls a wrapper, which calls the layers. `count` is a metric."""
+    float32 = "attr { key: 'T' value { type: DT_FLOAT } }"
+
+    def call(name, function, *inputs):
+        return f"""node_def {{ name: '{name}' op: 'StatefulPartitionedCall' input: {list(inputs)}
+          attr {{ key: 'Tin' value {{ list {{ type: [DT_FLOAT, DT_RESOURCE] }} }} }}
+          attr {{ key: 'Tout' value {{ list {{ type: DT_FLOAT }} }} }}
+          attr {{ key: 'f' value {{ func {{ name: '{function}' }} }} }} }}"""
+
+    def function(name, nodes, result):
+        return f"""function {{
+          signature {{ name: '{name}' input_arg {{ name: 'rows' type: DT_FLOAT }} is_stateful: true
+            input_arg {{ name: 'weights' type: DT_RESOURCE }} output_arg {{ name: 'identity' type: DT_FLOAT }} }}
+          {nodes} node_def {{ name: 'Identity' op: 'Identity' input: '{result}' {float32} }}
+          ret {{ key: 'identity' value: 'Identity:output:0' }} }}"""
+
+    layer = f"""
+        node_def {{ name: 'read' op: 'ReadVariableOp' input: 'weights' attr {{ key: 'dtype' value {{ type: DT_FLOAT }} }} }}
+        node_def {{ name: 'MatMul' op: 'MatMul' input: 'rows' input: 'read:value:0' {float32} }}
+        node_def {{ name: 'act' op: '{op}' input: 'MatMul:product:0' {float32} }}"""
+    layers = call("first/call", "layer", "rows", "weights")
+    layers += call("second/call", "layer", "first/call:output:0", "weights")
+    library = function("layer", layer, "act:activations:0") + function("wrapper", layers, "second/call:output:0")
+    graph = parse_graph(f"library {{ {library} }}")
+    placeholder(graph, "serving_x", (None, 4))
+    for name, shape in (("kernel", (4, 4)), ("count", ())):
+        add(graph, name, "VarHandleOp", dtype="float32", shape=shape, shared_name=name)
+    attrs = {"Tin": ["float32", "resource"], "Tout": ["float32"], "f": FunctionRef("wrapper", {})}
+    add(graph, "call", "StatefulPartitionedCall", "serving_x", "kernel", **attrs)
+    add(graph, "doubled", "AddV2", "serving_x", "serving_x")
+    put_signature(graph, {"pixels": "serving_x"}, {"scores": "call"})
+    put_signature(graph, {"pixels": "serving_x"}, {"twice": "doubled"}, "other")
+    return graph
 
 
 def network(layers=2, name="layer{}".format):
@@ -51,6 +90,10 @@ def boxes(picture):
 
 def lines(picture, name):
     return [line.text for line in boxes(picture)[name].lines]
+
+
+def has_cycle(picture):
+    return not networkx.is_directed_acyclic_graph(networkx.DiGraph(arrow[:2] for arrow in picture._sheet.arrows))
 
 
 def arrows(picture):

@@ -1,5 +1,6 @@
 import random
 
+import networkx
 import pytest
 
 from graphtool import Graph, draw
@@ -7,7 +8,7 @@ from graphtool.view import thinning
 from graphtool.view.folding import USUAL_MOST_BOXES
 from graphtool.view.grouping import Group, items_of
 from tests.builders import add, placeholder
-from tests.view.pictures import arrows, boxes, chain, lines, network
+from tests.view.pictures import arrows, boxes, chain, has_cycle, lines, network
 
 
 def shown_nodes(picture):
@@ -18,7 +19,7 @@ def shown_nodes(picture):
 def test_like_scopes_fold_alike():
     picture = draw(network(30))
     assert list(boxes(picture)) == ["x", *(f"layer{index}" for index in range(30))]
-    assert lines(picture, "layer3") == ["layer3/", "4 nodes", "MatMul, Neg"]
+    assert lines(picture, "layer3") == ["layer3/", "4 nodes", "MatMul, Neg", "40 FLOPs, 16 parameters"]
     assert arrows(picture)["layer3", "layer4"].label == "float32[?,4]"
     assert picture.notes == ["120 nodes folded into 30 groups"]
 
@@ -37,7 +38,7 @@ def test_numbered_names_form_families():
 def test_a_flat_graph_is_whole_while_it_fits_and_then_folds_into_runs():
     assert len(boxes(draw(chain(150)))) == 150
     picture = draw(chain(5001))
-    assert list(boxes(picture))[:2] == ["n0", "n1 … n100"]
+    assert list(boxes(picture))[:3] == ["n0", "n5000", "n1 … n100"]
     assert len(arrows(picture)) == len(boxes(picture)) - 1
 
 
@@ -51,9 +52,53 @@ def test_every_node_is_in_exactly_one_of_few_boxes(seed):
         name = graph.unique_name("/".join(parts[: chance.randint(1, 4)]))
         names.append(add(graph, name, "AddV2", names[-1], chance.choice(names)).name)
     for most in (None, 40):
-        picture = draw(graph, max_boxes=most, faults=False)
+        picture = draw(graph, max_boxes=most, faults=False, stored=True)
         assert shown_nodes(picture) == sorted(names)
         assert len(picture._sheet.boxes) <= (most or USUAL_MOST_BOXES)
+        assert not has_cycle(picture)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_no_group_at_any_depth_has_a_cycle_among_its_members(seed):
+    chance = random.Random(seed)
+    graph = Graph()
+    names = [placeholder(graph, "x", (2,)).name]
+    for index in range(400):
+        scope = chance.choice([f"s{index // 9}/", f"s{index // 9}/", "wide/", f"pool{index % 3}_{index}_a", "n"])
+        names.append(add(graph, graph.unique_name(f"{scope}n"), "AddV2", *chance.choices(names[-6:], k=2)).name)
+    earlier = graph.clone()
+    graph.remove_nodes([node for node in graph if not graph.readers(node)])
+    groups = [draw(graph, against=earlier if seed % 2 else None, faults=False)._root]
+    for group in groups:
+        owner = {item: member for member in group.members for item in items_of(member)}
+        edges = ((owner.get(link.source), member) for item, member in owner.items() for link in item.inputs)
+        assert networkx.is_directed_acyclic_graph(networkx.DiGraph((a, b) for a, b in edges if a not in (None, b)))
+        groups += [member for member in group.members if isinstance(member, Group)]
+    assert len(groups) > 10
+
+
+def test_layers_that_are_named_alike_but_lie_apart_make_no_family():
+    graph = network(90, lambda index: f"pool2d_{index}_a" if index % 3 == 2 else f"conv{index // 3}_{index}_a")
+    picture = draw(graph, max_boxes=40)
+    assert not has_cycle(picture)
+    assert "pool2d_*" not in boxes(picture)
+
+
+def test_a_scope_that_is_left_and_entered_again_comes_in_parts():
+    picture = draw(network(3, ["shared/a", "between", "shared/b"].__getitem__))
+    assert [frame.title for frame in picture._sheet.frames] == ["shared/a (1 of 2)", "shared/b (2 of 2)", "between"]
+
+
+def test_runs_end_where_the_branches_of_a_block_join():
+    graph = Graph()
+    last = placeholder(graph, "x", (2,)).name
+    for block in range(20):
+        ends = [last] * 3
+        for branch in list(range(3)) * 4:
+            ends[branch] = add(graph, graph.unique_name("Neg"), "Neg", ends[branch]).name
+        last = add(graph, f"join{block}", "AddN", *ends, N=3).name
+    runs = [name.partition(" … ")[2] for name in boxes(draw(graph)) if " … " in name]
+    assert runs[:-1] == [f"join{block}" for block in range(19)]
 
 
 def test_very_deep_scopes_need_no_deep_recursion():
@@ -67,7 +112,7 @@ def test_a_saver_stays_folded_and_owns_up_to_its_arrows():
     graph = network(20)
     for index in range(20):
         add(graph, f"save/copy{index}", "Identity", f"layer{index}/Relu")
-    picture = draw(graph)
+    picture = draw(graph, stored=True)
     assert isinstance(boxes(picture)["save"].subject, Group)
     assert lines(picture, "save")[-1] == "20 arrows not drawn"
     assert "20 arrows left out for legibility" in picture.notes

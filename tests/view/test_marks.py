@@ -3,7 +3,7 @@ import numpy as np
 from graphtool import draw
 from graphtool.view.style import MARKS
 from tests.builders import add, constant, parse_graph, placeholder
-from tests.view.pictures import arrows, boxes, caller, chain, lines, network, svg_texts
+from tests.view.pictures import arrows, boxes, caller, chain, lines, network, served, svg_texts
 
 
 def changes(picture):
@@ -58,7 +58,7 @@ def test_differences_are_unfolded_in_a_large_graph():
 def test_a_renumbered_function_is_compared_with_its_predecessor():
     new, old = caller("double_2", "Mul"), caller("double_1")
     assert changes(draw(new, against=old, function="double_2")) == {"sum": "changed"}
-    assert "differences in 1 function: 'double_2'" in draw(new, against=old).notes
+    assert "differences in 1 function: 'double_2'" in draw(new, against=old, stored=True).notes
     assert set(changes(draw(new, against=network(), function="double_2")).values()) == {"added"}
 
 
@@ -72,6 +72,24 @@ def test_faults_are_marked_on_their_nodes():
     assert lines(picture, "c")[-1] == "error: missing-input"
     assert lines(picture, "gone") == ["gone", "missing"]
     assert not any(box.severity for box in boxes(draw(graph, faults=False)).values())
+
+
+def test_a_call_to_a_faulty_function_is_marked_however_deep_the_fault_lies():
+    graph = served("Mystery")
+    picture = draw(graph, stored=True)
+    assert (boxes(picture)["call"].severity, lines(picture, "call")[-1]) == ("error", "error inside")
+    assert [name for name, box in boxes(draw(graph)).items() if box.severity == "error"] == ["first/act", "second/act"]
+    assert "error inside" not in lines(draw(served(), stored=True), "call")
+
+
+def test_a_difference_inside_a_function_is_drawn_in_the_model_and_on_the_call():
+    assert changes(draw(served("Elu"), against=served())) == {"first/act": "changed", "second/act": "changed"}
+    assert "differences inside" in lines(draw(served("Elu"), against=served(), stored=True), "call")
+
+
+def test_counts_leave_out_removed_nodes_and_boundaries():
+    assert draw(edited(network()), against=network(), scope="layer1").notes == [f"4 of {len(network())} nodes"]
+    assert "1 of 4 nodes" in draw(served(), function="layer", around="act", radius=0).notes
 
 
 def test_a_fault_is_unfolded_or_else_named():

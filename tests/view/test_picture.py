@@ -19,7 +19,7 @@ def test_an_svg_has_scopes_ops_weights_and_inferred_types():
 
 def test_mermaid_has_frames_and_labelled_arrows():
     text = draw(network(1), horizontal=True).mermaid()
-    assert text.startswith('flowchart LR\n  n0("<b>x</b><br>Placeholder")\n  subgraph cluster0 ["layer0"]\n')
+    assert text.startswith('flowchart LR\n  n0("<b>x</b><br>Placeholder<br>input")\n  subgraph cluster0 ["layer0"]\n')
     assert '  n0 -->|"float32#91;?,4#93;"| n1\n' in text
 
 
@@ -48,7 +48,15 @@ def test_arrows_tell_ports_bundles_and_control():
         ("split", "both"): ("2 tensors", False),
         ("second", "both"): ("", True),
     }
-    assert lines(picture, "split") == ["split", "Split", "axis = 0"]
+    assert lines(picture, "split") == ["split", "Split", "split_dim = 0"]
+
+
+def test_a_box_shows_each_output_that_no_arrow_does():
+    graph = Graph()
+    placeholder(graph, "x", (3, 2))
+    add(graph, "parts", "Unpack", "x", num=3)
+    add(graph, "y", "Neg", "parts:1")
+    assert [line for line in lines(draw(graph), "parts") if "→" in line] == ["→ :0 float32[2]", "→ :2 float32[2]"]
 
 
 def test_only_a_constant_with_one_reader_is_tucked_away():
@@ -113,7 +121,7 @@ def test_a_wrong_name_gets_a_hint(options, hint):
 
 def test_a_function_has_its_boundary_and_declared_shapes():
     graph = caller()
-    assert "calls double_1" in lines(draw(graph), "call")
+    assert "calls double_1" in lines(draw(graph, stored=True), "call")
     picture = draw(graph, function="double_1")
     assert [[line.text for line in box.lines] for box in picture._sheet.boxes] == [
         ["a", "argument"],

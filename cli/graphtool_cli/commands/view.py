@@ -23,11 +23,14 @@ from graphtool_cli.terminal import print_note
 )
 @click.option("--to", type=click.Choice(FORMATS), help="The format to write, whatever the suffix.")
 @click.option("--against", metavar="OTHER", help="Colour what was added, removed, rewired and changed since OTHER.")
+@click.option("--stored", is_flag=True, help="Draw the graph as it is stored, with its calls, savers and optimizers.")
 @click.option("--function", metavar="NAME", help="Draw this function's body.")
-@click.option("--inline", is_flag=True, help="Draw the bodies of functions in place of their calls.")
+@click.option("--inline", is_flag=True, help="As --stored, but with function bodies in place of their calls.")
 @click.option("--scope", metavar="SCOPE", help="Draw only this scope, or those that match a pattern with *.")
 @click.option("--around", metavar="NODE", multiple=True, help="Draw only the neighbourhood of this node.")
-@click.option("--signature", metavar="KEY", help="Take names as this signature does.  [default: serving_default]")
+@click.option(
+    "--signature", metavar="KEY", help="Draw this signature, and take names as it does.  [default: serving_default]"
+)
 @click.option("--radius", type=int, metavar="N", help="With --around: how many edges to follow.  [default: 2]")
 @click.option("--expand", metavar="SCOPE", multiple=True, help="Unfold this scope, with all in it.")
 @click.option("--max-boxes", type=int, metavar="N", help="Unfold all that fits in N boxes, from 40 to 1000.")
@@ -35,10 +38,10 @@ from graphtool_cli.terminal import print_note
 @click.option("--faults/--no-faults", default=True, help="Mark what `validate` finds.  [default: on]")
 @click.option("--horizontal", is_flag=True, help="Draw from left to right.")
 def command(source: Source, out: str, to: str | None, against: str | None, radius: int | None, **options: Any) -> None:
-    """Draw a graph, with dtypes and shapes on its edges and its faults marked.
+    """Draw a model, with dtypes and shapes on its edges and its faults marked.
 
-    Scopes fold until the picture is readable. An .html page works offline, and has pan, zoom, search, each node's
-    details, and the insides of folded scopes and functions.
+    It shows what the signature executes, from the inputs down, and scopes fold until that is readable. An .html page
+    works offline, and has search, each node's details and weights, and the insides of folded scopes and functions.
 
     \b
     Examples:

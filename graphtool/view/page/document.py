@@ -10,11 +10,14 @@ from string import Template
 
 from graphtool.diagnostics import printable
 from graphtool.system.collector import collector_paused
-from graphtool.view.details import describe_nodes
 from graphtool.view.grouping import Group
-from graphtool.view.page_sheets import PageSheets
+from graphtool.view.page.nodes import describe_nodes
+from graphtool.view.page.overview import describe_model
+from graphtool.view.page.sheets import PageSheets
 from graphtool.view.scene import Scene
 from graphtool.view.sheet import Sheet
+
+_SCRIPTS = ("dom", "model", "viewport", "canvas", "weights", "panel", "search", "page")  # Each needs those before it.
 
 
 @collector_paused()
@@ -24,9 +27,9 @@ def to_page(scene: Scene, root: Group, first: Sheet, *, horizontal: bool) -> str
     path = origin and origin.path
     title = printable((path.parent if origin.format == "savedmodel" else path).name) if origin and path else "graph"
     sheets = PageSheets(scene, root, first, horizontal=horizontal)
-    data = {"title": title, **sheets.describe(), **describe_nodes(sheets)}
+    data = {"title": title, **sheets.describe(), **describe_model(sheets), **describe_nodes(sheets)}
     packed = gzip.compress(json.dumps(data, separators=(",", ":")).encode(), compresslevel=4, mtime=0)
-    script = _asset("viewport.js") + _asset("panel.js") + _asset("page.js")
+    script = "".join(_asset(f"{name}.js") for name in _SCRIPTS)
     return Template(_asset("page.html")).substitute(
         title=html.escape(title),
         style=_asset("page.css"),
