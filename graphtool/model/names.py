@@ -213,7 +213,10 @@ class Names:
         if node.name not in self._sole_bearers:
             first, *others = self.places(node.name)
             self._sole_bearers[node.name] = None if others else first.node
-        return node.name if self._sole_bearers[node.name] is node else places[0].path
+        if self._sole_bearers[node.name] is node:
+            return node.name
+        # A loop's condition and body, like the branches of an If, share their path.
+        return places[0].path if self._by_path(places[0].path) == places else label(node)
 
     def executed_in(self, body: Graph) -> dict[Node, None]:
         if body not in self._executed:

@@ -80,7 +80,8 @@ class Scene:
 
     def __init__(self, marks: Marks, subject: Model | str) -> None:
         self.marks = marks
-        self.model, self.function = (None, subject) if isinstance(subject, str) else (subject, None)
+        self.model = None if isinstance(subject, str) else subject
+        self.function = subject if isinstance(subject, str) else None
         if isinstance(subject, str):
             self.graph, self.earlier = marks.graph.library[subject].body, marks.earlier(subject)
         else:
@@ -101,8 +102,8 @@ class Scene:
             self._changes = marks.changes_between(self.earlier, self.graph) if self.is_flattened else {}
             self._merge(self.earlier)
         for end in self.model.ends if self.model else ():
-            if item := self.items.get(end.tensor.node):
-                item.ends = [*item.ends, end]
+            if marked := self.items.get(end.tensor.node):
+                marked.ends = [*marked.ends, end]
         self._number()
 
     def place_of(self, node: Node) -> Place:
@@ -126,7 +127,7 @@ class Scene:
             network = networkx.DiGraph((index[link.source], index[item]) for item in items for link in item.inputs)
             network.add_nodes_from(range(len(items)))
             loops = networkx.condensation(network)
-            members = {vertex: sorted(found) for vertex, found in loops.nodes(data="members")}
+            members = {vertex: sorted(loops.nodes[vertex]["members"]) for vertex in loops}
             order = networkx.lexicographical_topological_sort(loops, key=lambda vertex: members[vertex][0])
             items = [items[at] for vertex in order for at in members[vertex]]
             self.items = {item.node: item for item in items}

@@ -28,7 +28,7 @@ def caller(name="double_1", op="AddV2"):
 
 
 def served(op="Relu"):
-    """A model as TensorFlow 2 saves it: a signature that calls a wrapper, which calls the layers. `count` is a metric."""
+    """As TensorFlow 2 saves it: a signature calls a wrapper, which calls the layers. `count` is a metric."""
     float32 = "attr { key: 'T' value { type: DT_FLOAT } }"
 
     def call(name, function, *inputs):
@@ -45,7 +45,8 @@ def served(op="Relu"):
           ret {{ key: 'identity' value: 'Identity:output:0' }} }}"""
 
     layer = f"""
-        node_def {{ name: 'read' op: 'ReadVariableOp' input: 'weights' attr {{ key: 'dtype' value {{ type: DT_FLOAT }} }} }}
+        node_def {{ name: 'read' op: 'ReadVariableOp' input: 'weights'
+          attr {{ key: 'dtype' value {{ type: DT_FLOAT }} }} }}
         node_def {{ name: 'MatMul' op: 'MatMul' input: 'rows' input: 'read:value:0' {float32} }}
         node_def {{ name: 'act' op: '{op}' input: 'MatMul:product:0' {float32} }}"""
     layers = call("first/call", "layer", "rows", "weights")

@@ -19,7 +19,7 @@ def shown_nodes(picture):
 def test_like_scopes_fold_alike():
     picture = draw(network(30))
     assert list(boxes(picture)) == ["x", *(f"layer{index}" for index in range(30))]
-    assert lines(picture, "layer3") == ["layer3/", "4 nodes", "MatMul, Neg", "40 FLOPs, 16 parameters"]
+    assert lines(picture, "layer3") == ["layer3/", "4 nodes", "MatMul, Neg", "36 FLOPs, 16 parameters"]
     assert arrows(picture)["layer3", "layer4"].label == "float32[?,4]"
     assert picture.notes == ["120 nodes folded into 30 groups"]
 

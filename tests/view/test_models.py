@@ -60,7 +60,7 @@ def test_without_a_signature_initializers_are_set_aside_and_a_variable_is_a_line
 
 def test_a_faulty_node_is_not_set_aside_by_a_guess():
     graph = trained()
-    add(graph, "save/all", "NoOp", "^gone")
+    add(graph, "save/all", "Neg", "x", "x", T="float32")
     assert boxes(draw(graph))["save/all"].severity == "error"
 
 

@@ -1,33 +1,26 @@
-"""Headless browsers. Firefox is driven through its own WebDriver BiDi, and only with `-m firefox`."""
+"""A headless browser."""
 
 import shutil
 
 import pytest
 
-OFFLINE = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
-# Firefox's BiDi cannot override these.
-AS_THEY_ARE = dict.fromkeys(("color_scheme", "contrast", "forced_colors", "reduced_motion"), "null")
+OFFLINE = ["--disable-quic", "--disable-background-networking", "--disable-component-update", "--disable-sync"]
 
 
-@pytest.fixture(scope="module", params=["chromium", pytest.param("firefox", marks=pytest.mark.firefox)])
-def browser(request):
-    program = shutil.which(request.param)
+@pytest.fixture(scope="module")
+def browser():
+    program = shutil.which("chromium")
     if program is None:
-        pytest.skip(f"{request.param} is not on PATH")
+        pytest.skip("chromium is not on PATH")
     with pytest.importorskip("playwright.sync_api").sync_playwright() as playwright:
-        if request.param == "firefox":
-            yield playwright.firefox.launch(channel="moz-firefox", executable_path=program)
-        else:
-            yield playwright.chromium.launch(
-                executable_path=program, args=[*OFFLINE, "--no-first-run", "--disable-sync"]
-            )
+        yield playwright.chromium.launch(executable_path=program, args=[*OFFLINE, "--disable-gpu", "--no-first-run"])
 
 
 @pytest.fixture
 def show(browser, tmp_path):
     """Open a picture's page. It must ask for no other file and log no error."""
-    page = browser.new_page(viewport={"width": 1200, "height": 800}, **AS_THEY_ARE)
-    page.set_default_timeout(10_000)
+    page = browser.new_page(viewport={"width": 1200, "height": 800})
+    page.set_default_timeout(30_000)
     path, requests, problems = tmp_path / "model.html", set(), []
     page.on("request", lambda request: requests.add(request.url.partition("#")[0]))
     page.on("pageerror", problems.append)

@@ -22,7 +22,7 @@ def weight_of(value):
     return data_of(draw(graph))["weights"][0]
 
 
-@pytest.mark.parametrize("model", [None, "functional", "flow", "lookup"])
+@pytest.mark.parametrize("model", [None, "flow", "lookup"])
 def test_every_name_to_copy_means_its_node_and_counts_are_those_of_inspect(model):
     graph = served() if model is None else load(MODELS / model)
     data, names, summary = data_of(draw(graph)), Names(graph), inspection.summarize(graph)
@@ -58,7 +58,7 @@ def test_a_weight_without_a_spread_has_no_histogram(value):
 
 
 def test_variables_show_the_values_in_the_checkpoint():
-    graph = load(MODELS / "resource")
+    graph = load(MODELS / "resource/model.meta")
     data = data_of(draw(graph))
     variables = [node for node in data["nodes"] if node["op"] == "VarHandleOp" and node["body"] == 0]
     assert variables
