@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from graphtool.graph.graph import Graph
 
 ArgTypes = list[list[DType]]
+_NODE_DEF_FIELD = 3
 _IMPLIED_TENSORS = 2**14
 
 
@@ -144,9 +145,8 @@ def encode_function(function: Function) -> proto.FunctionDef:
     def inputs_of(node: Node) -> list[str]:
         return [*map(spelt, node.inputs), *(f"^{source.name}" for source in node.control_inputs)]
 
-    message = proto.WireFunction()
-    encode_nodes(((node, inputs_of(node)) for node in function.body if node.op not in BOUNDARY_OPS), message.node_def)
-    definition = proto.FunctionDef.FromString(message.SerializeToString())
+    nodes = (node for node in function.body if node.op not in BOUNDARY_OPS)
+    definition = proto.FunctionDef.FromString(b"".join(encode_nodes(nodes, inputs_of, _NODE_DEF_FIELD)))
     definition.MergeFrom(function.header)
     for arg, result in zip(definition.signature.output_arg, function.results):
         if result.inputs:

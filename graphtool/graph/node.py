@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from operator import itemgetter
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -88,7 +89,7 @@ class Node:
         """Return the signature, or None for an unknown op or a bad attr."""
         spec = self.graph.library.find_spec(self.op)
         try:
-            return None if spec is None else spec.signature(self.attrs)
+            return None if spec is None else self.attrs.signatures.get(spec) or spec.signature(self.attrs)
         except GraphError:
             return None
 
@@ -150,6 +151,10 @@ class Output(NamedTuple):
 
     def __repr__(self) -> str:
         return f"<Output {self.name!r} {self.dtype}>"
+
+
+# From a (node, port) pair, in half the time of `Output(node, port)`.
+make_output: Callable[[tuple[Node, int]], Output] = partial(tuple.__new__, Output)
 
 
 class Edge(NamedTuple):

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from itertools import chain, groupby, islice
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import cache, lru_cache
+from itertools import chain
 from typing import TYPE_CHECKING, Any
 
 from google.protobuf.message import DecodeError, EncodeError
@@ -12,10 +13,10 @@ from google.protobuf.unknown_fields import UnknownFieldSet
 from graphtool import proto
 from graphtool.diagnostics import GraphError, UsageError
 from graphtool.graph.names import CONTROL, input_name, split_name
-from graphtool.graph.node import NewNode, Node, Output
+from graphtool.graph.node import NewNode, Node, Output, make_output
 from graphtool.graph.size import require_bounded_lists
 from graphtool.opdefs.attrs import Attr, Attrs, AttrsDecoder, WeightsAttr
-from graphtool.proto.fields import Piece, delimited
+from graphtool.proto.fields import DELIMITED, Piece, delimited, varint
 from graphtool.system.collector import collector_paused
 from graphtool.system.progress import tracked
 
@@ -23,7 +24,8 @@ if TYPE_CHECKING:
     from graphtool.graph.graph import Graph
 
 _NODE_FIELD, _ATTR_FIELD = 1, 5
-_NODES_PER_PIECE = 1024  # A small message takes over the memory of the one before.
+_NAME_TAG, _INPUT_TAG = b"\x0a", b"\x1a"
+_SHARED_PARTS = 1024
 
 
 def decode_graph(graph_def: Any, graph: Graph) -> Graph:
@@ -58,11 +60,14 @@ def take_graph(message: proto.WireGraph, graph: Graph, weights: Mapping[bytes, A
     `weights` are the attrs that were taken out of the message, by the bytes that stand in their place.
     """
     nodes, inputs = decode_nodes(message.node, graph, weights)
-    known: dict[str, Output] = {}
 
     def connect() -> None:
+        # Reversed, since a repeated name means the first node. A name with ":" or "^" reads as something else.
+        known = {n.name: make_output((n, 0)) for n in reversed(nodes) if ":" not in n.name and "^" not in n.name}
         for node, spelling in zip(nodes, inputs):
-            if spelling:
+            try:
+                node.inputs = tuple(map(known.__getitem__, spelling))
+            except KeyError:
                 _connect(node, spelling, known)
 
     graph.adopt(nodes, connect)
@@ -79,11 +84,11 @@ def decode_nodes(
     """Return nodes that are not wired yet, and the inputs of each as they are spelt."""
     nodes, inputs = list[Node](), []
     decode_attrs = AttrsDecoder(weights).decode
-    shared: dict[str, str] = {}
+    share = dict[str, str]().setdefault
     for message in tracked(messages, "reading nodes"):
         op, device = message.op, message.device
         attrs = decode_attrs(tuple(message.attr[:]))
-        node = NewNode(graph, message.name, shared.setdefault(op, op), attrs, shared.setdefault(device, device))
+        node = NewNode(graph, message.name, share(op, op), attrs, share(device, device))
         nodes.append(node)
         inputs.append(message.input[:])
         if len(UnknownFieldSet(message)):
@@ -124,40 +129,42 @@ def encode_graph(graph: Graph) -> bytes:
 @collector_paused()
 def graph_pieces(graph: Graph) -> list[Piece]:
     """Return the GraphDef's bytes in pieces, among which the weights are not copies."""
-    pieces: list[Piece] = []
-    weighted = {attrs for attrs in {node.attrs for node in graph} if WeightsAttr in map(type, attrs.entries.values())}
-    for has_weights, nodes in groupby(tracked(graph, "writing nodes"), lambda node: node.attrs in weighted):
-        pieces += (_weighted_nodes if has_weights else _plain_nodes)(nodes)
+    pieces = encode_nodes(tracked(graph, "writing nodes"), input_names, _NODE_FIELD)
     rest = proto.GraphDef()
     rest.CopyFrom(graph.header)
     graph.library.store(rest)
     return [*pieces, rest.SerializeToString(deterministic=True)]
 
 
-def _plain_nodes(nodes: Iterator[Node]) -> Iterator[bytes]:
-    while batch := list(islice(nodes, _NODES_PER_PIECE)):
-        message = proto.WireGraph()
-        encode_nodes(zip(batch, map(input_names, batch)), message.node)
-        yield message.SerializeToString()
-
-
-def _weighted_nodes(nodes: Iterator[Node]) -> Iterator[Piece]:
+def encode_nodes(nodes: Iterable[Node], inputs_of: Callable[[Node], Iterable[str]], field: int) -> list[Piece]:
+    """Return nodes as a repeated field of NodeDefs. Joining bytes takes half the time of filling in messages."""
+    tag, length, shared = varint(field << 3 | DELIMITED), cache(varint), lru_cache(_SHARED_PARTS)(_shared_parts)
+    pieces: list[Piece] = []
+    block = bytearray()
     for node in nodes:
-        head = proto.WireNode(name=node.name, op=node.op, input=input_names(node), device=node.device)
-        entries = (delimited(_ATTR_FIELD, entry.pieces()) for _, entry in sorted(node.attrs.entries.items()))
-        yield from delimited(_NODE_FIELD, [head.SerializeToString(), *chain.from_iterable(entries), node.extra])
+        op, small, large = shared(node.op, node.device, node.attrs)
+        name = node.name.encode()
+        parts = [_NAME_TAG, length(len(name)), name, op] if name else [op]
+        for text in inputs_of(node):
+            name = text.encode()
+            parts += _INPUT_TAG, length(len(name)), name
+        if large:
+            pieces += bytes(block), *delimited(field, [b"".join(parts), *large, node.extra])
+            block.clear()
+        else:
+            parts += small, node.extra
+            encoded = b"".join(parts)
+            block += tag + length(len(encoded)) + encoded
+    return [*pieces, memoryview(block)]
 
 
-def encode_nodes(nodes: Iterable[tuple[Node, Sequence[str]]], into: Any) -> None:
-    """Append nodes, each with its spelt inputs, to a repeated field of WireNodes."""
-    previous: Attrs | None = None
-    entries: list[bytes] = []
-    for node, inputs in nodes:
-        if node.attrs is not previous:
-            previous, entries = node.attrs, node.attrs.encoded()
-        message = into.add(name=node.name, op=node.op, input=inputs, device=node.device, attr=entries)
-        if node.extra:
-            message.MergeFromString(node.extra)
+def _shared_parts(op: str, device: str, attrs: Attrs) -> tuple[bytes, bytes, list[Piece]]:
+    """Return the field before a node's inputs, and those after them: joined, or else in pieces if they hold weights."""
+    before = proto.WireNode(op=op).SerializeToString()
+    if WeightsAttr not in map(type, attrs.entries.values()):
+        return before, proto.WireNode(device=device, attr=attrs.encoded()).SerializeToString(), []
+    entries = (delimited(_ATTR_FIELD, attrs.entries[name].pieces()) for name in sorted(attrs))
+    return before, b"", [proto.WireNode(device=device).SerializeToString(), *chain.from_iterable(entries)]
 
 
 def input_names(node: Node) -> Sequence[str]:
@@ -174,6 +181,4 @@ def input_names(node: Node) -> Sequence[str]:
 
 def node_def(node: Node) -> proto.NodeDef:
     """Return one node's message, with its inputs spelt as at the top level."""
-    message = proto.WireGraph()
-    encode_nodes([(node, input_names(node))], message.node)
-    return proto.NodeDef.FromString(message.node[0].SerializeToString())
+    return proto.GraphDef.FromString(b"".join(encode_nodes([node], input_names, _NODE_FIELD))).node[0]
