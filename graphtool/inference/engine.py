@@ -103,7 +103,10 @@ class Inference:
             return UNKNOWN
 
     def _visit(self, node: Node) -> None:
-        inputs = self._loop_inputs(node) if _closes_loop(node) else [*map(self._seen, node.inputs)]
+        if node.op in MERGES and _closes_loop(node):
+            inputs = self._loop_inputs(node)
+        else:
+            inputs = [*map(self._seen, node.inputs)]
         self._facts[node], fault = self.transfer.outcome(node, inputs)
         if fault is not None:
             self.faults[node] = fault.at(node.location)

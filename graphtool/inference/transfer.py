@@ -42,8 +42,16 @@ class Transfer:
         key = (node.op, node.attrs, *inputs)
         outcome = self._outcomes.get(key)
         if outcome is None:
+            outcome = self._outcomes[key] = self._uncolocated_outcome(node, inputs)
+            self.work += len(inputs) + len(outcome.facts)
+        return outcome
+
+    def _uncolocated_outcome(self, node: Node, inputs: Sequence[Fact]) -> Outcome:
+        """In a training graph, most attrs differ only in their colocation, which no shape depends on."""
+        key = (node.op, *[entry for name, entry in node.attrs.entries.items() if name != "_class"], *inputs)
+        outcome = self._outcomes.get(key)
+        if outcome is None:
             facts, fault = self._compute(node, inputs)
-            self.work += len(inputs) + len(facts)
             outcome = self._outcomes[key] = Outcome([*map(self.interned, facts)], fault)
         return outcome
 

@@ -90,6 +90,8 @@ class WeightsAttr(Attr):
 
 def _as_attr(name: str, value: Any, kind: str | None) -> Attr:
     if isinstance(value, Attr):
+        if value.name == name:
+            return value
         return WeightsAttr(name, value.value) if isinstance(value, WeightsAttr) else Attr(name, value.message)
     if isinstance(value, StoredTensor) and value.content and kind in ("tensor", None):
         return WeightsAttr(name, value)

@@ -13,6 +13,9 @@ from graphtool.tensors.dtypes import DType
 
 # A few bytes can declare a list of any length.
 MAX_LIST_LENGTH = 2**20
+_LAYOUTS_KEPT = 64
+
+_Layout = tuple[tuple[DType, ...], tuple[DType, ...], tuple[int | None, ...], tuple[int | None, ...]]
 
 
 class Arg(NamedTuple):
@@ -72,6 +75,14 @@ class OpSpec:
         self.is_retired = is_retired  # The current TensorFlow does not register it at all.
         self.removed_in = definition.deprecation.version if definition.HasField("deprecation") else None
         self._accepted: dict[str, Attr] = {}  # The entry last found good under each name; nodes mostly share them.
+        self._layouts: dict[tuple[Attr | None, ...], _Layout] = {}  # Most attrs differ only in private entries.
+        typing = (
+            name
+            for arg in (*self.inputs, *self.outputs)
+            for name in (arg.type_attr, arg.number_attr, arg.type_list_attr)
+        )
+        self._read_attrs = tuple({*self.attr_kinds, *filter(None, typing)})
+        self._has_tensors = any("tensor" in kind for kind in self.attr_kinds.values())
 
     def __repr__(self) -> str:
         return f"<op {self.name}>"
@@ -104,13 +115,21 @@ class OpSpec:
         signature: Signature | None = attrs.signatures.get(self)
         if signature is None:
             filled = self.with_defaults(attrs)
-            if faults := list(self._attr_faults(filled)):
-                raise GraphError.of(faults)
-            input_dtypes, input_lengths = _expand(self.inputs, filled)
-            output_dtypes, output_lengths = _expand(self.outputs, filled)
-            signature = Signature(self, filled, input_dtypes, output_dtypes, input_lengths, output_lengths)
-            attrs.signatures[self] = filled.signatures[self] = signature
+            declared = tuple(map(filled.entries.get, self._read_attrs))
+            layout = self._layouts.get(declared) or self._layout(filled)
+            if len(self._layouts) >= _LAYOUTS_KEPT:
+                self._layouts.clear()
+            if not self._has_tensors:
+                self._layouts[declared] = layout
+            signature = attrs.signatures[self] = filled.signatures[self] = Signature(self, filled, *layout)
         return signature
+
+    def _layout(self, attrs: Attrs) -> _Layout:
+        if faults := list(self._attr_faults(attrs)):
+            raise GraphError.of(faults)
+        input_dtypes, input_lengths = _expand(self.inputs, attrs)
+        output_dtypes, output_lengths = _expand(self.outputs, attrs)
+        return input_dtypes, output_dtypes, input_lengths, output_lengths
 
     def _attr_faults(self, attrs: Attrs) -> Iterator[Diagnostic]:
         for index, (name, kind) in enumerate(self.attr_kinds.items()):

@@ -9,6 +9,7 @@ from graphtool.graph.graph import Graph
 from graphtool.graph.names import LEGAL_NAMES, is_legal
 from graphtool.graph.node import Node, Output
 from graphtool.graph.traversal import SourcesOf, ancestors, forward_sources, illegal_cycles
+from graphtool.opdefs.attrs import Attrs
 from graphtool.opdefs.registry import GRAPH_VERSION
 from graphtool.opdefs.spec import Signature
 from graphtool.system.progress import tracked
@@ -62,12 +63,11 @@ class NodeChecker:
         self._producer = graph.versions.producer
 
     def faults(self, nodes: Sequence[Node]) -> Iterator[Diagnostic]:
-        for node in tracked(nodes, "checking nodes"):
-            if not self._is_plainly_sound(node):
-                yield from self._name_faults(node)
-                yield from self._removal_faults(node)
-                yield from self.running_faults(node)
-                yield from self._colocation_faults(node)
+        for node in self._doubtful(tracked(nodes, "checking nodes")):
+            yield from self._name_faults(node)
+            yield from self._removal_faults(node)
+            yield from self.running_faults(node)
+            yield from self._colocation_faults(node)
 
     def running_faults(self, node: Node) -> Iterator[Diagnostic]:
         signature = self._signature(node)
@@ -81,23 +81,40 @@ class NodeChecker:
         if signature is not None:
             yield from self._input_faults(node, signature)
 
-    def _is_plainly_sound(self, node: Node) -> bool:
-        """Whether nothing about a node deserves a closer look, as is true of nearly all."""
-        signature = self._signatures[node] = node.find_signature()
-        if signature is None or node.spelling or self._replaced or len(node.inputs) != len(signature.input_dtypes):
-            return False
-        if signature.spec.removed_in is not None or signature.spec.is_retired:
-            return False
-        for (source, port), dtype in zip(node.inputs, signature.input_dtypes):
-            given = self._signatures.get(source)
-            if given is None or port >= len(given.output_dtypes) or not _feeds(given.output_dtypes[port], dtype):
-                return False
-        return (
-            self._graph.get(node.name) is node
-            and is_legal(node.name)
-            and not (node.control_inputs and any(source.is_missing for source in node.control_inputs))
-            and ("_class" not in node.attrs.entries or all(map(self._graph.get, colocated_names(node.attrs))))
-        )
+    def _doubtful(self, nodes: Iterable[Node]) -> Iterator[Node]:
+        """Yield the few nodes that deserve a closer look."""
+        signatures, replaced, graph = self._signatures, self._replaced.keys(), self._graph
+        has_repeats = len(graph.names) < len(graph)
+        usual: dict[tuple[str, Attrs], Signature | None] = {}
+        for node in nodes:
+            if (signature := usual.get(key := (node.op, node.attrs))) is None:
+                signature = usual[key] = self._usual_signature(node)
+            if signature is None:
+                yield node
+                continue
+            signatures[node] = signature
+            inputs, expected = node.inputs, signature.input_dtypes
+            is_sound = len(inputs) == len(expected) and not node.spelling and is_legal(node.name)
+            for (source, port), dtype in zip(inputs, expected):
+                given = signatures.get(source)
+                if given is None or port >= len(offered := given.output_dtypes):
+                    is_sound = False
+                elif offered[port] is not dtype:
+                    is_sound = is_sound and _feeds(offered[port], dtype)
+            if (
+                not is_sound
+                or (has_repeats and graph.get(node.name) is not node)
+                or (replaced and not replaced.isdisjoint(inputs))
+                or (node.control_inputs and any(source.is_missing for source in node.control_inputs))
+            ):
+                yield node
+
+    def _usual_signature(self, node: Node) -> Signature | None:
+        """Return the signature, unless something may be wrong with the op or the attrs."""
+        signature = node.find_signature()
+        if signature is None or signature.spec.removed_in is not None or signature.spec.is_retired:
+            return None
+        return signature if all(map(self._graph.get, colocated_names(node.attrs))) else None
 
     def _signature(self, node: Node) -> Signature | None:
         if node not in self._signatures:
