@@ -6,8 +6,8 @@ from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING
 
 from graphtool import proto
-from graphtool.graph.colocation import with_colocation_renamed
-from graphtool.graph.node import NewNode, Node, Output
+from graphtool.graph.colocation import colocation_renamer
+from graphtool.graph.node import NewNode, Node, Output, make_output
 from graphtool.opdefs.attrs import Attrs
 from graphtool.system.collector import collector_paused
 from graphtool.system.progress import tracked
@@ -35,18 +35,19 @@ def clone_nodes(
     clones: dict[Node, Node] = {
         node: NewNode(into, name, node.op, node.attrs, node.device) for node, name in names.items()
     }
-    renamed: dict[str, str] | None = None
-    recolocated: dict[Attrs, Attrs] = {}
-    outputs = dict(tensors)
+    recolocated: Callable[[Attrs], Attrs] | None = None
     if clone_replacements:
-        outputs = {old: Output(clones.get(new.node, new.node), new.port) for old, new in tensors.items()}
+        tensors = {old: Output(clones.get(new.node, new.node), new.port) for old, new in tensors.items()}
         controls = {old: clones.get(new, new) for old, new in controls.items()}
 
     def clone_of(source: Node) -> Node:
         return clones.get(source) or (into.stand_in(source.name) if source.is_missing else source)
 
+    outputs = dict(tensors)
+
     def output_for(old: Output) -> Output:
-        outputs[old] = new = Output(clone_of(old.node), old.port)
+        source, port = old
+        outputs[old] = new = make_output((clones.get(source) or clone_of(source), port))
         return new
 
     for node, clone in tracked(clones.items(), "copying nodes"):
@@ -56,10 +57,8 @@ def clone_nodes(
             waits = [controls.get(old) or clone_of(old) for old in node.control_inputs]
             clone.control_inputs = tuple(dict.fromkeys(waits) if controls else waits)
         if "_class" in node.attrs.entries:
-            if node.attrs not in recolocated:
-                renamed = renamed or {old.name: name for old, name in names.items()}
-                recolocated[node.attrs] = with_colocation_renamed(node.attrs, renamed)
-            clone.attrs = recolocated[node.attrs]
+            recolocated = recolocated or colocation_renamer({old.name: name for old, name in names.items()})
+            clone.attrs = recolocated(node.attrs)
         if adjust is not None:
             adjust(node, clone)
     return clones

@@ -1,9 +1,10 @@
 """Colocation: the `loc:@node` entries of the `_class` attr, which name nodes without being edges."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
+from functools import cache
 
 from graphtool.graph.node import Node
-from graphtool.opdefs.attrs import Attrs
+from graphtool.opdefs.attrs import Attr, Attrs
 
 _PREFIX = "loc:@"
 
@@ -26,6 +27,21 @@ def with_colocation_renamed(attrs: Attrs, names: Mapping[str, str | None]) -> At
         elif (new := names.get(old, old)) is not None:
             entries[_PREFIX + new] = None
     return attrs.updated({"_class": list(entries)}) if entries else attrs.without("_class")
+
+
+def colocation_renamer(names: Mapping[str, str]) -> Callable[[Attrs], Attrs]:
+    """Return `with_colocation_renamed` for many attrs that have a `_class`. What they share, their results share."""
+
+    @cache
+    def renamed_entry(entry: Attr) -> Attr:
+        return with_colocation_renamed(Attrs([entry]), names).entries["_class"]
+
+    @cache
+    def renamed(attrs: Attrs) -> Attrs:
+        entry = renamed_entry(attrs.entries["_class"])
+        return attrs if entry is attrs.entries["_class"] else Attrs((*attrs.entries.values(), entry))
+
+    return renamed
 
 
 def colocation_attr(names: list[str]) -> list[str]:

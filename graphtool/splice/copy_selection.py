@@ -20,12 +20,14 @@ def is_shared(op: str) -> bool:
 def select_nodes(roots: Sequence[Node], swaps: Replacements, *, copy_swapped: bool, minimal: bool) -> list[Node]:
     """Return the nodes to copy, each after its sources. Raises GraphError if the copies would form a cycle."""
 
+    @cache
     def copied_sources(node: Node) -> list[Node]:
         sources = swaps.kept_sources(node) + swaps.new_sources(node) if copy_swapped else swaps.kept_sources(node)
         return [source for source in sources if not is_shared(source.op)]
 
     def waits_for(node: Node) -> list[Node]:
-        return [s for s in copied_sources(node) if not (node.op in MERGES and s.op in NEXT_ITERATIONS)]
+        sources = copied_sources(node)
+        return [source for source in sources if source.op not in NEXT_ITERATIONS] if node.op in MERGES else sources
 
     nodes = list(ancestors([root for root in roots if not is_shared(root.op)], copied_sources))
     for cycle in illegal_cycles(nodes, waits_for):

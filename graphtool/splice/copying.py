@@ -79,7 +79,7 @@ def copy_nodes(graph: Graph, targets: Sequence[ElementLike], options: CopyOption
         _refuse([fault for fault in NodeChecker(graph).faults(nodes) if fault.code not in _INHERITED_FAULTS])
         copies, added = _add_copies(graph, nodes, swaps, options)
         if any(swaps):
-            _require_swaps_fit(graph, copies, added)
+            _require_swaps_fit(graph, copies, added, swaps)
         if graph.meta is not None:
             names = {old.name: new.name for old, new in copies.items() if new in added}
             extend_collections(graph.meta, names, {name: in_scope(options.scope, name) for name in frame_names(nodes)})
@@ -196,10 +196,12 @@ def _are_equal(clone: Node, node: Node) -> bool:
     return facts(clone) == facts(node)
 
 
-def _require_swaps_fit(graph: Graph, copies: Mapping[Node, Node], added: Collection[Node]) -> None:
+def _require_swaps_fit(graph: Graph, copies: Mapping[Node, Node], added: Collection[Node], swaps: Replacements) -> None:
     """Refuse the faults that the swaps cause: those of copies whose originals have none."""
     order = ancestors(added)
-    faults = [fault for fault in NodeChecker(graph).faults(list(added)) if fault.code == "type-mismatch"]
+    faults: list[Diagnostic] = []
+    if any(old.dtype is not new.dtype for old, new in swaps.tensors.items()):  # Else the originals' check holds.
+        faults += [fault for fault in NodeChecker(graph).faults(list(added)) if fault.code == "type-mismatch"]
     if any(node.op in ENTERS for node in order):
         names = {node.name for node in added}
         faults += [fault for fault in Frames(order).faults if fault.location.node in names]

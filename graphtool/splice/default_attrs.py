@@ -28,13 +28,13 @@ class DefaultAttrs:
 
     def applied(self, node: Node, *, fill: bool) -> Attrs:
         key = node.op, node.attrs, fill
-        if key not in self._results:
-            attrs = self._stripped(node)
-            stripped = len(node.attrs) - len(attrs)
+        if (result := self._results.get(key)) is None:
+            attrs = self._stripped(node) if self.strips else node.attrs
+            kept = len(attrs.entries)
             if fill and not self._strip and (spec := node.spec):
                 attrs = spec.with_defaults(attrs)
-            self._results[key] = attrs, len(attrs) + stripped - len(node.attrs), stripped
-        attrs, filled, stripped = self._results[key]
+            result = self._results[key] = attrs, len(attrs.entries) - kept, len(node.attrs.entries) - kept
+        attrs, filled, stripped = result
         self.filled += filled
         self.stripped += stripped
         return attrs

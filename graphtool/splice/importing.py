@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cache
 from typing import Any
 
 from graphtool import proto
@@ -18,6 +19,7 @@ from graphtool.graph.traversal import ancestors, forward_sources
 from graphtool.inference.engine import Inference
 from graphtool.model.merging import ArrivingState
 from graphtool.model.names import Names, is_model, resolved
+from graphtool.opdefs.attrs import Attrs
 from graphtool.ops.traits import ENTERS
 from graphtool.splice.default_attrs import DefaultAttrs
 from graphtool.splice.imported_meta import import_meta
@@ -76,9 +78,10 @@ def import_graph(source: Graph, into: Graph, options: ImportOptions) -> Imported
     with into.adding():
         replacements = resolve_replacements(options.input_map, source, into, report.prefix)
         returns = _resolve_returns(options.returns, source)
-        order = list(ancestors(_roots(source, replacements, returns, options), replacements.kept_sources))
+        sources_of = replacements.kept_sources if any(replacements) else Node.sources
+        order = list(ancestors(_roots(source, replacements, returns, options), sources_of))
         if options.prune and (setup := state.needs(dict.fromkeys(order))):
-            order = list(ancestors([*order, *setup], replacements.kept_sources))
+            order = list(ancestors([*order, *setup], sources_of))
         _require_sound(source, order, into, replacements, options)
         defaults = DefaultAttrs(options.producer_ops, strip=options.strip_default_attrs)
         _import_functions(source, order, into, options, defaults, report)
@@ -238,10 +241,11 @@ def _idle_mappings(clones: Mapping[Node, Node], replacements: Replacements) -> l
 def _place(order: Sequence[Node], clones: Mapping[Node, Node], options: ImportOptions, report: Imported) -> None:
     """Set the devices. As in TensorFlow, a colocated node gives up its own for the first that its partners have."""
     colocated: dict[Node, list[Node]] = {}
+    names_in = cache(lambda entry: colocated_names(Attrs([entry] if entry else [])))
     for node in order:
-        if "_class" in node.attrs.entries:
-            names = colocated_names(node.attrs)
-            report.rewritten_colocations += names != colocated_names(clones[node].attrs)
+        if (entry := node.attrs.entries.get("_class")) is not None:
+            names = names_in(entry)
+            report.rewritten_colocations += names != names_in(clones[node].attrs.entries.get("_class"))
             if partners := [clones[p] for p in map(node.graph.__getitem__, names) if p is not node and p in clones]:
                 colocated[node] = partners
         if node.device:
