@@ -25,6 +25,7 @@ JOBS = {
     "Convert or export it": ("convert",),
     "Gate it in CI": ("validate", "diff", "textconv"),
 }
+_LITTLE_GARBAGE = ("copy", "import", "inspect")  # These keep nearly all that they make.
 
 
 class Commands(click.Group):
@@ -89,5 +90,6 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):  # On Windows, a pipe's own encoding cannot hold every name.
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     # A large graph is millions of long-lived objects. Frequent passes over them, and a last one at exit, cost seconds.
-    gc.set_threshold(200_000)
+    command = click.get_current_context().invoked_subcommand
+    gc.set_threshold(20_000_000 if command in _LITTLE_GARBAGE else 200_000)
     atexit.register(gc.freeze)

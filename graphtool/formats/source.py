@@ -6,15 +6,17 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import BinaryIO
+from typing import TYPE_CHECKING, BinaryIO
 
 from graphtool.diagnostics import FileError, did_you_mean, listing
 from graphtool.formats import limits
 from graphtool.graph.graph import Graph
 from graphtool.model.companions import meta_prefix
-from graphtool.model.writing.packaging import Package
 from graphtool.system.atomic import recover
 from graphtool.system.stamps import Stamp, stamp_of
+
+if TYPE_CHECKING:
+    from graphtool.model.writing.packaging import Package
 
 SAVED_MODEL_FILES = ("saved_model.pb", "saved_model.pbtxt")
 TFJS_FILE = "model.json"
@@ -83,7 +85,7 @@ def model_stamps(file: Path | None) -> dict[Path, Stamp]:
     return stamps if all(stamps.values()) else {}
 
 
-def require_current(graph: Graph, package: Package) -> None:
+def require_current(graph: Graph, package: "Package") -> None:
     """Raise FileError if the package's values may be those of a model that has replaced the graph's own."""
     if graph.origin is not None and (package.tensors is not None or package.checkpoint_files):
         graph.origin.require_current()
