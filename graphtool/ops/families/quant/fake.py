@@ -107,7 +107,7 @@ def fake_quant_grad_shape(dy: Fact, x: Fact, low: Fact, high: Fact, *, op: str) 
     return dims, bounds, bounds
 
 
-def _extreme_levels(num_bits: int, signed_input: bool, narrow_range: bool) -> tuple[int, int]:
+def extreme_levels(num_bits: int, signed_input: bool, narrow_range: bool) -> tuple[int, int]:
     if not 0 < num_bits < 63 - signed_input:
         raise OpError(f"num_bits must be between 1 and {62 - signed_input}, but is {num_bits}")
     if signed_input:
@@ -151,7 +151,7 @@ def quantize_and_dequantize(
     round_mode: str = "HALF_TO_EVEN",
 ) -> Array:
     bits = num_bits if bits_input is None else scalar_of(bits_input, "num_bits")
-    levels = _extreme_levels(bits, signed_input, narrow_range)
+    levels = extreme_levels(bits, signed_input, narrow_range)
     return _round_trip(x, Range(low, high) if range_given else None, levels, axis, round_mode)
 
 
@@ -160,7 +160,7 @@ def quantize_and_dequantize_v1(
     x: Array, *, signed_input: bool, num_bits: int, range_given: bool, input_min: float, input_max: float
 ) -> Array:
     given = Range(np.array(input_min, x.dtype), np.array(input_max, x.dtype)) if range_given else None
-    return _round_trip(x, given, _extreme_levels(num_bits, signed_input, False), -1, "HALF_TO_EVEN")
+    return _round_trip(x, given, extreme_levels(num_bits, signed_input, False), -1, "HALF_TO_EVEN")
 
 
 @shape_rule("QuantizeAndDequantizeV2", "QuantizeAndDequantizeV3", "QuantizeAndDequantizeV4")

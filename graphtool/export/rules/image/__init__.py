@@ -1,0 +1,1 @@
+"""Rules for resizing, cropping and recolouring images, and for choosing among boxes."""
