@@ -14,7 +14,9 @@ from graphtool.tensors import dtypes
 from tests.export.harness import run_onnx
 from tests.ops.test_recorded import RECORDED, TOLERANCES, arrays, each_case
 
-WITH_RULES = [each for each in RECORDED if each.id.partition("-")[2] in ops_with_onnx_rule()]
+# Recorded draws have a seed, and so are refused. tests/export/rules/random has those without.
+JUDGED_OPS = set(ops_with_onnx_rule()) - {"RandomUniform", "RandomStandardNormal"}
+WITH_RULES = [each for each in RECORDED if each.id.partition("-")[2] in JUDGED_OPS]
 
 
 def is_documented_difference(signature, inputs, wanted, view):

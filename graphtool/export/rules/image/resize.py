@@ -44,8 +44,9 @@ def resize_bilinear(
     b: Translator, images: Tensor, size: Tensor, *, align_corners: bool, half_pixel_centers: bool
 ) -> Tensor:
     images = channels_first(images, 4).cast(dtypes.float32)
-    factors = _whole_factors([_grid(*pair, align_corners, half_pixel_centers) for pair in _lengths(b, images, size)])
-    sizes = None if factors else b.vector(b.shape(images, [0, 1]), size)
+    lengths = _lengths(b, images, size)
+    factors = _whole_factors([_grid(*pair, align_corners, half_pixel_centers) for pair in lengths])
+    sizes = None if factors else b.vector(b.shape(images, [0, 1]), *(new for _, new in lengths))
     positions = "align_corners" if align_corners else "half_pixel" if half_pixel_centers else "asymmetric"
     resized = b.op("Resize", images, None, factors, sizes, mode="linear", coordinate_transformation_mode=positions)
     return channels_back(resized, 4)

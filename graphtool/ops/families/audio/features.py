@@ -12,10 +12,10 @@ from graphtool.tensors.arrays import Array
 from graphtool.tensors.limits import check_allocation
 from graphtool.tensors.shapes import Dims, with_rank
 
-_LOG_FLOOR = 1e-12
+LOG_FLOOR = 1e-12
 
 
-def _fft_length(window_size: int, stride: int) -> int:
+def fft_length(window_size: int, stride: int) -> int:
     if window_size < 2 or stride < 1:
         raise OpError(f"window_size must be at least 2 and stride at least 1, but they are {window_size} and {stride}")
     return 1 << (window_size - 1).bit_length()
@@ -28,7 +28,7 @@ def _frame_count(samples: int, window_size: int, stride: int) -> int:
 @kernel("AudioSpectrogram")
 def spectrogram(audio: Array, *, window_size: int, stride: int, magnitude_squared: bool) -> Any:
     with_rank(audio.shape, 2, "input")
-    length = _fft_length(window_size, stride)
+    length = fft_length(window_size, stride)
     shape = (audio.shape[1], _frame_count(len(audio), window_size, stride), length // 2 + 1)
     if 0 in shape:
         return np.zeros(shape, np.float32)
@@ -42,11 +42,11 @@ def spectrogram(audio: Array, *, window_size: int, stride: int, magnitude_square
 @shape_rule("AudioSpectrogram")
 def spectrogram_shape(audio: Fact, *, window_size: int, stride: int) -> Dims:
     samples, channels = with_rank(audio.dims, 2, "input")
-    bins = _fft_length(window_size, stride) // 2 + 1
+    bins = fft_length(window_size, stride) // 2 + 1
     return channels, None if samples is None else _frame_count(samples, window_size, stride), bins
 
 
-def _mel(hertz: Array | float) -> Any:
+def mel(hertz: Array | float) -> Any:
     return 1127 * np.log1p(hertz / 700)
 
 
@@ -55,11 +55,17 @@ def _filterbank(bins: int, rate: int, lower: float, upper: float, bands: int) ->
     check_allocation((bins, bands), 8)
     hertz_per_bin = 0.5 * rate / (bins - 1)
     first, last = int(1.5 + lower / hertz_per_bin), int(upper / hertz_per_bin)
-    spacing = (_mel(upper) - _mel(lower)) / (bands + 1)
-    positions = (_mel(np.arange(bins) * hertz_per_bin) - _mel(lower)) / spacing
+    spacing = (mel(upper) - mel(lower)) / (bands + 1)
+    positions = (mel(np.arange(bins) * hertz_per_bin) - mel(lower)) / spacing
     weights: Array = np.maximum(0, 1 - np.abs(positions[:, None] - np.arange(1, bands + 1)))
     weights[:first] = weights[last + 1 :] = 0
     return weights
+
+
+def cosine_basis(bands: int, coefficients: int) -> Array:
+    """Return the matrix of the discrete cosine transform."""
+    angles = np.outer(np.arange(bands) + 0.5, np.arange(coefficients)) * np.pi / bands
+    return np.asarray(np.sqrt(2 / bands) * np.cos(angles))
 
 
 @kernel("Mfcc")
@@ -86,9 +92,8 @@ def mfcc(
         return np.zeros((*power.shape[:2], dct_coefficient_count), np.float32)
     weights = _filterbank(bins, rate.item(), *limits, bands)
     used = weights.any(1)
-    logs = np.log(np.maximum(np.sqrt(power[..., used], dtype=np.float64) @ weights[used], _LOG_FLOOR))
-    angles = np.outer(np.arange(bands) + 0.5, np.arange(dct_coefficient_count)) * np.pi / bands
-    return logs @ (np.sqrt(2 / bands) * np.cos(angles))
+    logs = np.log(np.maximum(np.sqrt(power[..., used], dtype=np.float64) @ weights[used], LOG_FLOOR))
+    return logs @ cosine_basis(bands, dct_coefficient_count)
 
 
 @shape_rule("Mfcc")

@@ -1,0 +1,1 @@
+"""Rules for the features of speech models."""

@@ -1,0 +1,1 @@
+"""Rules for sparse and ragged tensors, which are a few dense ones each."""
