@@ -15,6 +15,7 @@ from graphtool.export.preparing import Prepared
 from graphtool.export.pruning import drop_unused_results
 from graphtool.export.translation import Refused, Translator
 from graphtool.graph.node import Output
+from graphtool.ops.traits import MUTABLE_TABLES, STATIC_TABLES
 
 
 def subgraphs(node: ir.Node) -> Iterator[ir.Graph]:
@@ -63,7 +64,8 @@ def translator(model: Prepared, opset: int) -> Translator:
         from graphtool.runtime.session import Session
 
         session = Session(model.graph)
-        session.run([model.graph[model.setup]] if model.setup and model.setup in model.graph else [])
+        tables = STATIC_TABLES | MUTABLE_TABLES  # A mutable one may be read though nothing fills it.
+        session.run([node for node in model.graph if node.op in tables or node.name == model.setup])
         return session.resources
 
     return Translator(model.graph, opset, resources=resources)

@@ -22,6 +22,7 @@ from graphtool.model.signatures import (
 from graphtool.model.weights import CheckpointLike
 from graphtool.opdefs.attrs import NO_ATTRS
 from graphtool.ops.facts import Fact
+from graphtool.ops.traits import MUTABLE_TABLES, STATIC_TABLES
 from graphtool.rewrite.freezing.freeze import Frozen, freeze_with_report
 from graphtool.rewrite.optimize import optimize
 from graphtool.rewrite.raising.passes import raise_control_flow
@@ -89,6 +90,10 @@ def prepared(request: Request) -> Prepared:
     for node in graph:
         if node.op == "PlaceholderWithDefault":  # It is no input, and so its default can decide conditions.
             graph.update_node(node, op="Identity", attrs=NO_ATTRS.updated({"T": Output(node).dtype}))
+        elif node.op in STATIC_TABLES | MUTABLE_TABLES and not (
+            node.attrs.get("shared_name") or node.attrs.get("use_node_name_sharing")
+        ):
+            graph.update_node(node, attrs=node.attrs.updated({"shared_name": f"{node.name} alone"}))  # To find it by.
     fed = SignatureTensors(graph, key).inputs
     fetched = SignatureTensors(graph, key).outputs
     graph = simplified(graph, list(fetched.values()))

@@ -9,6 +9,7 @@ import onnx_ir as ir
 import graphtool
 from graphtool.export.assembling import subgraphs
 from graphtool.export.running import run_once
+from tests.builders import add, constant, placeholder
 
 
 def run_onnx(model, feeds):
@@ -39,3 +40,17 @@ def exported_ops(graph, outputs, *feeds, tolerance=1e-4, **options):
             else:
                 assert got[key].tolist() == array.tolist(), key
     return op_counts(exported.model.graph)
+
+
+def one_op(op, *inputs, **attrs):
+    """Return a graph and the outputs of its one op. A (name, shape, dtype) is fed, and all else is constant."""
+    graph = graphtool.Graph()
+    names = [
+        (placeholder(graph, *each) if isinstance(each, tuple) else constant(graph, f"c{at}", each)).name
+        for at, each in enumerate(inputs)
+    ]
+    return graph, add(graph, "y", op, *names, **attrs).outputs
+
+
+def texts(*items):
+    return np.array([item.encode() for item in items], object)

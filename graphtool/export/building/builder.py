@@ -49,6 +49,8 @@ class Builder:
         tensors = self._typed(op, operands)
         if (value := folded(op, tensors, attributes)) is not None:
             return [self.constant(value)]
+        if op == "Gather" and (texts := tensors[0]) is not None and texts.dtype is dtypes.string and texts.rank != 1:
+            return [self._gathered_strings(texts, tensors[1], attributes)]
         if (moved := before_transpose(self, op, tensors, attributes)) is not None:
             inputs, attributes, order = moved
             results = self._add(op, self._typed(op, inputs), attributes, count, dtype)
@@ -224,6 +226,12 @@ class Builder:
         inputs = [None if x is None else self.value_of(self._widened(x, runnable[n])) for n, x in zip(taken, tensors)]
         values, dims = self.emit(op, inputs, count, attributes), result_dims(op, tensors)
         return [self.wrapped(v, Fact(dims, dtype=runnable[name])).cast(bound[name]) for v, name in zip(values, given)]
+
+    def _gathered_strings(self, texts: Tensor, indices: Tensor | None, attributes: dict[str, Any]) -> Tensor:
+        """ONNX Runtime copies only the first string of each slice, so the strings are picked one by one."""
+        numbers = self.op("Range", 0, self.op("Size", texts), 1)
+        places = self.op("Reshape", numbers, self.shape(texts), allowzero=1)
+        return self.op("Gather", self.op("Reshape", texts, [-1]), self.op("Gather", places, indices, **attributes))
 
     def _widened(self, x: Tensor, dtype: DType) -> Tensor:
         return x if x.dtype is dtype else self.cast(x, dtype)

@@ -8,7 +8,7 @@ from graphtool.export.rules.array.sizes import Size, as_tensor, entry, size_of
 from graphtool.export.rules.math.rounding import round_half_up
 from graphtool.export.rules.nn._windows import channels_back, channels_first
 from graphtool.export.translation import Translator
-from graphtool.ops.families.image._sampling import Grid, Taps, area_taps, cubic_taps, filter_taps, nearest_taps
+from graphtool.ops.families.image._sampling import CUBIC_STEPS, cubic_weights, Grid, Taps, area_taps, cubic_taps, filter_taps, nearest_taps
 from graphtool.ops.registry import onnx_rule
 from graphtool.tensors import dtypes
 from graphtool.tensors.arrays import Array
@@ -52,14 +52,19 @@ def resize_bilinear(
     return channels_back(resized, 4)
 
 
-def _nearest_pixels(b: Translator, source: Size, target: Size, corners: bool, centers: bool) -> Array | Tensor:
-    if (grid := _grid(source, target, corners, centers)) is not None:
-        return nearest_taps(grid).indices[:, 0]
+def _positions(b: Translator, source: Size, target: Size, corners: bool, centers: bool) -> Tensor:
+    """Return how far each new pixel, or its centre, lies from the edge, in old pixels and rounded as in `Grid`."""
     old, new = as_tensor(b, source), as_tensor(b, target)
     spans = (old - 1, b.op("Max", new - 1, 1)) if corners else (old, new)
     steps = counting(b, target).cast(dtypes.float32)
-    positions = (steps + 0.5 if centers else steps) * (spans[0].cast(dtypes.float32) / spans[1].cast(dtypes.float32))
-    return b.op("Min", (round_half_up(positions) if corners else positions).cast(dtypes.int64), old - 1)
+    return (steps + 0.5 if centers else steps) * (spans[0].cast(dtypes.float32) / spans[1].cast(dtypes.float32))
+
+
+def _nearest_pixels(b: Translator, source: Size, target: Size, corners: bool, centers: bool) -> Array | Tensor:
+    if (grid := _grid(source, target, corners, centers)) is not None:
+        return nearest_taps(grid).indices[:, 0]
+    positions = _positions(b, source, target, corners, centers)
+    return b.op("Min", (round_half_up(positions) if corners else positions).cast(dtypes.int64), source - 1)
 
 
 @onnx_rule("ResizeNearestNeighbor")
@@ -90,20 +95,41 @@ def _known_grids(b: Translator, images: Tensor, size: Tensor, *modes: bool) -> l
     return list(filter(None, grids))
 
 
-def _resampled(b: Translator, images: Tensor, rows: Taps, columns: Taps) -> Tensor:
+def _resampled(b: Translator, images: Tensor, *axes: Taps | tuple[Tensor, Tensor]) -> Tensor:
+    """Return weighted sums of pixels. Each axis has their indices and weights, both shaped [outputs, taps]."""
+    (rows, row_weights), (columns, column_weights) = axes
     images = channels_first(images, 4).cast(dtypes.float32)
-    images = b.reduce("ReduceSum", b.op("Gather", images, rows.indices, axis=2) * rows.weights[..., None], [3])
-    images = b.reduce("ReduceSum", b.op("Gather", images, columns.indices, axis=3) * columns.weights, [4])
+    images = b.reduce("ReduceSum", b.op("Gather", images, rows, axis=2) * b.op("Unsqueeze", row_weights, [2]), [3])
+    images = b.reduce("ReduceSum", b.op("Gather", images, columns, axis=3) * column_weights, [4])
     return channels_back(images, 4)
 
 
-@onnx_rule("ResizeArea", "ResizeBicubic")
-def resize_by_taps(
-    b: Translator, images: Tensor, size: Tensor, *, op: str, align_corners: bool, half_pixel_centers: bool = False
-) -> Tensor:
-    """TensorFlow reads its cubic weights from a coarse table, so ONNX's cubic Resize is off in the third digit."""
-    grids = _known_grids(b, images, size, align_corners, half_pixel_centers)
-    return _resampled(b, images, *map(area_taps if op == "ResizeArea" else cubic_taps, grids))
+def _cubic_taps(b: Translator, source: Size, target: Size, corners: bool, centers: bool) -> Taps | tuple[Tensor, Tensor]:
+    if (grid := _grid(source, target, corners, centers)) is not None:
+        return cubic_taps(grid)
+    positions = _positions(b, source, target, corners, centers)
+    positions = positions - 0.5 if centers else positions
+    below = b.op("Floor", positions)
+    table = cubic_weights(np.arange(CUBIC_STEPS + 1)[:, None] / CUBIC_STEPS, centers).astype(np.float32)
+    weights = b.op("Gather", table, b.op("Round", (positions - below) * CUBIC_STEPS).cast(dtypes.int64))
+    pixels = b.op("Unsqueeze", below.cast(dtypes.int64), [1]) + np.arange(-1, 3)
+    indices = b.op("Min", b.op("Max", pixels, 0), source - 1)
+    if centers:
+        weights = b.op("Where", indices.equals(pixels), weights, 0)
+        weights /= b.reduce("ReduceSum", weights, [1], keep_dims=True)
+    return indices, weights
+
+
+@onnx_rule("ResizeBicubic")
+def resize_bicubic(b: Translator, images: Tensor, size: Tensor, *, align_corners: bool, half_pixel_centers: bool) -> Tensor:
+    """TensorFlow reads its weights from a coarse table, which ONNX's cubic Resize does not."""
+    lengths = _lengths(b, channels_first(images, 4), size)
+    return _resampled(b, images, *(_cubic_taps(b, *pair, align_corners, half_pixel_centers) for pair in lengths))
+
+
+@onnx_rule("ResizeArea")
+def resize_area(b: Translator, images: Tensor, size: Tensor, *, align_corners: bool) -> Tensor:
+    return _resampled(b, images, *map(area_taps, _known_grids(b, images, size, align_corners)))
 
 
 @onnx_rule("ScaleAndTranslate")

@@ -10,19 +10,21 @@ from graphtool.export.translation import Translator
 from graphtool.ops.families.lookup.tables import StaticTable, Table
 from graphtool.ops.families.state.handles import DEFAULT_CONTAINER
 from graphtool.ops.registry import onnx_rule
+from graphtool.ops.traits import MUTABLE_TABLES, STATIC_TABLES
 from graphtool.tensors import dtypes
 from graphtool.tensors.arrays import Array
 
-_TABLES = ("HashTable", "MutableHashTable", "MutableHashTableOfTensors", "MutableDenseHashTable")
 _LISTS = {dtypes.string: ("strings", "string"), dtypes.int64: ("int64s", "int64"), dtypes.float32: ("floats", "float")}
 
 
-@onnx_rule(*_TABLES, *(f"{op}V2" for op in _TABLES))
+@onnx_rule(*STATIC_TABLES, *MUTABLE_TABLES)
 def table_handle(
     b: Translator, *markers: Tensor, container: str, shared_name: str, use_node_name_sharing: bool
 ) -> Tensor:
     name = shared_name or (b.node.name if use_node_name_sharing else "")
-    table = b.resources.get(("table", container or DEFAULT_CONTAINER, name) if name else b.node)
+    table = b.resources.get(("table", container or DEFAULT_CONTAINER, name))
+    if any(marker.rank != 0 for marker in markers):
+        raise Refusal("its keys are vectors, and ONNX looks up only single strings and integers")
     if not isinstance(table, Table) or (isinstance(table, StaticTable) and not table.is_initialized):
         raise Refusal("nothing fills this table when the model is loaded")
     return b.handle(table)
@@ -58,9 +60,10 @@ def find(b: Translator, handle: Tensor, keys: Tensor, default: Tensor) -> Tensor
     table = _table_of(handle)
     if (keys.dtype, default.dtype) != (table.key_dtype, table.value_dtype):
         raise Refusal(f"its table maps {table.key_dtype} to {table.value_dtype}")
-    if getattr(table, "key_shape", ()) or not (keys.dtype is dtypes.string or keys.dtype.is_integer):
+    if not (keys.dtype is dtypes.string or keys.dtype.is_integer):
         raise Refusal("ONNX looks up only single strings and integers")
-    known, values = Table.export(table)
+    known, values = Table.export(table)  # A dense table's own has the empty buckets too.
+    known = known.ravel()
     if default.dtype in _LISTS and not table.value_shape and default.value is not None and default.rank == 0:
         return _encoded(b, keys, known, values, default.value.item())
     # The place -1 is that of a spare row, so that an empty table has one to read too.

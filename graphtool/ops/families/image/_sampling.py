@@ -13,7 +13,7 @@ from graphtool.ops.operands import round_half_away
 from graphtool.tensors.arrays import Array
 from graphtool.tensors.limits import check_allocation
 
-_CUBIC_STEPS = 1024  # TensorFlow looks its cubic weights up in a table of this size.
+CUBIC_STEPS = 1024  # TensorFlow looks its cubic weights up in a table of this size.
 
 
 class Taps(NamedTuple):
@@ -66,14 +66,19 @@ def _normalized(weights: Array) -> Array:
     return np.asarray(weights / np.where(totals == 0, 1, totals), np.float32)
 
 
+def cubic_weights(fractions: Array, half_pixel_centers: bool) -> Array:
+    """Return the weights of the four pixels around positions that lie these fractions past the second."""
+    distances = np.abs(np.rint(fractions * CUBIC_STEPS) / CUBIC_STEPS - np.arange(-1, 3))
+    return _cubic(distances, -0.5 if half_pixel_centers else -0.75)  # The newer variant uses Keys' kernel.
+
+
 def cubic_taps(grid: Grid) -> Taps:
     positions = grid.positions()[:, None]
     below, steps = np.floor(positions), np.arange(-1, 3)
-    distances = np.abs(np.rint((positions - below) * _CUBIC_STEPS) / _CUBIC_STEPS - steps)
-    indices = grid.clipped(below + steps)
-    if grid.half_pixel_centers:  # The newer variant leaves out what lies past the edge, and uses Keys' kernel.
-        return Taps(indices, _normalized(_cubic(distances) * (indices == below + steps)))
-    return Taps(indices, _cubic(distances, -0.75).astype(np.float32))
+    indices, weights = grid.clipped(below + steps), cubic_weights(positions - below, grid.half_pixel_centers)
+    if grid.half_pixel_centers:  # The newer variant leaves out what lies past the edge.
+        return Taps(indices, _normalized(weights * (indices == below + steps)))
+    return Taps(indices, weights.astype(np.float32))
 
 
 def area_taps(grid: Grid) -> Taps:
