@@ -8,7 +8,16 @@ from graphtool.export.rules.array.sizes import Size, as_tensor, entry, size_of
 from graphtool.export.rules.math.rounding import round_half_up
 from graphtool.export.rules.nn._windows import channels_back, channels_first
 from graphtool.export.translation import Translator
-from graphtool.ops.families.image._sampling import CUBIC_STEPS, cubic_weights, Grid, Taps, area_taps, cubic_taps, filter_taps, nearest_taps
+from graphtool.ops.families.image._sampling import (
+    CUBIC_STEPS,
+    Grid,
+    Taps,
+    area_taps,
+    cubic_taps,
+    cubic_weights,
+    filter_taps,
+    nearest_taps,
+)
 from graphtool.ops.registry import onnx_rule
 from graphtool.tensors import dtypes
 from graphtool.tensors.arrays import Array
@@ -104,7 +113,9 @@ def _resampled(b: Translator, images: Tensor, *axes: Taps | tuple[Tensor, Tensor
     return channels_back(images, 4)
 
 
-def _cubic_taps(b: Translator, source: Size, target: Size, corners: bool, centers: bool) -> Taps | tuple[Tensor, Tensor]:
+def _cubic_taps(
+    b: Translator, source: Size, target: Size, corners: bool, centers: bool
+) -> Taps | tuple[Tensor, Tensor]:
     if (grid := _grid(source, target, corners, centers)) is not None:
         return cubic_taps(grid)
     positions = _positions(b, source, target, corners, centers)
@@ -121,7 +132,9 @@ def _cubic_taps(b: Translator, source: Size, target: Size, corners: bool, center
 
 
 @onnx_rule("ResizeBicubic")
-def resize_bicubic(b: Translator, images: Tensor, size: Tensor, *, align_corners: bool, half_pixel_centers: bool) -> Tensor:
+def resize_bicubic(
+    b: Translator, images: Tensor, size: Tensor, *, align_corners: bool, half_pixel_centers: bool
+) -> Tensor:
     """TensorFlow reads its weights from a coarse table, which ONNX's cubic Resize does not."""
     lengths = _lengths(b, channels_first(images, 4), size)
     return _resampled(b, images, *(_cubic_taps(b, *pair, align_corners, half_pixel_centers) for pair in lengths))
