@@ -65,11 +65,22 @@ def translated(signature, inputs, opset, view):
     return (model, feeds, ports) if ports and not refused else None
 
 
+def is_text(item):
+    return isinstance(item, bytes) and item.decode(errors="ignore").encode() == item
+
+
+def with_text_only(signature, inputs, wanted):
+    """Leave out the subjects of a match that are no text. Every recorded case has one."""
+    if not signature.spec.name.endswith("RegexFullMatch"):
+        return inputs, wanted
+    kept = np.vectorize(is_text, [bool])(inputs[0])
+    return [inputs[0][kept], *inputs[1:]], [wanted[0][kept]]
+
+
 def can_be_asked(signature, values):
     """ONNX Runtime's Python interface takes no bytes that are no text, and gives no bfloat16."""
     texts = (item for array in values if array.dtype == object for item in array.flat)
-    is_text = all(isinstance(item, bytes) and item.decode(errors="ignore").encode() == item for item in texts)
-    return is_text and dtypes.bfloat16 not in signature.output_dtypes
+    return all(map(is_text, texts)) and dtypes.bfloat16 not in signature.output_dtypes
 
 
 def check_result(got, wanted, case):
@@ -86,7 +97,10 @@ def test_export_gives_tensorflows_results_or_is_refused(cases):
     right = []
 
     def check(case, signature, inputs):
-        if case["outputs"] is None or not can_be_asked(signature, [*inputs, *(wanted := arrays(case["outputs"]))]):
+        if case["outputs"] is None:
+            return
+        inputs, wanted = with_text_only(signature, inputs, arrays(case["outputs"]))
+        if not can_be_asked(signature, [*inputs, *wanted]):
             return
         if not wanted:
             right.append(case)

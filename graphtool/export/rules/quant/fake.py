@@ -20,7 +20,8 @@ def fake_quant(
         raise Refusal("its num_bits must be between 2 and 16")
     first, last = int(narrow_range), 2**num_bits - 1
     is_unset = low.equals(0) & high.equals(0)  # As a range's variables are before training.
-    step, density = (high - low) / (last - first), (last - first) / (high - low)
+    step: Tensor = (high - low) / (last - first)
+    density: Tensor = (last - first) / (high - low)
     zero = round_half_up(b.op("Min", b.op("Max", first - low / step, first), last))
     low, high = (first - zero) * step, (last - zero) * step
 

@@ -1,12 +1,12 @@
 """Random numbers without a seed. With one, the model promises TensorFlow's own stream, which ONNX lacks."""
 
-import ml_dtypes
-
 from graphtool.export.building.tensors import Refusal, Tensor
 from graphtool.export.translation import Translator
 from graphtool.ops.registry import onnx_rule
 from graphtool.tensors import dtypes
 from graphtool.tensors.dtypes import DType
+
+_FRACTION_BITS = {dtypes.bfloat16: 7, dtypes.float16: 10, dtypes.float32: 23, dtypes.float64: 52}
 
 
 @onnx_rule("RandomUniform", "RandomStandardNormal")
@@ -18,6 +18,6 @@ def random_floats(b: Translator, shape: Tensor, *, op: str, dtype: DType, seed: 
     if op == "RandomStandardNormal":
         return b.op("RandomNormalLike", template, dtype=wide)
     # TensorFlow draws from a grid on which 1 + x is exact and below 2. Dropout takes the floor of keep_prob + x.
-    count = 2.0 ** ml_dtypes.finfo(dtype.numpy).nmant
+    count = 2.0 ** _FRACTION_BITS[dtype]
     steps = b.op("Floor", b.op("RandomUniformLike", template, dtype=wide, high=count))
     return b.op("Min", steps, count - 1) / count
