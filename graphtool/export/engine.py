@@ -5,9 +5,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from threading import Timer
 
+import numpy as np
 import onnx_ir as ir
 import onnxruntime
 
+from graphtool.compare.arrays import differences
 from graphtool.export.assembling import assembled
 from graphtool.export.opsets import DEFAULT_OPSET
 from graphtool.export.preparing import simplified
@@ -21,6 +23,8 @@ from graphtool.ops.traits import V1_CONTROL_FLOW
 from graphtool.tensors import dtypes
 from graphtool.tensors.arrays import Array
 from graphtool.tensors.shapes import element_count
+
+_AGREEMENT = 1e-3  # Of a result's largest magnitude.
 
 
 class NotExported(Exception):
@@ -90,6 +94,16 @@ class Engine:
             raise
         finally:
             timer.cancel()
+
+
+def agrees(got: Array, expected: Array) -> bool:
+    """Whether an engine's result can stand for the executor's."""
+    if (got.dtype, got.shape) != (expected.dtype, expected.shape):
+        return False
+    largest = float(np.abs(expected).max(initial=0, where=np.isfinite(expected))) if got.dtype.kind == "f" else 0.0
+    atol = _AGREEMENT * (min(largest, 1) + largest / 100)
+    positions, _ = differences(got.ravel(), expected.ravel(), _AGREEMENT, atol)
+    return not positions.size
 
 
 def _thread_count() -> int:

@@ -5,12 +5,13 @@ from typing import NamedTuple
 
 from graphtool.diagnostics import Diagnostic, GraphError, UsageError, listing
 from graphtool.graph.graph import ElementLike, Graph
+from graphtool.graph.names import free_name
 from graphtool.graph.node import Output
 from graphtool.inference.engine import Inference
 from graphtool.model.assets import asset_tensors
 from graphtool.model.endpoints import Endpoints
 from graphtool.model.names import Names
-from graphtool.model.serving import add_signature, free_name, input_keys
+from graphtool.model.serving import add_signature, input_keys
 from graphtool.model.signatures import (
     DEFAULT_SIGNATURE,
     SignatureTensors,

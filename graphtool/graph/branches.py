@@ -6,14 +6,18 @@ from graphtool.graph.node import Node, Output
 from graphtool.ops.traits import MERGES, NEXT_ITERATIONS, SWITCHES
 
 
+def predicate_of(node: Node) -> Output | None:
+    """Return what chooses the branch, if the node is the Switch of a conditional, and not of a loop."""
+    is_conditional = node.op in SWITCHES and len(node.inputs) == 2 and node.inputs[1].node.op != "LoopCond"
+    return node.inputs[1] if is_conditional else None
+
+
 def branch_depths(order: Iterable[Node], value_of: Callable[[Output], float | None]) -> dict[Node, int]:
     """Return how many branches each node is in, not counting those that `value_of` their predicate says are taken."""
 
     def opens_branch(output: Output) -> bool:
-        switch = output.node
-        if switch.op not in SWITCHES or len(switch.inputs) != 2 or switch.inputs[1].node.op == "LoopCond":
-            return False
-        return value_of(switch.inputs[1]) != output.port
+        predicate = predicate_of(output.node)
+        return predicate is not None and value_of(predicate) != output.port
 
     depths: dict[Node, int] = {}
     for node in order:

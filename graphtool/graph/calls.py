@@ -117,7 +117,7 @@ def callers_in(body: Graph) -> list[Node]:
     takes_functions: dict[str, bool] = {}
     for op in {node.op for node in body}:
         spec = body.library.find_spec(op)
-        takes_functions[op] = spec is None or op in body.library or any("func" in k for k in spec.attr_kinds.values())
+        takes_functions[op] = spec is None or op in body.library or spec.takes_functions
     return [node for node in body if takes_functions[node.op]]
 
 

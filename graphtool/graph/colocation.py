@@ -1,6 +1,6 @@
 """Colocation: the `loc:@node` entries of the `_class` attr, which name nodes without being edges."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Container, Iterable, Mapping
 from functools import cache
 
 from graphtool.graph.node import Node
@@ -42,6 +42,12 @@ def colocation_renamer(names: Mapping[str, str]) -> Callable[[Attrs], Attrs]:
         return attrs if entry is attrs.entries["_class"] else Attrs((*attrs.entries.values(), entry))
 
     return renamed
+
+
+def with_colocation_within(attrs: Attrs, present: Container[str]) -> Attrs:
+    """Return the attrs without the mentions of any other names than these."""
+    absent = {name: None for name in colocated_names(attrs) if name not in present}
+    return with_colocation_renamed(attrs, absent) if absent else attrs
 
 
 def colocation_attr(names: list[str]) -> list[str]:

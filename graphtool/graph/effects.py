@@ -28,7 +28,7 @@ _UNSEEN_IF_UNREAD = STREAM_DRAWS | VARIABLES | IDENTITIES
 def is_pure(signature: Signature) -> bool:
     """Whether such a node's outputs follow from its inputs' values alone, and running it does nothing else."""
     spec = signature.spec
-    if spec.is_stateful or spec.name in _IMPURE or any("func" in kind for kind in spec.attr_kinds.values()):
+    if spec.is_stateful or spec.name in _IMPURE or spec.takes_functions:
         return False
     types = (*signature.input_dtypes, *signature.output_dtypes)
     return not any(dtype.is_ref or dtype.kind == "resource" for dtype in types)

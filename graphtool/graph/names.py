@@ -1,6 +1,7 @@
 """The syntax of node and tensor names. Nothing else splits "x:1"."""
 
 import re
+from collections.abc import Container
 
 CONTROL = -1  # The port of a control edge.
 
@@ -28,3 +29,12 @@ def input_name(name: str, port: int) -> str:
 
 def in_scope(scope: str, name: str) -> str:
     return f"{scope.removesuffix('/')}/{name}" if scope else name
+
+
+def free_name(wanted: str, *taken: Container[str], reserved: Container[str] = ()) -> str:
+    """Return a name if it is not taken, or else with the first suffix `_1`, `_2`, ... that is not `reserved` either."""
+    name, suffix = wanted, 0
+    while any(name in names for names in taken) or (suffix and name in reserved):
+        suffix += 1
+        name = f"{wanted}_{suffix}"
+    return name

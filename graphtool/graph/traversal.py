@@ -1,11 +1,13 @@
 """Walks over a graph. None recurses, and each is linear in what it visits."""
 
 from collections.abc import Callable, Container, Iterable, Iterator, Sequence
+from typing import TypeVar
 
 from graphtool.graph.node import Node
 from graphtool.ops.traits import MERGES, NEXT_ITERATIONS
 
 SourcesOf = Callable[[Node], Iterable[Node]]
+_Item = TypeVar("_Item")
 
 
 def forward_sources(node: Node) -> list[Node]:
@@ -57,15 +59,34 @@ def ancestors(
 
 def descendants(roots: Iterable[Node], within: Container[Node] | None = None) -> dict[Node, None]:
     """Return the roots and all that depends on them, as a set in no particular order."""
+    return reachable(roots, lambda node: node.graph.readers(node), within)
+
+
+def reachable(
+    roots: Iterable[_Item], neighbours: Callable[[_Item], Iterable[_Item]], within: Container[_Item] | None = None
+) -> dict[_Item, None]:
+    """Return the roots and all that `neighbours` leads to, nearest first. It is called once for each."""
     reached = dict.fromkeys(roots)
     pending = list(reached)
-    while pending:
-        node = pending.pop()
-        for reader in node.graph.readers(node):
-            if reader not in reached and (within is None or reader in within):
-                reached[reader] = None
-                pending.append(reader)
+    for item in pending:  # It grows while it is read.
+        for other in neighbours(item):
+            if other not in reached and (within is None or other in within):
+                reached[other] = None
+                pending.append(other)
     return reached
+
+
+def nearest(roots: Iterable[_Item], neighbours: Callable[[_Item], Iterable[_Item]], steps: int) -> list[_Item]:
+    """Return the roots and what `neighbours` leads to within so many steps, nearest first."""
+    distances = dict.fromkeys(roots, 0)
+
+    def onward(item: _Item) -> list[_Item]:
+        others = list(neighbours(item)) if distances[item] < steps else []
+        for other in others:
+            distances.setdefault(other, distances[item] + 1)
+        return others
+
+    return list(reachable(distances, onward))
 
 
 def illegal_cycles(order: Sequence[Node], sources_of: SourcesOf = forward_sources) -> list[list[Node]]:

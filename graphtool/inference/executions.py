@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from graphtool.diagnostics import Diagnostic, GraphError
+from graphtool.graph.branches import predicate_of
 from graphtool.graph.calls import CallSite, call_sites, callers_in
 from graphtool.graph.frames import Frame, Frames
 from graphtool.graph.function import Function
@@ -17,7 +18,7 @@ from graphtool.inference.engine import Inference
 from graphtool.inference.trips import for_trips, v1_trips, while_trips
 from graphtool.inference.uniform_lists import UniformLists
 from graphtool.ops.facts import Fact
-from graphtool.ops.traits import CASES, IFS, MERGES, NEXT_ITERATIONS, SWITCHES, WHILES
+from graphtool.ops.traits import CASES, IFS, MERGES, NEXT_ITERATIONS, WHILES
 from graphtool.tensors import dtypes
 
 _MAX_DEPTH = 32
@@ -171,8 +172,8 @@ def _dead_nodes(order: Collection[Node], inference: Inference) -> set[Node]:
     """Return the nodes in v1 branches that are known not to be taken."""
     closed: set[Output] = set()
     for node in order:
-        if node.op in SWITCHES and len(node.inputs) == 2 and node.inputs[1].node.op != "LoopCond":
-            value = inference.fact(node.inputs[1]).value
+        if predicate := predicate_of(node):
+            value = inference.fact(predicate).value
             if value is not None and value.dtype == bool and not value.ndim:
                 closed.add(Output(node, int(not value)))
     dead: set[Node] = set()

@@ -5,7 +5,7 @@ from math import ceil, floor, isfinite
 
 from graphtool.graph.function import ARGUMENT, Function
 from graphtool.graph.node import Node, Output
-from graphtool.graph.routing import input_behind
+from graphtool.graph.routing import origin_behind
 from graphtool.ops.facts import Fact
 from graphtool.ops.traits import ADDITIONS, ENTERS, IDENTITIES, MERGES, NEXT_ITERATIONS, ORDERINGS, SWITCHES
 
@@ -98,6 +98,4 @@ def _number(fact: Fact) -> float | None:
 
 
 def _source(tensor: Output) -> Output:
-    for _ in range(_MOST_TERMS):  # A broken graph may have a cycle of identities.
-        tensor = input_behind(tensor, IDENTITIES) or tensor
-    return tensor
+    return origin_behind(tensor, IDENTITIES)

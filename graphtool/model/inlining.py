@@ -8,11 +8,12 @@ from graphtool.diagnostics import GraphError
 from graphtool.diagnostics.wording import byte_size
 from graphtool.graph.calls import call_graph, call_sites, callee, callees_first, calls_in_role
 from graphtool.graph.cloning import clone_nodes
-from graphtool.graph.colocation import colocated_names, with_colocation_renamed
+from graphtool.graph.colocation import with_colocation_within
 from graphtool.graph.effects import leads_to_effect, must_run
 from graphtool.graph.function import BOUNDARY_OPS, Function
 from graphtool.graph.graph import Graph
 from graphtool.graph.library import FunctionLibrary
+from graphtool.graph.names import free_name
 from graphtool.graph.node import Node, Output
 from graphtool.graph.size import attr_bytes, stored_bytes
 from graphtool.graph.traversal import ancestors, descendants
@@ -259,11 +260,7 @@ class _Expansion:
         return clones
 
     def _free_name(self, inner: str) -> str:
-        wanted = name = f"{self._call.name}/{inner}"
-        suffix = 0
-        while name in self._host or name in self._names:
-            suffix += 1
-            name = f"{wanted}_{suffix}"
+        name = free_name(f"{self._call.name}/{inner}", self._host, self._names)
         self._names.add(name)
         return name
 
@@ -291,8 +288,8 @@ class _Expansion:
         clone.device = clone.device or self._call.device
         if gate and self._starts_work(original):
             clone.control_inputs += tuple(gate)
-        if absent := {name: None for name in colocated_names(clone.attrs) if name not in self._names}:
-            clone.attrs = with_colocation_renamed(clone.attrs, absent)
+        if "_class" in clone.attrs.entries:
+            clone.attrs = with_colocation_within(clone.attrs, self._names)
         if clone.op in ENTERS:
             clone.attrs = clone.attrs.updated({"frame_name": self._frame_name(clone.attrs.get("frame_name", ""))})
         resource = resource_of(original)
@@ -301,9 +298,7 @@ class _Expansion:
 
     def _frame_name(self, inner: str) -> str:
         if inner not in self._frame_names:
-            name = f"{self._call.name}/{inner}"
-            while name in self._frames:
-                name += "_1"
+            name = free_name(f"{self._call.name}/{inner}", self._frames)
             self._frames.add(name)
             self._frame_names[inner] = name
         return self._frame_names[inner]

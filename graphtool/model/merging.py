@@ -9,7 +9,7 @@ from graphtool.checkpoint.entries import Entry
 from graphtool.diagnostics import Diagnostic, FileError, GraphError, Severity, listing, loss
 from graphtool.graph.graph import Graph
 from graphtool.graph.meta.collections import INIT_SIGNATURE
-from graphtool.graph.names import in_scope, split_name
+from graphtool.graph.names import free_name, in_scope, split_name
 from graphtool.graph.node import Node, Output
 from graphtool.graph.scopes import NewNodes
 from graphtool.graph.traversal import ancestors
@@ -19,7 +19,6 @@ from graphtool.model.object_graph.fingerprints import Fingerprints
 from graphtool.model.object_graph.traces import review
 from graphtool.model.resources import Resource, resource_of, resources_used, top_level_resources
 from graphtool.model.saved_state import Saved, uncarried_state
-from graphtool.model.serving import free_name
 from graphtool.model.state import free_key, present_weights, record_state, saved_resources
 from graphtool.model.weights import Weights, declared_shape
 from graphtool.system.stamps import are_equal_files

@@ -58,7 +58,7 @@ def tensors_by_name(graph: Graph) -> dict[Node, SavedTensor]:
     """Return the key that a default saver would give each top-level variable."""
     tensors = {node: SavedTensor(node.name) for node in graph if node.op in VARIABLES}
     for variable in messages(graph.meta, "variables") if graph.meta is not None else ():
-        info, node = variable.save_slice_info_def, graph.get(variable.variable_name.removesuffix(":0"))
+        info, node = variable.save_slice_info_def, graph.get(split_name(variable.variable_name)[0])
         part = Slice(tuple(info.full_shape), tuple(zip(info.var_offset, info.var_shape)))
         if node in tensors and info.full_name and part.fits:
             tensors[node] = SavedTensor(info.full_name, part)
@@ -66,7 +66,7 @@ def tensors_by_name(graph: Graph) -> dict[Node, SavedTensor]:
 
 
 def restore_op_of(graph: Graph) -> Node | None:
-    if graph.meta is not None and (node := graph.get(graph.meta.saver_def.restore_op_name.removesuffix(":0"))):
+    if graph.meta is not None and (node := graph.get(split_name(graph.meta.saver_def.restore_op_name)[0])):
         return node
     return next(_restore_ops(graph), None)  # A bare GraphDef has lost its SaverDef.
 

@@ -1,13 +1,12 @@
 """Adding signatures by any of the names that a model has for its tensors."""
 
 from collections.abc import Collection, Iterable, Mapping
-from itertools import count
 
 from graphtool import proto
 from graphtool.graph.effects import leads_to_effect
 from graphtool.graph.graph import ElementLike, Graph
 from graphtool.graph.meta.mentions import tensor_names
-from graphtool.graph.names import split_name
+from graphtool.graph.names import free_name, split_name
 from graphtool.graph.node import Output
 from graphtool.graph.traversal import descendants
 from graphtool.inference.engine import Inference
@@ -110,8 +109,3 @@ def refit_inputs(
         if node.op in PLACEHOLDERS and (not node.inputs or Output(node) in keys):
             key = free_name(keys.get(Output(node), node.name), signature.inputs)
             signature.inputs[key].CopyFrom(tensor_info(Output(node), inference))
-
-
-def free_name(wanted: str, taken: Collection[str]) -> str:
-    """Return a name, or else that with the first free suffix: `_1`, `_2`, ..."""
-    return next(name for suffix in count() if (name := f"{wanted}_{suffix}" if suffix else wanted) not in taken)

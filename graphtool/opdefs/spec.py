@@ -72,6 +72,7 @@ class OpSpec:
         self.attr_kinds = {attr.name: attr.type for attr in definition.attr}
         self.defaults = Attrs(Attr(a.name, a.default_value) for a in definition.attr if a.HasField("default_value"))
         self.is_stateful = definition.is_stateful
+        self.takes_functions = not {"func", "list(func)"}.isdisjoint(self.attr_kinds.values())
         self.is_retired = is_retired  # The current TensorFlow does not register it at all.
         self.removed_in = definition.deprecation.version if definition.HasField("deprecation") else None
         self._accepted: dict[str, Attr] = {}  # The entry last found good under each name; nodes mostly share them.

@@ -47,6 +47,7 @@ RESHAPES = _trait(
     "EnsureShape ExpandDims Reshape Squeeze",
 )
 SAME_ELEMENTS = IDENTITIES | RESHAPES
+WEIGHT_READS = frozenset({"Identity", "ReadVariableOp"})  # What TensorFlow puts behind a ref or a resource variable.
 
 # Control flow and calls.
 

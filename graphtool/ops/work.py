@@ -8,6 +8,7 @@ from typing import Any
 
 from graphtool.opdefs.attrs import Attrs
 from graphtool.opdefs.spec import Signature
+from graphtool.ops.traits import SPECIAL_FUNCTIONS
 from graphtool.system.watchdog import is_watched, require_time
 from graphtool.tensors.arrays import Array
 
@@ -52,8 +53,6 @@ _DIRECT = """Cholesky CholeskyGrad Lu LogMatrixDeterminant MatrixDeterminant Mat
     MatrixTriangularSolve Qr"""
 _ITERATIVE = "Eig MatrixExponential MatrixLogarithm MatrixSolveLs MatrixSquareRoot SelfAdjointEig SelfAdjointEigV2 Svd"
 _PRODUCTS = "MatMul MatMulV2 MatMulV3 SparseMatMul QuantizedMatMul _FusedMatMul"
-_SPECIAL = """BesselI0 BesselI0e BesselI1 BesselI1e BesselJ0 BesselJ1 BesselK0 BesselK0e BesselK1 BesselK1e BesselY0
-    BesselY1 Dawsn Digamma Erfc FresnelCos FresnelSin Lgamma Spence"""
 _SERIES = "Betainc Expint Igamma IgammaGradA Igammac Polygamma RandomGammaGrad Zeta"
 # By op, without the "Batch" that some begin with.
 _MULTIPLY_ADDS: dict[str, _Count] = {
@@ -61,7 +60,7 @@ _MULTIPLY_ADDS: dict[str, _Count] = {
     **dict.fromkeys(("Conv", "Conv2D", "Conv3D", "_FusedConv2D", "_FusedConv3D"), _convolution_tap),
     **dict.fromkeys(_DIRECT.split(), partial(_factoring, 4)),
     **dict.fromkeys(_ITERATIVE.split(), partial(_factoring, 50)),
-    **dict.fromkeys(_SPECIAL.split(), partial(_elementwise, 4_000)),
+    **dict.fromkeys(SPECIAL_FUNCTIONS - {"Erf", "Ndtri"}, partial(_elementwise, 4_000)),
     **dict.fromkeys(_SERIES.split(), partial(_elementwise, 16_000)),
     "Erfinv": partial(_elementwise, 200_000),
     "Einsum": _einsum,

@@ -5,7 +5,7 @@ from collections.abc import Collection
 from graphtool.diagnostics import GraphError, listing
 from graphtool.graph.frames import Frames
 from graphtool.graph.graph import Graph
-from graphtool.graph.names import split_name
+from graphtool.graph.names import CONTROL, split_name
 from graphtool.graph.node import Node, Output
 from graphtool.graph.traversal import ancestors
 from graphtool.model.idle_functions import drop_functions
@@ -79,7 +79,7 @@ def _output_end(graph: Graph, name: str) -> Output:
 def _input_tensor(graph: Graph, name: str) -> Output:
     """Return the tensor that an input names. An input may also be one that the graph mentions but lacks."""
     node_name, port = split_name(name)
-    if name.startswith("^"):
+    if port == CONTROL:
         raise GraphError("bad-mapping", f"{name!r} is a control edge, and an input must be a tensor")
     if node_name not in graph:
         missing = Output(graph.stand_in(node_name), port or 0)

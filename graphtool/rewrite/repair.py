@@ -1,7 +1,7 @@
 """Mending the damage that old freezers and optimizers are known to leave."""
 
 from graphtool.diagnostics import GraphError, listing
-from graphtool.graph.colocation import colocated_names, with_colocation_renamed
+from graphtool.graph.colocation import with_colocation_within
 from graphtool.graph.function import BOUNDARY_OPS
 from graphtool.graph.graph import Graph
 from graphtool.graph.meta.mentions import mentioned_nodes, rename_mentions
@@ -121,8 +121,8 @@ def _mend_nodes(draft: Draft, body: Graph) -> None:
         if node.control_inputs and any(source.is_missing for source in node.control_inputs) and _is_unguarded(node):
             body.update_node(node, control_inputs=[source for source in node.control_inputs if not source.is_missing])
             draft.note("dropped control edges from missing nodes", label(node))
-        if absent := {name: None for name in colocated_names(node.attrs) if name not in body and body is draft.graph}:
-            body.update_node(node, attrs=with_colocation_renamed(node.attrs, absent))
+        if body is draft.graph and (attrs := with_colocation_within(node.attrs, body)) is not node.attrs:
+            body.update_node(node, attrs=attrs)
             draft.note("dropped colocation with missing nodes", label(node))
         if node.op in _LEFTOVER_ATTRS and (attrs := node.attrs.without(*_LEFTOVER_ATTRS[node.op])) is not node.attrs:
             body.update_node(node, attrs=attrs)

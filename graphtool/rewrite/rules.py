@@ -58,7 +58,17 @@ def rule(change: str, ops: Collection[str] | None = None) -> Callable[[Propose],
 
 
 def pattern_rule(change: str, pattern: patterns.Pattern | str) -> Callable[[ProposeForMatch], Rule]:
-    """Make a rule of a function of a match and the walk. It is offered each match until it proposes something."""
+    """Make a rule of a function of a match and the walk. It is offered each match until it proposes something.
+
+    `change` is what the report says was done, and `pattern` is a text or what `graphtool.matching` builds. The function
+    gets a `Match`, with its `root` node and named `captures`, and a `Walk`. It returns None to leave the root alone,
+    `Forward` if the root equals other tensors, or `Become` to turn it into another op. A match never has an inner node
+    that is fed, kept or awaited. Raises UsageError for a bad pattern.
+
+        @pattern_rule("cancelled negations", "Neg(Neg(x=*))")
+        def cancel(match, walk):
+            return Forward([match.captures["x"]], match.waits)
+    """
     parsed = patterns.pattern(pattern)
 
     def decorate(propose_for: ProposeForMatch) -> Rule:

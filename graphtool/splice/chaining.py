@@ -7,12 +7,12 @@ from typing import NamedTuple
 from graphtool import proto
 from graphtool.diagnostics import Diagnostic, GraphError, UsageError, did_you_mean, listing
 from graphtool.graph.graph import Graph
+from graphtool.graph.names import free_name
 from graphtool.graph.node import Output
 from graphtool.graph.traversal import ancestors
 from graphtool.inference.engine import Inference
 from graphtool.model import initializers
 from graphtool.model.endpoints import Endpoints
-from graphtool.model.serving import free_name
 from graphtool.model.signatures import (
     DEFAULT_SIGNATURE,
     SignatureTensors,

@@ -6,7 +6,7 @@ from functools import cache
 from graphtool.diagnostics import GraphError, listing
 from graphtool.graph.frames import Frame, Frames
 from graphtool.graph.node import Node, Output
-from graphtool.graph.traversal import ancestors, illegal_cycles
+from graphtool.graph.traversal import ancestors, illegal_cycles, reachable
 from graphtool.ops.traits import ENTERS, EXITS, MERGES, NEXT_ITERATIONS, PLACEHOLDERS, STEP_RESOURCES, VARIABLES
 from graphtool.splice.replacements import Replacements
 
@@ -44,21 +44,16 @@ def select_nodes(roots: Sequence[Node], swaps: Replacements, *, copy_swapped: bo
 
 def _affected(nodes: Sequence[Node], swaps: Replacements) -> set[Node]:
     """Return what depends on a swap, and with it what cannot be half shared: a loop, or a TensorArray and its uses."""
-    candidates = set(nodes)
     loops = _outermost_loops(nodes)
     members: dict[Frame, list[Node]] = {}
     for node, loop in loops.items():
         members.setdefault(loop, []).append(node)
-    affected: set[Node] = set()
-    pending = [node for node in nodes if swaps.new_sources(node)]
-    while pending:
-        node = pending.pop()
-        if node in candidates and node not in affected:
-            affected.add(node)
-            pending += node.graph.readers(node)
-            pending += members.pop(loops[node], ()) if node in loops else ()
-            pending += _step_resources(node, swaps)
-    return affected
+
+    def drawn_in(node: Node) -> list[Node]:
+        loop = members.pop(loops[node], ()) if node in loops else ()
+        return [*node.graph.readers(node), *loop, *_step_resources(node, swaps)]
+
+    return set(reachable(filter(swaps.new_sources, nodes), drawn_in, set(nodes)))
 
 
 def _outermost_loops(nodes: Sequence[Node]) -> dict[Node, Frame]:

@@ -8,6 +8,7 @@ from graphtool import proto
 from graphtool.diagnostics import Diagnostic, GraphError, Location
 from graphtool.graph.calls import functions_above
 from graphtool.graph.graph import Graph
+from graphtool.graph.names import free_name
 from graphtool.graph.node import Node
 from graphtool.opdefs.attrs import NO_ATTRS, Attrs
 from graphtool.opdefs.registry import find_op
@@ -26,7 +27,7 @@ def merge_functions(source: Graph, names: Collection[str], into: Graph, *, renam
         raise GraphError.of(Diagnostic("function-conflict", message, Location(function=n), hint) for n in clashing)
     # A function that equals its namesake no longer does once a function that it calls is renamed.
     affected = functions_above(source, clashing, within=filter(into.library.__contains__, names))
-    renamed = {name: _free_name(name, source, into) for name in source.library.in_order(affected)}
+    renamed = {name: free_name(name, source.library, into.library) for name in source.library.in_order(affected)}
     for name in names:
         if name in renamed or name not in into.library:
             into.library.put(_renamed_definition(source.library.definition(name), renamed))
@@ -56,13 +57,6 @@ def _essence(definition: proto.FunctionDef) -> tuple[bytes, dict[str, object]]:
     rest.CopyFrom(definition)
     rest.ClearField("node_def")
     return rest.SerializeToString(deterministic=True), nodes
-
-
-def _free_name(name: str, source: Graph, into: Graph) -> str:
-    suffix = 1
-    while (candidate := f"{name}_{suffix}") in source.library or candidate in into.library:
-        suffix += 1
-    return candidate
 
 
 def _rename_in_value(value: proto.AttrValue, renamed: Mapping[str, str]) -> None:

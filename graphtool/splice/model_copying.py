@@ -9,14 +9,14 @@ from graphtool.diagnostics import GraphError, UsageError
 from graphtool.graph.calls import callee
 from graphtool.graph.cloning import clone_nodes
 from graphtool.graph.graph import Element, ElementLike, Graph
-from graphtool.graph.names import CONTROL, in_scope
+from graphtool.graph.names import CONTROL, free_name, in_scope
 from graphtool.graph.node import Node, Output
 from graphtool.graph.traversal import ancestors, descendants
 from graphtool.inference.engine import Inference
 from graphtool.model.inlining import inline_calls, would_guess_ports
 from graphtool.model.names import Names, Place, Side, is_model, resolved
 from graphtool.model.resources import add_read
-from graphtool.model.serving import free_name, input_keys, refit_inputs
+from graphtool.model.serving import input_keys, refit_inputs
 from graphtool.model.signatures import PREDICT, require_legal_key, signature_keys, tensor_info
 from graphtool.splice.copying import Copied, CopyOptions, copy_nodes
 from graphtool.splice.naming import choose_prefix

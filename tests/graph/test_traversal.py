@@ -5,8 +5,8 @@ import random
 import networkx
 import pytest
 
-from graphtool.graph.names import split_name
-from graphtool.graph.traversal import ancestors, descendants, illegal_cycles
+from graphtool.graph.names import free_name, split_name
+from graphtool.graph.traversal import ancestors, descendants, illegal_cycles, nearest, reachable
 from tests.random_graphs import RandomGraph
 
 
@@ -48,3 +48,18 @@ def test_readers_and_cycles_stay_true_through_random_rewiring(seed):
         cycles = {frozenset(group) for group in groups if forward.subgraph(group).number_of_edges()}
         assert set(map(frozenset, illegal_cycles(list(ancestors(graph))))) == cycles
         graph.update_node(choose.choice(nodes), inputs=[], control_inputs=choose.sample(nodes, 2))
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_walks_by_any_neighbours_find_what_networkx_does_nearest_first(seed):
+    network = networkx.gnp_random_graph(40, 0.06, seed, directed=True)
+    distances = networkx.multi_source_dijkstra_path_length(network, {0, 1})
+    assert [distances[each] for each in reachable([0, 1], network.successors)] == sorted(distances.values())
+    assert set(nearest([0, 1], network.successors, 2)) == {each for each in distances if distances[each] <= 2}
+    inside = networkx.descendants(network.subgraph(range(30)), 0)
+    assert set(reachable([0], network.successors, range(30))) == {0, *inside}
+
+
+def test_a_reserved_name_is_only_given_to_who_wants_it():
+    assert free_name("x", ["y"], reserved=["x"]) == "x"
+    assert free_name("x", ["x"], ["x_1"], reserved=["x_2"]) == "x_3"

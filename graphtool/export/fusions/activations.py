@@ -11,6 +11,7 @@ from graphtool.export.translation import Translator
 from graphtool.graph.node import Output
 from graphtool.matching.matcher import Match
 from graphtool.matching.patterns import op
+from graphtool.ops.traits import ADDITIONS
 
 # For each function f that a Gelu is written with: its argument, and the result.
 _GELUS = {
@@ -20,7 +21,7 @@ _GELUS = {
 }
 
 
-@fusion(op({"Mul", "RealDiv", "Add", "AddV2"}))
+@fusion(op({"Mul", "RealDiv", *ADDITIONS}))
 def activation(b: Translator, match: Match) -> Tensor | None:
     """Recognise a formula in x and in one function of x."""
     root = Output(match.root)

@@ -16,13 +16,14 @@ from graphtool.matching.matcher import Match
 from graphtool.matching.patterns import capture, op
 from graphtool.ops.families.nn._operands import channel_axis
 from graphtool.ops.families.nn.windows import Sliding, sliding_of
+from graphtool.ops.traits import ADDITIONS
 from graphtool.tensors.arrays import Array
 
 _FORWARD = ("Conv2D", "Conv3D", "DepthwiseConv2dNative")
 _LAYERS = (*_FORWARD, "Conv", "Conv2DBackpropInput", "Conv3DBackpropInputV2", "Squeeze", "BatchToSpaceND")
 
 
-@fusion(op({"BiasAdd", "Add", "AddV2"}, capture("layer", op(_LAYERS, exclusive=True)), capture("bias")))
+@fusion(op({"BiasAdd", *ADDITIONS}, capture("layer", op(_LAYERS, exclusive=True)), capture("bias")))
 def biased_convolution(b: Translator, match: Match) -> Tensor | None:
     layer, bias = (b.tensor(match.captures[name]) for name in ("layer", "bias"))
     made = _producer(layer)

@@ -13,6 +13,7 @@ from graphtool.export.translation import Translator
 from graphtool.graph.node import Node, Output
 from graphtool.matching.matcher import Match
 from graphtool.matching.patterns import op
+from graphtool.ops.traits import FUSED_BATCH_NORMS, SQUARE_ROOTS
 from graphtool.tensors import dtypes
 from graphtool.tensors.arrays import Array
 
@@ -20,7 +21,6 @@ from graphtool.tensors.arrays import Array
 _VARIANCE = Polynomial.of(s=1, mm=-1)
 _MEANS = {"x": "m", "xx": "s"}
 _STATISTICS = ARITHMETIC | {"Maximum", "Relu"}
-_BATCH_NORMS = ("FusedBatchNorm", "FusedBatchNormV2", "FusedBatchNormV3")
 
 
 @fusion(op({*ROOTS, "Reshape"}))
@@ -28,10 +28,10 @@ def layer_norm(b: Translator, match: Match) -> Tensor | None:
     root = Output(match.root)
     for tensor in upstream(root):
         node = tensor.node
-        if node.op == "Reshape" and node.inputs[0].node.op in _BATCH_NORMS:
+        if node.op == "Reshape" and node.inputs[0].node.op in FUSED_BATCH_NORMS:
             with suppress(Mismatch):
                 return _from_batch_norm(b, root, tensor)
-        elif node.op in ("Rsqrt", "Sqrt"):
+        elif node.op in SQUARE_ROOTS:
             for mean in (each.node for each in upstream(node.inputs[0], _STATISTICS) if each.node.op == "Mean"):
                 for x in upstream(mean.inputs[0]):
                     with suppress(Mismatch):

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from graphtool.graph.function import Function
 from graphtool.graph.node import Node, Output
+from graphtool.graph.routing import origin_behind
 from graphtool.graph.traversal import descendants
 from graphtool.matching.constants import constant_behind, elements_of
 from graphtool.ops.traits import ADDITIONS
@@ -122,11 +123,7 @@ class LoopRoles:
 
 
 def behind_identities(tensor: Output) -> Output:
-    for _ in tensor.graph:  # A broken graph may have a ring of them.
-        if tensor.node.op != "Identity" or not tensor.node.inputs:
-            break
-        tensor = tensor.node.inputs[0]
-    return tensor
+    return origin_behind(tensor, {"Identity"})
 
 
 def final_readers(tensor: Output) -> list[Node]:

@@ -3,9 +3,8 @@
 from collections.abc import Mapping
 
 from graphtool import proto
-from graphtool.graph.names import CONTROL, input_name, split_name
+from graphtool.graph.names import CONTROL, free_name, input_name, split_name
 from graphtool.model.initializers import SETUP_OP
-from graphtool.model.serving import free_name
 from graphtool.ops.traits import STATIC_TABLES, TABLE_INITIALIZERS
 from graphtool.tensors import dtypes
 

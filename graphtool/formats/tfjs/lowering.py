@@ -7,7 +7,7 @@ kernel, and invents `Prelu`. The last node of each replacement keeps the name, s
 from collections.abc import Iterator
 
 from graphtool import proto
-from graphtool.model.serving import free_name
+from graphtool.graph.names import free_name
 from graphtool.opdefs.registry import bundled_ops
 from graphtool.tensors import dtypes
 

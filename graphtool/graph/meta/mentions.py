@@ -9,7 +9,7 @@ from typing import Any
 from graphtool import proto
 from graphtool.graph.meta import collections
 from graphtool.graph.meta.mention_walk import MentionWalk, renamed
-from graphtool.graph.names import split_name
+from graphtool.graph.names import free_name, split_name
 
 # TensorFlow keeps a SavedModel's init op and train op as signatures whose keys start with this.
 RESERVED_SIGNATURES = "__saved_model_"
@@ -148,10 +148,7 @@ def _merge_signatures(into: proto.MetaGraphDef, other: proto.MetaGraphDef) -> It
         if key in into.signature_def and key.startswith(RESERVED_SIGNATURES):
             yield f"signature {key!r}"
             continue
-        free, suffix = key, 0
-        while free in into.signature_def or (suffix and free in other.signature_def):
-            suffix += 1
-            free = f"{key}_{suffix}"
+        free = free_name(key, into.signature_def, reserved=other.signature_def)
         into.signature_def[free].CopyFrom(signature)
 
 

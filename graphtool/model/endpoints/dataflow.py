@@ -1,14 +1,14 @@
 """Where the values of a graph's inputs go, and where they meet its layers."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 
 from graphtool.graph.branches import branch_depths
 from graphtool.graph.frames import Frames
 from graphtool.graph.graph import Graph
 from graphtool.graph.node import Node, Output
-from graphtool.graph.traversal import ancestors
+from graphtool.graph.traversal import ancestors, reachable
 from graphtool.model.endpoints.auxiliary import Auxiliary
 from graphtool.ops import traits
 
@@ -41,17 +41,15 @@ class Dataflow:
 
     def reached(self, roots: Iterable[Node]) -> dict[Node, None]:
         """Return the roots and all that their values go into, short of training."""
-        reached = dict.fromkeys(roots)
-        pending, training, readers = list(reached), self.auxiliary.training, self.graph.readers
-        while pending:
-            node = pending.pop()
+        training, readers = self.auxiliary.training, self.graph.readers
+
+        def takers(node: Node) -> Iterator[Node]:
             for reader in readers(node):
-                if reader in reached or reader in training or reader.op in _BLIND:
-                    continue
-                if not reader.control_inputs or _reads(reader, node):
-                    reached[reader] = None
-                    pending.append(reader)
-        return reached
+                is_excluded = reader in training or reader.op in _BLIND
+                if not is_excluded and (not reader.control_inputs or _reads(reader, node)):
+                    yield reader
+
+        return reachable(roots, takers)
 
     @cached_property
     def layers(self) -> list[Node]:

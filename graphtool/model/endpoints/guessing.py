@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple
 from graphtool.graph.function import ARGUMENT, RESULT
 from graphtool.graph.graph import Graph
 from graphtool.graph.node import Node, Output
+from graphtool.graph.traversal import reachable
 from graphtool.inference.engine import Inference
 from graphtool.model.endpoints.auxiliary import STORES, Auxiliary
 from graphtool.model.endpoints.dataflow import Dataflow, is_named
@@ -19,7 +20,6 @@ from graphtool.ops import traits
 
 _INPUTS = traits.PLACEHOLDERS | traits.BATCH_TAKERS | traits.RECEIVES | {ARGUMENT}
 _SOURCES = _INPUTS | traits.VARIABLES | traits.CONSTANTS
-_READS = frozenset({"Identity", "ReadVariableOp"})
 _FIRST_PORT_ONLY = traits.MERGES | traits.FUSED_BATCH_NORMS | traits.LOSSES
 _PLUMBING = frozenset({"flow", "flow_out", "handle", "string_handle"})  # Names of outputs that are floats or strings.
 
@@ -166,7 +166,7 @@ class Endpoints:
             return False
         if "/update_" in node.name and self._is_trained(node):  # An optimizer works out one variable's step there.
             return False
-        if node.op in _READS and node.inputs:
+        if node.op in traits.WEIGHT_READS and node.inputs:
             source = node.inputs[0].node
             is_weight = source.op in traits.VARIABLES or (source.op == "Const" and node.name.endswith("/read"))
             return not is_weight and source not in self._auxiliary.nodes
@@ -184,15 +184,12 @@ class Endpoints:
 
 def _needed(tensors: Iterable[Output], done: Container[Node] = ()) -> set[Node]:
     """Return the nodes from the inputs to these tensors. What fills a queue or makes an iterator is not among them."""
-    pending = [tensor.node for tensor in tensors]
-    needed = set(pending)
-    while pending:  # No order is wanted, which makes this several times quicker than `ancestors`.
-        node = pending.pop()
-        for source in () if node.op in traits.BATCH_TAKERS else node.sources():
-            if source not in needed and source not in done:
-                needed.add(source)
-                pending.append(source)
-    return needed
+
+    def sources(node: Node) -> list[Node]:
+        found = [] if node.op in traits.BATCH_TAKERS else node.sources()
+        return [source for source in found if source not in done] if done else found
+
+    return set(reachable((tensor.node for tensor in tensors), sources))
 
 
 def _needed_by(nodes: Iterable[Node]) -> set[Node]:

@@ -8,7 +8,6 @@ from graphtool.graph.traversal import ancestors
 from graphtool.model.endpoints.dataflow import Dataflow
 from graphtool.ops import traits
 
-_READS = frozenset({"Identity", "ReadVariableOp"})
 _MOST_TWINS, _MOST_STEPS = 8, 64
 
 
@@ -38,7 +37,7 @@ def _twin_layers(flow: Dataflow) -> Iterator[tuple[Node, Node]]:
     for node in flow.graph if not flow.ops.isdisjoint(traits.LAYERS) else ():
         if node.op in traits.LAYERS and len(node.inputs) == 2 and node not in flow.auxiliary.gradients:
             weights = node.inputs[1].node
-            weights = weights.inputs[0].node if weights.op in _READS and weights.inputs else weights
+            weights = weights.inputs[0].node if weights.op in traits.WEIGHT_READS and weights.inputs else weights
             by_weights.setdefault((node.op, weights), []).append(node)
     shared = [layers for layers in by_weights.values() if len(layers) > 1]
     modelled = flow.reached(flow.layers) if shared else {}

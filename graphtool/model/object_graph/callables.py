@@ -7,12 +7,12 @@ from typing import NamedTuple
 from graphtool import proto
 from graphtool.diagnostics import GraphError, listing
 from graphtool.graph.graph import Graph
+from graphtool.graph.names import free_name
 from graphtool.graph.node import Output
 from graphtool.model.assets import asset_reads
 from graphtool.model.object_graph.bindings import Bindings
 from graphtool.model.object_graph.reader import SIGNATURES, bound_inputs, children, saved_objects, traces_of
 from graphtool.model.resources import top_level_resources
-from graphtool.model.serving import free_name
 from graphtool.model.signatures import put_signature, signature_keys
 from graphtool.model.weights import Weights, own_checkpoint
 from graphtool.opdefs.values import FunctionRef

@@ -9,6 +9,7 @@ from graphtool import proto
 from graphtool.graph.calls import callee, callers_in
 from graphtool.graph.graph import Graph
 from graphtool.graph.node import Node, Output
+from graphtool.graph.traversal import reachable
 
 ATTRIBUTES = "/.ATTRIBUTES/"
 VARIABLE_VALUE = "VARIABLE_VALUE"
@@ -98,15 +99,13 @@ def needs_of(objects: proto.SavedObjectGraph, number: int) -> Iterator[int]:
 
 def reachable_objects(objects: proto.SavedObjectGraph) -> dict[int, None]:
     """Return the objects that the root leads to, nearest first."""
-    reached = dict.fromkeys(range(min(len(objects.nodes), 1)))
-    pending = list(reached)
-    for number in pending:  # It grows while it is read.
+    numbers = range(len(objects.nodes))
+
+    def linked(number: int) -> list[int]:
         slots = (slot.slot_variable_node_id for slot in objects.nodes[number].slot_variables)
-        for other in (*children(objects, number).values(), *needs_of(objects, number), *slots):
-            if other not in reached and 0 <= other < len(objects.nodes):
-                reached[other] = None
-                pending.append(other)
-    return reached
+        return [*children(objects, number).values(), *needs_of(objects, number), *slots]
+
+    return reachable(numbers[:1], linked, numbers)
 
 
 def own_functions(objects: proto.SavedObjectGraph) -> dict[int, str]:

@@ -9,8 +9,8 @@ import numpy as np
 from graphtool.diagnostics import GraphError
 from graphtool.graph.function import Function
 from graphtool.graph.graph import Graph
+from graphtool.graph.names import free_name
 from graphtool.graph.node import Node, Output
-from graphtool.model.serving import free_name
 from graphtool.rewrite.draft import Draft
 from graphtool.rewrite.editing.converted_inputs import Builder, Input
 from graphtool.rewrite.editing.targets import Targets

@@ -7,6 +7,7 @@ from graphtool.graph.calls import call_sites, callee
 from graphtool.graph.function import RESULT
 from graphtool.graph.node import Node, Output
 from graphtool.graph.routing import output_beyond
+from graphtool.graph.traversal import reachable
 from graphtool.ops.traits import SAME_ELEMENTS, SHAPE_READERS
 from graphtool.rewrite.draft import Draft
 from graphtool.rewrite.editing.converted_inputs import Input
@@ -78,10 +79,11 @@ def _is_cast_back(start: Output, dtype: DType) -> bool:
 
 def _carried(start: Output) -> list[Output]:
     """Return the tensors of one graph that hold the same elements, each after the one that it comes from."""
-    tensors = [start]
-    for tensor in tensors:  # It grows while it is read.
-        tensors += (passed for node, slot in _uses(tensor) if (passed := output_beyond(node, slot, _CARRIERS)))
-    return tensors
+
+    def passed_on(tensor: Output) -> Iterator[Output]:
+        return filter(None, (output_beyond(node, slot, _CARRIERS) for node, slot in _uses(tensor)))
+
+    return list(reachable([start], passed_on))
 
 
 def _skip_rounding(draft: Draft, targets: Targets, converted: Output, fed: Output) -> None:

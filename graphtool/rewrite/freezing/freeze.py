@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from graphtool.diagnostics import Diagnostic, GraphError, Severity, listing, loss
 from graphtool.graph.cloning import clone_nodes
-from graphtool.graph.colocation import colocated_names, with_colocation_renamed
+from graphtool.graph.colocation import with_colocation_within
 from graphtool.graph.frames import Frames
 from graphtool.graph.graph import ElementLike, Graph
 from graphtool.graph.node import Node, Output
@@ -160,8 +160,8 @@ def _part_of(graph: Graph, roots: list[Node]) -> Graph:
     names = {node.name for node in needed}
 
     def forget_absent_colocations(_original: Node, clone: Node) -> None:
-        if absent := {name: None for name in colocated_names(clone.attrs) if name not in names}:
-            clone.attrs = with_colocation_renamed(clone.attrs, absent)
+        if "_class" in clone.attrs.entries:
+            clone.attrs = with_colocation_within(clone.attrs, names)
 
     part.adopt(clone_nodes({node: node.name for node in needed}, part, adjust=forget_absent_colocations).values())
     return part

@@ -7,11 +7,10 @@ from itertools import islice
 from graphtool import proto
 from graphtool.diagnostics import UsageError, listing
 from graphtool.graph.graph import ElementLike, Graph
-from graphtool.graph.names import is_legal, split_name
+from graphtool.graph.names import free_name, is_legal, split_name
 from graphtool.graph.node import Node, Output
 from graphtool.inference.engine import Inference
 from graphtool.model.names import resolved
-from graphtool.model.serving import free_name
 from graphtool.model.signatures import SignatureTensors, default_signature_key, signature_keys, tensor_info
 from graphtool.tensors import dtypes
 
@@ -159,10 +158,7 @@ def as_node_name(key: str) -> str:
 def _distinct_names(graph: Graph, wanted: dict[Node, str]) -> dict[Node, str]:
     displaced = {node: name for name in wanted.values() if (node := graph.get(name)) and node not in wanted}
     names: dict[str, Node] = {}
+    reserved = {*graph.names, *wanted.values()}
     for node, name in (wanted | displaced).items():
-        free, suffix = name, 0
-        while free in names or (suffix and (free in graph or free in wanted.values())):
-            suffix += 1
-            free = f"{name}_{suffix}"
-        names[free] = node
+        names[free_name(name, names, reserved=reserved)] = node
     return {node: name for name, node in names.items()}

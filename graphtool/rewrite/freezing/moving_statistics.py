@@ -13,7 +13,7 @@ from graphtool.graph.function import ARGUMENT
 from graphtool.graph.graph import Graph
 from graphtool.graph.node import Node, Output
 from graphtool.graph.routing import input_behind
-from graphtool.graph.traversal import ancestors, descendants
+from graphtool.graph.traversal import ancestors, descendants, nearest
 from graphtool.inference.engine import Inference
 from graphtool.matching.batch_norm import SAME_VALUES, is_training, possible_variances
 from graphtool.matching.constants import constant_behind, elements_of
@@ -126,12 +126,12 @@ class _Converter:
         """
         for update in filter(whole_update, self._body):
             if update not in self._updates and _target(update) not in self._contributing:
-                for term in _nearest([_origin(update.inputs[1])], _terms_of):
+                for term in nearest([_origin(update.inputs[1])], _terms_of, _STEPS):
                     if term.node in self._varying and _is_average(update, term) and self._is_of_batch(term):
                         refuse_batch_norm(term.node, "it is of no known form")
 
     def _is_of_batch(self, statistic: Output) -> bool:
-        terms = _nearest([statistic], _terms_of)
+        terms = nearest([statistic], _terms_of, _STEPS)
         return any(each.node.op in _REDUCTIONS and self._spans_batch(each.node) for each in terms)
 
     def _convert_fused(self, node: Node) -> bool:
@@ -168,7 +168,7 @@ class _Converter:
         if not candidates or not self._moves.keys().isdisjoint(candidates):
             return False
         variance = next((each for each in candidates if _averages(each)), None)
-        moments = _nearest([variance or variances[0]], self._sources_in_moments)
+        moments = nearest([variance or variances[0]], self._sources_in_moments, _STEPS)
         reductions = [each.node for each in moments if each.node.op in _REDUCTIONS and each.node in self._varying]
         reductions = [each for each in reductions if self._axes(each) == self._axes(reductions[0])]
         if variance is None and len(reductions) > 1 and self._spans_batch(reductions[0]):
@@ -252,16 +252,6 @@ def _terms_of(tensor: Output) -> list[Output]:
     return [_origin(each) for each in sources]
 
 
-def _nearest(starts: Iterable[Output], neighbours: Callable[[Output], Iterable[Output]]) -> list[Output]:
-    """Return the tensors within a few steps, the nearest first."""
-    found = dict.fromkeys(starts)
-    layer = list(found)
-    for _ in range(_STEPS):
-        layer = [new for new in dict.fromkeys(new for old in layer for new in neighbours(old)) if new not in found]
-        found |= dict.fromkeys(layer)
-    return list(found)
-
-
 def _target(update: Node) -> Node | None:
     return variable_behind(update.inputs[0])
 
@@ -276,7 +266,9 @@ def _updates_by(tensor: Output, through: Container[str] = SAME_VALUES) -> list[N
             elif edge.port == source.port and (edge.target.op in through or edge.target.op in _ARITHMETIC):
                 yield from edge.target.outputs
 
-    readers = ((each, reader) for each in _nearest([tensor], results) for reader in each.graph.readers(each.node))
+    readers = (
+        (each, reader) for each in nearest([tensor], results, _STEPS) for reader in each.graph.readers(each.node)
+    )
     return list({reader: None for each, reader in readers if whole_update(reader) and reader.inputs[1] == each})
 
 
@@ -318,7 +310,7 @@ def is_moving_average(node: Node) -> bool:
     """Whether a node updates a variable with the moving average of a reduction or of a fused batch norm's statistic."""
     if not whole_update(node):
         return False
-    terms = _nearest([_origin(node.inputs[1])], _terms_of)
+    terms = nearest([_origin(node.inputs[1])], _terms_of, _STEPS)
     return any(_is_average(node, each) for each in terms if each.node.op in _REDUCTIONS | FUSED_BATCH_NORMS)
 
 

@@ -7,6 +7,7 @@ from graphtool.graph.calls import call_graph, call_sites, callees_first, calling
 from graphtool.graph.function import ARGUMENT, BOUNDARY_OPS, RESULT
 from graphtool.graph.function_wire import encode_function
 from graphtool.graph.graph import Graph
+from graphtool.graph.names import free_name
 from graphtool.graph.node import Node, Output
 from graphtool.matching.constants import elements_of
 from graphtool.model.idle_functions import pinned_functions
@@ -61,9 +62,7 @@ class _Widener:
             return
         copy = type(definition)()
         copy.CopyFrom(definition)
-        copy.signature.name = f"{name}_float32"
-        while copy.signature.name in library:
-            copy.signature.name += "_1"
+        copy.signature.name = free_name(f"{name}_float32", library)
         for attr in _ABOUT_GRADIENTS:
             copy.attr.pop(attr, None)
         library.put(copy)

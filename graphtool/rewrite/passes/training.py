@@ -4,6 +4,7 @@ import math
 import re
 
 from graphtool.graph.node import Node, Output
+from graphtool.graph.traversal import nearest
 from graphtool.matching.batch_norm import is_training
 from graphtool.matching.dropout import DROPOUT, Threshold
 from graphtool.matching.matcher import Match
@@ -83,11 +84,8 @@ def _makes_good(match: Match, walk: Walk) -> bool:
     return math.isclose(product, 1, rel_tol=1e-2)
 
 
-def _nearby(tensor: Output) -> dict[Node, None]:
-    nodes = {tensor.node: None}
-    for _ in range(_STEPS):
-        nodes |= {source.node: None for node in nodes if node.op in _ARITHMETIC for source in node.inputs}
-    return nodes
+def _nearby(tensor: Output) -> list[Node]:
+    return nearest([tensor.node], lambda node: [x.node for x in node.inputs if node.op in _ARITHMETIC], _STEPS)
 
 
 @rule("dropped asserts", {"Assert", "Merge", "Identity", *NUMERIC_CHECKS, *IFS})

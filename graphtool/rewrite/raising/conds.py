@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from graphtool.graph.node import Node, Output
-from graphtool.graph.traversal import ancestors
+from graphtool.graph.traversal import ancestors, reachable
 from graphtool.ops.traits import CONSTANTS
 from graphtool.rewrite.constants import constant_attrs
 from graphtool.rewrite.raising import bodies
@@ -26,20 +26,17 @@ def conds_of(choice: Choice, analysis: Analysis) -> Iterator[tuple[list[Node], l
         return region is not None and region.choice is choice and not _is_shared(node)
 
     merges = {node for node in choice.merges if node in analysis.live}
+
+    def near(node: Node) -> list[Node]:
+        readers = () if node in merges else analysis.readers(node)
+        others = [*filter(is_member, node.sources()), *(each for each in readers if each in merges or is_member(each))]
+        return [other for other in others if other not in seen]
+
     for first in choice.merges:
         if first not in merges or first in seen:
             continue
-        found = [first]
-        seen.add(first)
-        for node in found:  # It grows while it is read.
-            near = [source for source in node.sources() if is_member(source)]
-            if node not in merges:
-                near += (reader for reader in analysis.readers(node) if reader in merges or is_member(reader))
-            for other in near:
-                if other not in seen:
-                    seen.add(other)
-                    found.append(other)
-        found.sort(key=regions.position.__getitem__)
+        found = sorted(reachable([first], near), key=regions.position.__getitem__)
+        seen.update(found)
         yield [node for node in found if node in merges], [node for node in found if node not in merges]
 
 

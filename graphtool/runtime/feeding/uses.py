@@ -8,6 +8,7 @@ from graphtool.graph.function import RESULT
 from graphtool.graph.graph import Graph
 from graphtool.graph.node import Node, Output
 from graphtool.graph.routing import output_beyond
+from graphtool.graph.traversal import reachable
 from graphtool.ops import traits
 from graphtool.tensors import dtypes
 
@@ -27,17 +28,19 @@ class Use(NamedTuple):
 
 def uses(tensor: Output) -> list[Use]:
     """Follow a tensor through slices, lists, loops and calls. What only reads its shape is no use."""
-    found, holders, seen = [], [tensor], {tensor}
+    found: list[Use] = []
     callers: dict[Graph, Node] = {}
-    for holder in holders:  # It grows while it is read.
+
+    def visit(holder: Output) -> Iterator[Output]:
         for _, port, reader, slot in holder.graph.out_edges(holder.node):
             if port != holder.port or reader.op in traits.SHAPE_READERS:
                 continue
             onward = list(_moved_to(reader, slot, callers))
             if not onward and (signature := reader.find_signature()) and slot < len(signature.input_dtypes):
                 found.append(Use(reader, slot, _role(reader, slot)))
-            holders += (each for each in dict.fromkeys(onward) if each not in seen)
-            seen.update(onward)
+            yield from onward
+
+    reachable([tensor], visit)
     return found
 
 

@@ -52,7 +52,7 @@ def _callees(
     node: Node, instantiate: Instantiate, found: list[Diagnostic], guesses: GuessLimit
 ) -> list[tuple[Function, Pruned]]:
     callees = []
-    if node.op in node.graph.library or any("func" in kind for kind in node.signature.spec.attr_kinds.values()):
+    if node.op in node.graph.library or node.signature.spec.takes_functions:
         for reference in called_functions(node):
             try:
                 with guesses:

@@ -32,7 +32,6 @@ ProgramMaker = Callable[[Sequence[Value], Sequence[Step], Sequence[Value]], Prog
 SECONDS_BEFORE_EXPORTING = 0.03  # Of NumPy's work. Small graphs would never earn back the runtime's start-up.
 LEAST_SECONDS_PER_RUN = 5e-5  # About what a call into the runtime costs.
 _MOST_ENGINES, _MOST_FAILURES = 6, 3
-_AGREEMENT = 1e-3  # Of a result's largest magnitude.
 
 _log = logging.getLogger("graphtool")
 _inherited: list[Engine] = []  # After a fork their threads are gone, and closing them would wait for ever.
@@ -158,7 +157,7 @@ class Region:
         self._shapes = [relax(shape, array.shape) for shape, array in zip(self._shapes, arrays)]
 
     def _build(self, arrays: Sequence[Array], expected: Sequence[Array]) -> None:
-        from graphtool.export.engine import Engine, NotExported
+        from graphtool.export.engine import Engine, NotExported, agrees
         from graphtool.runtime.fast.onnx.step_graph import StepGraph
 
         self._engines += 1
@@ -177,7 +176,7 @@ class Region:
             self._split({step for steps in found for step in steps})
             return
         built = _Built(engine, list(fixed.items()), [(at, self._shapes[at]) for at in fed], os.getpid())
-        if not all(map(_agrees, engine.run([arrays[at] for at in fed], USUAL_SECONDS), expected)):
+        if not all(map(agrees, engine.run([arrays[at] for at in fed], USUAL_SECONDS), expected)):
             raise OpError("ONNX Runtime gives other results than NumPy")
         self._built, self._numpy = built, None  # NumPy's fast paths hold a copy of the weights.
 
@@ -219,14 +218,3 @@ def _fits(built: _Built, arrays: Sequence[Array]) -> bool:
 def _is_unusual(array: Array) -> bool:
     """Runtimes differ on empty tensors, and on what a maximum makes of a NaN."""
     return not array.size or (array.dtype.kind == "f" and bool(np.isnan(array.max())))
-
-
-def _agrees(got: Array, expected: Array) -> bool:
-    if (got.dtype, got.shape) != (expected.dtype, expected.shape):
-        return False
-    if got.dtype.kind != "f":
-        return np.array_equal(got, expected)
-    largest = np.abs(expected).max(initial=0, where=np.isfinite(expected))
-    return np.allclose(
-        got, expected, _AGREEMENT, _AGREEMENT * min(largest, 1) + _AGREEMENT / 100 * largest, equal_nan=True
-    )
