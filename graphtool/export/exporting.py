@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from graphtool.compare.arrays import DEFAULT_ATOL, DEFAULT_RTOL, compare_arrays
-from graphtool.diagnostics import Diagnostic, GraphError, Severity, UsageError, listing, loss
+from graphtool.diagnostics import Diagnostic, GraphError, UsageError, listing, loss
 from graphtool.export.opsets import DEFAULT_OPSET, OPSETS
 from graphtool.export.preparing import Request, prepared, requested
 from graphtool.formats.writing import require_replaceable
@@ -25,7 +25,7 @@ with needs_extra("onnx", "exporting to ONNX"):
 
 from graphtool.export.assembling import assembled, translated, translator
 from graphtool.export.building.tensors import Refusal
-from graphtool.export.refusals import refusal
+from graphtool.export.refusals import refusal, shared_keys
 from graphtool.export.sizes import name_sizes
 from graphtool.export.translation import Translator
 from graphtool.export.writing import write_model
@@ -37,8 +37,7 @@ if TYPE_CHECKING:
 class OnnxModel:
     """An exported model. `model` is its `onnx_ir.Model`, and `warnings` say what it does differently.
 
-    `inputs` and `outputs` map each key to its name in the ONNX model. That is the key itself, unless an input and an
-    output have the same one.
+    `inputs` and `outputs` map each key to its name in the ONNX model, which is the key itself.
     """
 
     def __init__(self, request: Request, opset: int) -> None:
@@ -47,7 +46,7 @@ class OnnxModel:
         self.inputs = {key: b.unique_name(key) for key in self._prepared.inputs}
         self.outputs = {key: b.unique_name(key) for key in self._prepared.outputs}
         tensors = translated(b, self._prepared, self.inputs)
-        faults = []
+        faults = shared_keys(request)
         for key, tensor in self._prepared.outputs.items():
             try:
                 b.add_output(self.outputs[key], tensors[tensor])
@@ -59,7 +58,7 @@ class OnnxModel:
         if refused or faults:
             raise GraphError.of([*(refusal(refused, request, self._prepared).diagnostics if refused else ()), *faults])
         name_sizes(self.model)
-        self.warnings: list[Diagnostic] = [*self._prepared.warnings, *self._renamed(), *_unchecked(b)]
+        self.warnings: list[Diagnostic] = [*self._prepared.warnings, *_unchecked(b)]
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model, whole or not at all. Weights past 2 GB go into `<path>.data`. Raises FileError."""
@@ -92,12 +91,6 @@ class OnnxModel:
         if faults:
             first = checking.first_difference(self._prepared, self._opset, values, rtol, atol)
             raise GraphError.of([*faults, *filter(None, [first])])
-
-    def _renamed(self) -> list[Diagnostic]:
-        if not (renamed := [name for key, name in self.outputs.items() if name != key]):
-            return []
-        message = f"ONNX cannot give an input and an output one name, so the model gives {listing(renamed)}"
-        return [Diagnostic("renamed-output", message, severity=Severity.WARNING)]
 
 
 @collector_paused()

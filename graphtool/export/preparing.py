@@ -76,7 +76,7 @@ def requested(
         given = dict(zip(given, Names(graph, key).top_level(given.values(), values=True)))
         known = input_keys(graph)
         for node in unfed_placeholders(map(graph.output, given.values()), asset_tensors(graph)):
-            taken[free_name(known.get(Output(node), node.name), taken)] = node.name
+            taken[free_name(known.get(Output(node), node.name), {*taken, *given})] = node.name
     key = key or DEFAULT_SIGNATURE
     add_signature(graph, taken, given, key)
     return Request(graph, key, checkpoint)

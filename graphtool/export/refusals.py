@@ -3,13 +3,14 @@
 import shlex
 from collections.abc import Callable, Iterable, Sequence
 
-from graphtool.diagnostics import Diagnostic, GraphError, plural
+from graphtool.diagnostics import Diagnostic, GraphError, listing, plural
 from graphtool.export.preparing import Prepared, Request
 from graphtool.export.translation import Refused
 from graphtool.formats.source import SAVED_MODEL_FILES
 from graphtool.graph.effects import is_step_local
 from graphtool.graph.node import Node, Output
 from graphtool.graph.traversal import ancestors, descendants
+from graphtool.model.serving import free_name
 from graphtool.model.signatures import SignatureTensors
 
 _MOST_NAMES = 40
@@ -24,6 +25,20 @@ def refusal(refused: Sequence[Refused], request: Request, prepared: Prepared) ->
         for each in reversed(unique.values())
     ]
     return GraphError.of([summary, *findings])
+
+
+def shared_keys(request: Request) -> list[Diagnostic]:
+    """Report keys that name both an input and an output. Asked for such a name, a runtime would give the input."""
+    signature = SignatureTensors(request.graph, request.key)
+    if not (shared := [key for key in signature.outputs if key in signature.inputs]):
+        return []
+    taken, words = {*signature.inputs, *signature.outputs}, []
+    for key, tensor in signature.inputs.items():
+        words += ["--input", f"{key}={tensor}"]
+    for key, tensor in signature.outputs.items():
+        words += ["--output", f"{free_name(f'{key}_output', taken) if key in shared else key}={tensor}"]
+    message = f"ONNX cannot give an input and an output one name, as {listing(shared)} would be"
+    return [Diagnostic("renamed-output", message, hint=f"name them apart: {shlex.join(words)}")]
 
 
 class _Cuts:

@@ -70,10 +70,23 @@ def test_an_inner_tensor_can_be_an_input_and_what_is_before_it_need_not_export()
     assert [node.op_type for node in exported.model.graph] == ["Relu"]
 
 
-def test_an_output_that_is_an_input_or_shares_its_key():
-    exported = graphtool.to_onnx(chain_of("Relu"), inputs={"x": "x"}, outputs={"x": "n0", "same": "x", "again": "n0"})
-    assert exported.outputs == {"x": "x_1", "same": "same", "again": "again"}
-    assert [warning.code for warning in exported.warnings] == ["renamed-output"]
+def test_an_output_may_be_an_input_or_another_output():
+    exported = graphtool.to_onnx(chain_of("Relu"), inputs={"x": "x"}, outputs={"y": "n0", "same": "x", "again": "n0"})
+    assert {value.name for value in exported.model.graph.outputs} == {"y", "same", "again"}
+
+
+def test_a_key_of_both_sides_is_refused_with_the_options_that_mend_it():
+    with pytest.raises(graphtool.GraphError) as caught:
+        graphtool.to_onnx(chain_of("Relu"), inputs={"x": "x"}, outputs={"x": "n0"})
+    (found,) = caught.value.diagnostics
+    assert (found.code, found.hint) == ("renamed-output", "name them apart: --input x=x:0 --output x_output=n0:0")
+
+
+def test_keys_that_are_made_up_differ_between_the_sides():
+    graph = graphtool.Graph()
+    placeholder(graph, "x", (2,))
+    exported = graphtool.to_onnx(graph, outputs={"x": "x"})
+    assert set(exported.inputs).isdisjoint(exported.outputs)
 
 
 def test_a_default_that_is_no_input_decides_a_condition():
