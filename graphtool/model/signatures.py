@@ -157,8 +157,12 @@ def put_signature(
         inputs={name: tensor_info(tensor, inference) for name, tensor in fed.items()},
         outputs={name: tensor_info(tensor, inference) for name, tensor in fetched.items()},
     )
-    if graph.meta is None:
-        graph.meta = proto.MetaGraphDef()
+    store_signature(graph, key, signature)
+
+
+def store_signature(graph: Graph, key: str, signature: proto.SignatureDef) -> None:
+    """Add or replace a signature as it is given, unchecked."""
+    graph.meta = graph.meta or proto.MetaGraphDef()
     graph.meta.signature_def[key].CopyFrom(signature)
 
 

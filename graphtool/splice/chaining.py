@@ -223,6 +223,7 @@ def _serve(chained: Chained) -> None:
     graph.meta.meta_info_def.ClearField("tags")
     inputs, outputs = ({key: end.tensor for key, end in side.items()} for side in (chained.inputs, chained.outputs))
     put_signature(graph, inputs, outputs)
+    defaults = SignatureTensors(graph, DEFAULT_SIGNATURE).definition.defaults
     for key, end in chained.inputs.items():
         if end.default is not None:
-            graph.meta.signature_def[DEFAULT_SIGNATURE].defaults[key].CopyFrom(end.default)
+            defaults[key].CopyFrom(end.default)

@@ -17,7 +17,7 @@ from graphtool.model.inlining import inline_calls, would_guess_ports
 from graphtool.model.names import Names, Place, Side, is_model, resolved
 from graphtool.model.resources import add_read
 from graphtool.model.serving import input_keys, refit_inputs
-from graphtool.model.signatures import PREDICT, require_legal_key, signature_keys, tensor_info
+from graphtool.model.signatures import PREDICT, require_legal_key, signature_keys, store_signature, tensor_info
 from graphtool.splice.copying import Copied, CopyOptions, copy_nodes
 from graphtool.splice.naming import choose_prefix
 from graphtool.splice.variable_reads import needs_variable
@@ -178,5 +178,4 @@ def _serve(names: Names, key: str, outputs: Mapping[str, Output], request: _Requ
     for name, tensor in outputs.items():
         signature.outputs[name].CopyFrom(tensor_info(tensor, inference))
     refit_inputs(graph, signature, cut, input_keys(graph))
-    graph.meta = graph.meta or proto.MetaGraphDef()
-    graph.meta.signature_def[key].CopyFrom(signature)
+    store_signature(graph, key, signature)

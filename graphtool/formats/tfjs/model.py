@@ -18,7 +18,14 @@ from graphtool.graph.graph import Graph
 from graphtool.graph.names import split_name
 from graphtool.inference.engine import Inference
 from graphtool.model.initializers import TABLE_INITIALIZERS_KEY
-from graphtool.model.signatures import DEFAULT_SIGNATURE, PREDICT, find_output, tensor_info, unfed_placeholders
+from graphtool.model.signatures import (
+    DEFAULT_SIGNATURE,
+    PREDICT,
+    find_output,
+    store_signature,
+    tensor_info,
+    unfed_placeholders,
+)
 from graphtool.tensors import dtypes
 from graphtool.tensors.arrays import Array
 from graphtool.tensors.codec import encode_tensor
@@ -51,7 +58,7 @@ def decode_model(document: Json, folder: Path | None) -> Graph:
     if outputs or setup:
         graph.meta = proto.MetaGraphDef()
         if outputs:
-            graph.meta.signature_def[DEFAULT_SIGNATURE].CopyFrom(_signature(graph, inputs, outputs))
+            store_signature(graph, DEFAULT_SIGNATURE, _signature(graph, inputs, outputs))
         if setup:
             graph.meta.collection_def[TABLE_INITIALIZERS_KEY].node_list.value.extend(setup)
     return graph

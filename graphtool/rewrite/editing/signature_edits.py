@@ -1,6 +1,7 @@
 """Changing a model's set of signatures, and the keys of the one in use."""
 
 from collections.abc import Collection, Iterable, Mapping
+from copy import deepcopy
 
 from graphtool import proto
 from graphtool.compare.workloads import always_computed
@@ -21,6 +22,7 @@ from graphtool.model.signatures import (
     require_legal_key,
     served_nodes,
     signature_keys,
+    store_signature,
     tensor_info,
 )
 from graphtool.ops.traits import PLACEHOLDERS
@@ -105,12 +107,12 @@ class SignatureEdits:
 
     def rename_signatures(self) -> None:
         moved = {old: new for old, new in self._signatures.items() if old != new}
-        if moved and (meta := self._graph.meta) is not None:
-            old = proto.MetaGraphDef(signature_def=meta.signature_def).signature_def
+        if moved:
+            old = {key: deepcopy(SignatureTensors(self._graph, key).definition) for key in moved}
             with traces_kept_true(self._graph):
                 remove_signatures(self._graph, moved)
                 for key, new in moved.items():
-                    meta.signature_def[new].CopyFrom(old[key])
+                    store_signature(self._graph, new, old[key])
             if DEFAULT_SIGNATURE in moved.values() and DEFAULT_SIGNATURE not in moved:
                 review_default_signature(self._graph, self._draft.original)
             self._draft.note("renamed signatures", *(f"{key} to {new}" for key, new in moved.items()))

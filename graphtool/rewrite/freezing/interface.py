@@ -58,7 +58,7 @@ class Interface:
     def add_state(self, frozen: Graph, name: str, current: Node, following: Node) -> None:
         """Have the signature, if there is one, take a variable's value and give its next."""
         if self._key is not None and frozen.meta is not None:
-            signature = frozen.meta.signature_def[self._key]
+            signature = SignatureTensors(frozen, self._key).definition
             info = tensor_info(Output(current), Inference(frozen))
             key = free_name(
                 name,
@@ -99,7 +99,6 @@ def name_after_keys(graph: Graph) -> list[Node]:
 
     A node that has such a name already gets a suffix, and so does an output whose key an input has too.
     """
-    assert graph.meta is not None
     (key,) = signature_keys(graph)
     signature = SignatureTensors(graph, key)
     wanted: dict[Node, str] = {}
@@ -109,7 +108,7 @@ def name_after_keys(graph: Graph) -> list[Node]:
         for label, name in signature.outputs.items()
     ]
     graph.rename(_distinct_names(graph, wanted))
-    definition = graph.meta.signature_def[key]
+    definition = signature.definition
     for infos, nodes in (
         (definition.inputs, map(inputs.get, signature.inputs.values())),
         (definition.outputs, outputs),
