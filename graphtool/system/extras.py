@@ -15,5 +15,6 @@ def needs_extra(extra: str, purpose: str) -> Iterator[None]:
         raise UsageError(
             "missing-extra",
             f"{purpose} needs the package {error.name!r}, which is not installed",
-            hint=f"install graphtool with its '{extra}' extra, as in: pip install '.[{extra}]'",
+            hint=f"install graphtool with its '{extra}' extra: pip install '.[{extra}]' in its folder, "
+            f"or pip install 'graphtool-tf[{extra}] @ git+URL'",
         ) from error
