@@ -25,6 +25,16 @@ JOBS = {
     "Convert or export it": ("convert",),
     "Gate it in CI": ("validate", "diff", "textconv"),
 }
+# What other tools call our commands.
+_OTHER_WORDS = {
+    "convert": ("export", "onnx"),
+    "edit": ("swap", "replace", "rename"),
+    "import": ("merge",),
+    "inspect": ("show", "info", "summary", "summarize"),
+    "run": ("predict", "score", "infer"),
+    "validate": ("check", "lint"),
+    "view": ("draw", "plot", "visualize"),
+}
 _LITTLE_GARBAGE = ("copy", "import", "inspect")  # These keep nearly all that they make.
 
 
@@ -51,8 +61,10 @@ class Commands(click.Group):
 
     def resolve_command(self, ctx: click.Context, args: list[str]) -> tuple[str | None, Any, list[str]]:
         names = self.list_commands(ctx)
-        if args[0] not in names and not ctx.resilient_parsing and (guess := did_you_mean(args[0], names)):
-            ctx.fail(f"no such command {args[0]!r}; {guess}")
+        if args[0] not in names and not ctx.resilient_parsing:
+            meant = [f"did you mean {name!r}?" for name, words in _OTHER_WORDS.items() if args[0] in words]
+            if guess := meant[0] if meant else did_you_mean(args[0], names):
+                ctx.fail(f"no such command {args[0]!r}; {guess}")
         return super().resolve_command(ctx, args)
 
     def invoke(self, ctx: click.Context) -> Any:

@@ -95,7 +95,7 @@ def _named_format(graph: Graph, path: str | os.PathLike[str], to: str | None) ->
             return chosen
     if not target.suffix or target.suffix[1:].isdigit() or name.endswith(("/", os.sep)) or os.path.isdir(name):  # noqa: PTH112
         return _FORMATS["savedmodel"]
-    hint = "use .pb, .pbtxt, .json, .meta, .graphml or no suffix (a SavedModel), or name the format with `to=`"
+    hint = "use .pb, .pbtxt, .json, .meta, .graphml, .onnx or no suffix (a SavedModel), or name the format with `to=`"
     raise UsageError("unknown-format", f"the suffix {target.suffix!r} names no format", Location(file=name), hint)
 
 

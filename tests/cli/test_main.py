@@ -11,6 +11,7 @@ COMMAND = [sys.executable, "-m", "graphtool_cli"]
 
 def test_a_misspelt_command_gets_the_nearest(cli):
     assert "did you mean 'inspect'" in cli("inspct", status=2).output
+    assert "did you mean 'convert'?" in cli("export", status=2).output
 
 
 def test_the_list_of_commands_is_not_cut(cli):

@@ -54,9 +54,19 @@ def checked_feed(output: Output, value: Any, shape: Shape, dtype: DType | None =
     if not compatible(shape, array.shape):
         found, expected = format_shape(array.shape), format_shape(shape)
         message = f"cannot feed value of shape {found} for tensor {output.name!r}, which has shape {expected}"
-        hint = "add a batch axis in front" if compatible(shape, (1, *array.shape)) else None
-        raise GraphError("bad-feed", message, output.node.location, hint)
+        raise GraphError("bad-feed", message, output.node.location, _missing_axes(shape, array.shape))
     return np.array(array, order="C")
+
+
+def _missing_axes(shape: Shape, found: tuple[int, ...]) -> str | None:
+    """Return a hint for a value that only lacks axes of size 1."""
+    if compatible(shape, (1, *found)):
+        return "add a batch axis in front"
+    if compatible(shape, (*found, 1)):
+        return "add an axis of size 1 at the end"
+    if shape and not found and compatible(shape, (1,) * len(shape)):
+        return f"write one value as {'[' * len(shape)}VALUE{']' * len(shape)}"
+    return None
 
 
 def _converted(value: Any, dtype: DType) -> Array:
