@@ -38,6 +38,13 @@ def check_scatter_shapes(target: Shape, indices: Shape, updates: Shape) -> None:
         )
 
 
+def _effective_updates(updates: Array, combine: np.ufunc | None) -> Array:
+    """A maximum or a minimum passes over an update that is NaN, though it keeps a NaN that is already there."""
+    if combine not in (np.maximum, np.minimum) or updates.dtype.kind in "iub":
+        return updates
+    return np.where(np.isnan(updates), np.array(-np.inf if combine is np.maximum else np.inf, updates.dtype), updates)
+
+
 def _combine_at(target: Array, index: tuple[Array, ...], updates: Array, combine: np.ufunc | None) -> None:
     if combine is None:
         target[index] = updates
@@ -70,7 +77,7 @@ def scatter_nd_into(
     slices = updates.reshape(len(rows), *target.shape[depth:])
     if (good := rows_in_bounds(rows, target.shape, bad_indices_policy)) is not None:
         rows, slices = rows[good], slices[good]
-    _combine_at(target, tuple(rows.T), slices, combine)
+    _combine_at(target, tuple(rows.T), _effective_updates(slices, combine), combine)
 
 
 def _scattered(result: Array, indices: Array, updates: Array, combine: np.ufunc | None, policy: str) -> Array:

@@ -47,3 +47,10 @@ def test_zeros_like_a_variant_asks_its_content():
 def test_zeros_like_passes_on_what_a_handle_holds():
     held = (Content(dtypes.float32, (2,)),)
     assert infer("ZerosLike", Fact((), handle=held)).handle == held
+
+
+@pytest.mark.parametrize(("op", "expected"), [("Max", [1, np.nan, 3, 1]), ("Min", [1, np.nan, 1, 0])])
+def test_scattered_extremes_pass_over_nan_updates_as_tensorflow_does(op, expected):
+    start, updates = np.float32([1, np.nan, 1, 1]), np.float32([np.nan, 2, np.nan, 3, 0, np.nan])
+    got = compute(f"TensorScatter{op}", start, np.int32([[0], [1], [2], [2], [3], [3]]), updates)
+    np.testing.assert_array_equal(got, np.float32(expected), strict=True)
