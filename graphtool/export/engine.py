@@ -11,6 +11,7 @@ import onnxruntime
 
 from graphtool.compare.arrays import differences
 from graphtool.export.assembling import assembled
+from graphtool.export.nans import picking_among_nans, picks_largest
 from graphtool.export.opsets import DEFAULT_OPSET
 from graphtool.export.preparing import simplified
 from graphtool.export.running import open_session, session_options
@@ -69,7 +70,9 @@ class Engine:
         refused += (each for each in b.unchecked if not (is_settled and _uses_list(each.node)))
         if refused:
             raise NotExported([each.outermost.name for each in refused])
-        self.has_loops = bool(loops)
+        if picking := picking_among_nans(model.graph):
+            raise NotExported([_source_name(node.name or "", graph) for node in picking])
+        self.has_loops, self.picks_largest = bool(loops), picks_largest(model.graph)
         self._names = fed
         options = session_options()
         options.intra_op_num_threads = _thread_count()
@@ -104,6 +107,13 @@ def agrees(got: Array, expected: Array) -> bool:
     atol = _AGREEMENT * (min(largest, 1) + largest / 100)
     positions, _ = differences(got.ravel(), expected.ravel(), _AGREEMENT, atol)
     return not positions.size
+
+
+def _source_name(name: str, graph: Graph) -> str:
+    """An ONNX node has the name of the node that it translates, or a name under that one."""
+    while name and name not in graph:
+        name = name.rpartition("/")[0]
+    return name
 
 
 def _thread_count() -> int:

@@ -12,6 +12,7 @@ from graphtool.export.engine import Engine
 from graphtool.ops.registry import ops_with_onnx_rule
 from graphtool.tensors.dtypes import as_dtype
 from tests.builders import add, constant, counting_loop, placeholder
+from tests.export.compositions import PLAIN_AND_ODD_FEEDS, Composition, assert_same
 from tests.ops.test_recorded import RECORDED, TOLERANCES, arrays
 from tests.runtime.fast.random_graphs import RandomGraph
 from tests.runtime.test_scenarios import SCENARIOS, replay
@@ -46,6 +47,25 @@ def dense():
 def test_random_graphs(seed, engine_runs):
     case = RandomGraph(seed)
     agree(case.graph, case.fetches, [case.feeds() for _ in range(6)])
+    assert engine_runs
+
+
+@pytest.mark.parametrize("first_seed", range(0, 15, 5))
+def test_compositions_under_changing_sizes_and_variables(first_seed, engine_runs):
+    for seed in range(first_seed, first_seed + 5):
+        case = Composition(seed, has_variables=True)
+        plain, fast = Session(case.graph, fast_paths=False), Session(case.graph)
+        for step, kind in enumerate([{}] * 3 + PLAIN_AND_ODD_FEEDS * 3):
+            feeds = case.feeds(**kind)
+            for session in (plain, fast) if step % 7 == 0 else ():
+                session.run(case.assignments, feeds)
+            try:
+                wanted = plain.run(case.fetches, feeds)
+            except GraphError:
+                with pytest.raises(GraphError):
+                    fast.run(case.fetches, feeds)
+            else:
+                assert_same(fast.run(case.fetches, feeds), wanted)
     assert engine_runs
 
 
@@ -209,3 +229,44 @@ def test_a_loop_with_its_lists_is_one_call(engine_runs):
         y = ops.TensorListStack(input_handle=results, **like)
     agree(graph, [y.name], [{"x": noise(6, 3)} for _ in range(5)])
     assert [engine.has_loops for engine in engine_runs] == [True, True]
+
+
+@pytest.mark.parametrize("is_looped", [False, True])
+@pytest.mark.parametrize("op", ["MaxPool", "TopKV2"])
+def test_a_nan_that_arises_inside_is_ranked_as_in_the_first_step(engine_runs, op, is_looped):
+    ops, window = graphtool.raw_ops, {"ksize": [1, 1, 2, 1], "strides": [1, 1, 2, 1], "padding": "VALID"}
+
+    def largest(x):
+        return ops.MaxPool(input=x, **window) if op == "MaxPool" else ops.TopKV2(input=x, k=2).values
+
+    with Graph().as_default() as graph:
+        x = graphtool.placeholder("float32", [1, 4, 4, 16], name="x")
+        if is_looped:  # The NaN comes round from the iteration before.
+            state = [0, x, largest(x)]
+            y = graphtool.while_loop(lambda i, *_: i < 2, lambda i, x, _: (i + 1, ops.Log(x=x), largest(x)), state)[2]
+        else:
+            y = ops.Tanh(x=largest(ops.Log(x=x)))
+    agree(graph, [y.name], [{"x": x} for x in (*np.abs(noise(8, 1, 4, 4, 16)), noise(1, 4, 4, 16))])
+    assert engine_runs
+
+
+def test_an_infinity_stays_with_numpy_only_before_a_pool(dense, engine_runs):
+    feeds = [{"x": x} for x in (*noise(4, 2, 8), np.float32([[np.inf, 0] * 4, [0, -np.inf] + [1] * 6]))]
+    agree(dense, ["y:0"], feeds)
+    assert len(engine_runs) == 2
+    constant(dense, "k", 3)
+    add(dense, "top", "TopKV2", "y", "k")
+    agree(dense, ["top:0"], feeds)
+    assert len(engine_runs) == 3
+
+
+def test_bad_feeds_do_not_end_the_hand_over(dense, engine_runs):
+    placeholder(dense, "z", (None, 8))
+    add(dense, "sum", "AddV2", "y", "z")
+    session = agree(dense, ["sum:0"], [{"x": noise(rows, 8), "z": noise(rows, 8)} for rows in range(2, 8)])
+    for _ in range(5):
+        with pytest.raises(GraphError, match="sum"):
+            session.run(["sum:0"], {"x": noise(2, 8), "z": noise(3, 8)})
+    before = len(engine_runs)
+    session.run(["sum:0"], {"x": noise(2, 8), "z": noise(2, 8)})
+    assert len(engine_runs) == before + 1

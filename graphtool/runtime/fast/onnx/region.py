@@ -98,8 +98,13 @@ class Region:
         if arrays is None:
             return self._split(self._readers_of_other_handles(inputs)).run(*inputs)
         if (built := self._built) is not None and _fits(built, arrays):
-            results = self._in_runtime(built, arrays)
-            return self._in_numpy(inputs) if results is None else results
+            try:
+                results = self._in_runtime(built, arrays)
+            except Exception as error:
+                failure = error
+            else:
+                return self._in_numpy(inputs) if results is None else results
+            return self._after_failure(inputs, failure)
         if not self._lock.acquire(blocking=False):
             return self._in_numpy(inputs)
         try:
@@ -122,13 +127,19 @@ class Region:
         # The runtime cannot count a loop's iterations.
         if any(map(_is_unusual, feeds)) or (built.engine.has_loops and running.is_limited):
             return None
-        try:
-            return built.engine.run(feeds, USUAL_SECONDS)
-        except Exception as error:  # NumPy then gives the result, or the error with its node.
-            self._failures += _MOST_FAILURES if isinstance(error, TimeoutError) else 1
-            if self._failures >= _MOST_FAILURES:
-                self._give_up(error)
-            return None
+        if built.engine.picks_largest and any(x.dtype.kind == "f" and np.isinf(x).any() for x in feeds):
+            return None  # The first product or sum may make a NaN of it.
+        return built.engine.run(feeds, USUAL_SECONDS)
+
+    def _after_failure(self, inputs: Sequence[Array], error: Exception) -> Sequence[Array]:
+        """NumPy gives the result, or the error with its node. Feeds on which both fail do not count against either."""
+        if isinstance(error, TimeoutError):
+            self._give_up(error)
+        results = self._in_numpy(inputs)
+        self._failures += 1
+        if self._failures >= _MOST_FAILURES:
+            self._give_up(error)
+        return results
 
     def _warm(self, inputs: Sequence[Array], arrays: Sequence[Array]) -> Sequence[Array]:
         self._observe(arrays)
