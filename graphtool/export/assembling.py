@@ -7,7 +7,7 @@ from typing import Any
 import onnx
 import onnx_ir as ir
 
-from graphtool.diagnostics import GraphError, Location
+from graphtool.diagnostics import GraphError
 from graphtool.export.building.operators import ML_DOMAIN
 from graphtool.export.building.tensors import Refusal, Tensor
 from graphtool.export.opsets import ML_OPSET
@@ -78,8 +78,9 @@ def translated(b: Translator, model: Prepared, names: Mapping[str, str]) -> dict
         try:
             added = b.add_input(names[key], fact)
         except Refusal as error:
-            location = tensor.node.location if tensor else Location()
-            raise GraphError("not-exportable", f"the input {key!r}: {error}", location) from None
+            if tensor is None:
+                raise GraphError("not-exportable", f"the input {key!r}: {error}") from None
+            added = b.refused_input(tensor.node, f"the input {key!r}: {error}", fact)
         if tensor is not None:
             given[tensor] = added
     return b.translate(model.graph, given, model.outputs.values())

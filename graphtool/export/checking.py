@@ -5,6 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import numpy as np
 import onnx_ir as ir
 
 from graphtool.compare.arrays import compare_arrays
@@ -18,6 +19,7 @@ from graphtool.export.running import run_once
 from graphtool.export.writing import write_model
 from graphtool.model.signatures import SignatureTensors, find_output
 from graphtool.runtime.feeding.feeds import checked_feed
+from graphtool.tensors import dtypes
 from graphtool.tensors.arrays import Array
 
 
@@ -48,12 +50,29 @@ def expected_outputs(request: Request, feeds: Mapping[str, Array]) -> dict[str, 
 
 
 def onnx_results(model: ir.Model, feeds: Mapping[str, Array]) -> dict[str, Array]:
+    ends = (*model.graph.inputs, *model.graph.outputs)
+    narrow = {value.name for value in ends if value.dtype is ir.DataType.BFLOAT16}
     with TemporaryDirectory() as folder:
-        write_model(model, path := Path(folder, "model.onnx"))
+        write_model(_with_float32_ends(model) if narrow else model, path := Path(folder, "model.onnx"))
         try:
-            return run_once(path, feeds)
+            results = run_once(path, {name: x.astype(np.float32) if name in narrow else x for name, x in feeds.items()})
         except Exception as error:
             raise GraphError("results-differ", f"ONNX Runtime fails where the model runs: {error}") from None
+    return {name: x.astype(dtypes.bfloat16.numpy) if name in narrow else x for name, x in results.items()}
+
+
+def _with_float32_ends(model: ir.Model) -> ir.Model:
+    """ONNX Runtime's Python interface neither takes nor gives bfloat16."""
+    graph = (model := model.clone()).graph
+    for ends in (graph.inputs, graph.outputs):
+        for at, value in enumerate(ends):
+            if value.dtype is ir.DataType.BFLOAT16:
+                ends[at] = wide = ir.Value(name=value.name, type=ir.TensorType(ir.DataType.FLOAT), shape=value.shape)
+                source, target = (wide, value) if ends is graph.inputs else (value, wide)
+                value.name = f"{value.name} as bfloat16"
+                graph.append(ir.node("Cast", [source], {"to": target.dtype}, outputs=[target]))
+    graph.sort()
+    return model
 
 
 def first_difference(

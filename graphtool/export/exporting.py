@@ -57,7 +57,7 @@ class OnnxModel:
         self.model, refused = assembled(b)
         if refused or faults:
             raise GraphError.of([*(refusal(refused, request, self._prepared).diagnostics if refused else ()), *faults])
-        name_sizes(self.model)
+        name_sizes(self.model, b.unique_name)
         self.warnings: list[Diagnostic] = [*self._prepared.warnings, *_unchecked(b)]
 
     def save(self, path: str | os.PathLike[str]) -> None:

@@ -29,7 +29,7 @@ from graphtool.rewrite.optimize import optimize
 from graphtool.rewrite.raising.passes import raise_control_flow
 from graphtool.tensors.shapes import compatible, merge
 
-_STATE_HINT = "`graphtool freeze --state-as-io` makes each such variable an input and an output; export its result"
+_STATE_HINT = "`freeze(state_as_io=True)` makes each such variable an input and an output; export its result"
 
 
 class Request(NamedTuple):
@@ -68,7 +68,7 @@ def requested(
             return Request(graph, key, checkpoint)
     elif not given:
         if keys := signature_keys(graph):
-            hint = f"choose one of {listing(keys, 20)}"
+            hint = f"give `signature=` one of {listing(keys, 20)}"
             raise UsageError("no-fetch", "the model has several signatures, and none is the default", hint=hint)
         for tensor in Endpoints(graph).predictions():
             given[free_name(tensor.node.name, given)] = tensor.name

@@ -48,7 +48,9 @@ class _Cuts:
         self._frozen = prepared.frozen
         origin, signature = request.graph.origin, SignatureTensors(request.graph, request.key)
         path = origin and origin.path and (origin.path.parent if origin.path.name in SAVED_MODEL_FILES else origin.path)
-        self._file = str(path or "MODEL")
+        self._model = [str(path or "MODEL")]
+        if origin and origin.saved_model and len(origin.saved_model.meta_graphs) > 1 and request.graph.meta:
+            self._model += ["--tags", ",".join(request.graph.meta.meta_info_def.tags)]
         self._outputs = list(signature.outputs.values())
         self._inner = [name for name in signature.inputs.values() if request.graph.node(name).inputs]
         self._results = {x.name for x in prepared.outputs.values()}
@@ -81,7 +83,7 @@ class _Cuts:
             return None
         words = [word for name in (*self._inner, *inputs) for word in ("--input", name)]
         words += [word for name in outputs for word in ("--output", name)]
-        line = shlex.join(["graphtool", "extract", self._file, *words, "-o", "part"])
+        line = shlex.join(["graphtool", "extract", *self._model, *words, "-o", "part"])
         return f"to export what comes {what} it: {line}"
 
     def _known(self, tensors: Iterable[Output]) -> list[Output]:

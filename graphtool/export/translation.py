@@ -32,6 +32,7 @@ from graphtool.tensors.shapes import compatible, merge
 MARKER_DOMAIN = "graphtool"
 _MAX_DEPTH = 40
 _FREE_NODES, _NODES_PER_NODE = 100_000, 20  # Branches that each call the next twice stand for any number of nodes.
+_FREE_OUTPUTS, _NODES_PER_OUTPUT = 8, 4  # One attr can give a node any number of outputs.
 
 
 class Refused(NamedTuple):
@@ -95,6 +96,12 @@ class Translator(Builder):
         """Note that the model will give some result where TensorFlow fails."""
         self.unchecked.append(self._refusal("the model would not fail where it does"))
 
+    def refused_input(self, node: Node, reason: str, fact: Fact) -> Tensor:
+        """Return a stand-in for an input, so that the nodes after it are still tried."""
+        self.node = node
+        self.effects.append(self._refusal(reason))
+        return self._marked(reason, [], [fact])[0]
+
     @contextmanager
     def within_loop(self) -> Iterator[ir.Graph]:
         """As `within`, for a loop's body. What is the same in each iteration and cannot fail goes before the loop."""
@@ -135,10 +142,10 @@ class Translator(Builder):
             return [*(tensor.node for tensor in node.inputs if tensor not in given), *waits]
 
         order = ancestors([*targets, *(tensor.node for tensor in results if tensor not in given)], sources)
-        self._allowance += (0 if graph in self._visited else _NODES_PER_NODE * len(order)) - len(order)
-        self._visited.add(graph)
-        if self._allowance < 0:
-            raise _TooLarge("too-large", "its functions are called in so many ways that the ONNX model would be huge")
+        if graph not in self._visited:
+            self._visited.add(graph)
+            self._allowance += _NODES_PER_NODE * len(order)
+        self._spend(len(order), "its functions are called in so many ways")
         body = _Body(Matcher(graph, fed=fed, read_only=True), scope_name, dict(given))
         self._bodies.append(body)
         try:
@@ -149,9 +156,16 @@ class Translator(Builder):
             self._bodies.pop()
         return body.tensors
 
+    def _spend(self, nodes: int, cause: str) -> None:
+        self._allowance -= nodes
+        if self._allowance < 0:
+            raise _TooLarge("too-large", f"{cause} that the ONNX model would be huge")
+
     def _translate_node(self, node: Node, body: _Body) -> list[Tensor]:
         self.node, self.prefix = node, body.scope_name + node.name
         signature = node.find_signature()
+        if signature is not None and len(signature.output_dtypes) > _FREE_OUTPUTS:
+            self._spend(_NODES_PER_OUTPUT * len(signature.output_dtypes), f"{node.name!r} has so many outputs")
         inputs = [body.tensors[tensor] for tensor in node.inputs if tensor in body.tensors]
         facts, fault = self.transfer.outcome(node, [each.fact for each in inputs])
         try:

@@ -106,8 +106,7 @@ def test_a_huge_repeated_constant_stays_small():
     )
     add(graph, "twos", "Const", value=value, dtype="float32")
     add(graph, "y", "Mul", "x", "twos")
-    weights = graphtool.to_onnx(graph).model.graph.initializers.values()
-    assert sum(each.const_value.nbytes for each in weights) < 100
+    assert weight_bytes(graph) < 100
 
 
 def test_a_refusal_lists_every_node_with_a_line_that_cuts_it_off(cli):
@@ -204,3 +203,81 @@ def test_the_opset_is_the_one_asked_for_and_the_graph_is_left_alone():
     assert graph.as_graph_def().SerializeToString(deterministic=True) == before and graph.meta is None
     with pytest.raises(UsageError):
         graphtool.to_onnx(graph, opset=99)
+
+
+def test_keys_that_differ_only_in_odd_characters_do_not_share_a_size():
+    graph = chain_of("Relu")
+    placeholder(graph, "z", (None, 3))
+    add(graph, "y", "AddV2", "n0", "z")
+    exported = graphtool.to_onnx(graph, inputs={"甲": "x", "乙": "z"}, outputs={"丙": "y"})
+    assert len({sizes(value)[0] for value in (*exported.model.graph.inputs, *exported.model.graph.outputs)}) == 3
+    exported.check({"甲": X[:1], "乙": X})
+
+
+def test_bfloat16_inputs_and_outputs_can_be_checked(monkeypatch):
+    graph = Graph()
+    placeholder(graph, "x", (2,), "bfloat16")
+    add(graph, "y", "Neg", "x")
+    exported = graphtool.to_onnx(graph)
+    exported.check()
+    assert [str(value.dtype) for value in exported.model.graph.inputs] == ["BFLOAT16"]
+    monkeypatch.setattr(find_record("Neg"), "onnx_rule", lambda b, x: x)
+    with pytest.raises(GraphError, match="first tensor that differs"):
+        graphtool.to_onnx(graph).check()
+
+
+def test_an_input_that_onnx_cannot_take_is_listed_with_the_rest():
+    graph = Graph()
+    placeholder(graph, "x", (2,), "complex64")
+    add(graph, "real", "Real", "x")
+    add(graph, "y", "Lgamma", "real")
+    with pytest.raises(GraphError) as caught:
+        graphtool.to_onnx(graph)
+    assert {each.location.node for each in caught.value.diagnostics} >= {"x", "real", "y"}
+
+
+def test_the_line_chooses_the_same_meta_graph(cli):
+    graph = chain_of("Relu", "Lgamma")
+    graphtool.add_signature(graph, {"x": "x"}, {"y": "n1"})
+    graphtool.save(graph, "model")
+    saved = graphtool.proto.SavedModel.FromString(Path("model/saved_model.pb").read_bytes())
+    saved.meta_graphs.add().CopyFrom(saved.meta_graphs[0])
+    saved.meta_graphs[0].ClearField("graph_def")
+    saved.meta_graphs[1].meta_info_def.tags.append("gpu")
+    Path("model/saved_model.pb").write_bytes(saved.SerializeToString())
+    text = " ".join(cli("convert", "model", "--tags", "serve,gpu", "-o", "m.onnx", status=1).stderr.split())
+    cli(*shlex.split(re.search(r"graphtool (extract .*? -o part)", text)[1]))
+    cli("convert", "part", "--tags", "serve,gpu", "-o", "m.onnx", "--check")
+
+
+def weight_bytes(graph):
+    return sum(each.const_value.nbytes for each in graphtool.to_onnx(graph).model.graph.initializers.values())
+
+
+def test_a_constant_that_repeats_its_last_element_stays_small():
+    graph, shape = chain_of(), {"dim": [{"size": 10**6}, {"size": 1}, {"size": 3}]}
+    value = graphtool.proto.TensorProto(dtype=1, float_val=[1, 2, 3, 4], tensor_shape=shape)
+    add(graph, "many", "Const", value=value, dtype="float32")
+    add(graph, "y", "Mul", "x", "many")
+    assert weight_bytes(graph) < 100
+    assert exported_ops(graph, ["y:0"], {"x": X[:1]})["Expand"] == 1
+
+
+def test_a_constant_that_doubles_again_and_again_is_folded_only_so_far(monkeypatch):
+    monkeypatch.setattr("graphtool.export.building.builder._FOLDABLE_ELEMENTS", 0)
+    graph = chain_of(shape=(1,))
+    constant(graph, "axis", 0)
+    constant(graph, "c0", np.arange(900, dtype=np.float32))
+    for index in range(30):
+        add(graph, f"negated{index}", "Neg", f"c{index}")
+        add(graph, f"c{index + 1}", "ConcatV2", f"c{index}", f"negated{index}", "axis", N=2)
+    add(graph, "y", "Mul", "x", "c30")
+    assert weight_bytes(graph) < 2**26
+
+
+def test_an_attr_cannot_ask_for_any_number_of_nodes():
+    graph = chain_of()
+    placeholder(graph, "parts", (None,), "int32")
+    add(graph, "y", "DynamicPartition", "x", "parts", num_partitions=30_000)
+    with pytest.raises(GraphError, match="so many outputs"):
+        graphtool.to_onnx(graph, outputs={"y": "y:5"})

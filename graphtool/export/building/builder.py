@@ -21,6 +21,7 @@ from graphtool.tensors.dtypes import DType
 from graphtool.tensors.shapes import Shape
 
 _SMALL_ELEMENTS = 64  # Equal constants of this size are stored once, and casts of them are folded.
+_FOLDABLE_ELEMENTS = 2**25
 
 
 class Builder:
@@ -30,6 +31,7 @@ class Builder:
         self.opset = opset
         self.graph = self.scope = ir.Graph([], [], nodes=[], name="main")
         self.prefix = ""  # What new nodes are named after.
+        self.foldable = _FOLDABLE_ELEMENTS  # A few nodes can double a constant again and again.
         self._suffixes: dict[str, Iterator[int]] = {}
         self._small: dict[object, ir.Value] = {}
 
@@ -47,7 +49,8 @@ class Builder:
         """As `op`, for one with `count` outputs."""
         attributes = {name: value for name, value in attributes.items() if value is not None}
         tensors = self._typed(op, operands)
-        if (value := folded(op, tensors, attributes)) is not None:
+        if (value := folded(op, tensors, attributes, self.foldable)) is not None:
+            self.foldable -= value.size
             return [self.constant(value)]
         if op == "Gather" and (texts := tensors[0]) is not None and texts.dtype is dtypes.string and texts.rank != 1:
             return [self._gathered_strings(texts, tensors[1], attributes)]

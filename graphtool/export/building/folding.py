@@ -64,13 +64,14 @@ _FOLDS: dict[str, Callable[..., Any]] = {
 }
 
 
-def folded(op: str, operands: Sequence[Tensor | None], attributes: Mapping[str, Any]) -> Array | None:
-    """Return the result of an op on constants, unless it would fail or be much larger than they are."""
+def folded(op: str, operands: Sequence[Tensor | None], attributes: Mapping[str, Any], most: int) -> Array | None:
+    """Return the result of an op on constants, unless it would fail, or be much larger than they are or than `most`."""
     arrays = [each.value for each in operands if each is not None and each.value is not None]
     if op not in _FOLDS or len(arrays) < len(operands):
         return None
     try:
-        if _result_size(op, arrays, attributes) > _MOST_NEW_ELEMENTS + sum({id(a): a.size for a in arrays}.values()):
+        given = sum({id(a): a.size for a in arrays}.values())
+        if _result_size(op, arrays, attributes) > _MOST_NEW_ELEMENTS + min(given, max(most, 0)):
             return None
         with np.errstate(all="ignore"):
             return np.asarray(_FOLDS[op](*arrays, **attributes), object if arrays[0].dtype == object else None)

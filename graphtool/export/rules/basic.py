@@ -1,6 +1,7 @@
 """Constants, and the ops that only hand their input on."""
 
 from copy import copy
+from math import prod
 
 from graphtool.export.building.tensors import Refusal, Tensor
 from graphtool.export.translation import Translator
@@ -8,19 +9,27 @@ from graphtool.matching.constants import elements_of
 from graphtool.ops.registry import onnx_rule
 from graphtool.tensors.codec import StoredTensor, decode_tensor
 
+_FOLDS_PER_ELEMENT = 8
+
 
 @onnx_rule("Const", "HostConst")
 def const(b: Translator, *, value: StoredTensor) -> Tensor:
     if (array := elements_of(value)) is not None:
+        b.foldable += _FOLDS_PER_ELEMENT * array.size
         return b.constant(array, value.dtype)
     if value.shape is None or None in value.shape or value.dtype.kind in ("resource", "variant"):
         raise Refusal(f"its {value.dtype} value cannot be stored")
     # A few bytes stand for a large tensor: some elements, then the last of them repeated.
-    if any(len(listed) > 1 for field, listed in value.proto.ListFields() if field.name.endswith("_val")):
-        return b.constant(value.array, value.dtype)
-    scalar = copy(value.proto)
-    scalar.ClearField("tensor_shape")
-    return b.op("Expand", b.constant(decode_tensor(scalar), value.dtype), value.shape)
+    count = max([1, *(len(listed) for field, listed in value.proto.ListFields() if field.name.endswith("_val"))])
+    start = copy(value.proto)
+    start.ClearField("tensor_shape")
+    start.tensor_shape.dim.add(size=count)
+    listed = decode_tensor(start)
+    last = b.constant(listed[-1:].reshape(()), value.dtype)
+    if count == 1:
+        return b.op("Expand", last, value.shape)
+    rest = b.op("Expand", last, [prod(filter(None, value.shape)) - count])
+    return b.op("Reshape", b.op("Concat", b.constant(listed, value.dtype), rest, axis=0), value.shape)
 
 
 @onnx_rule(

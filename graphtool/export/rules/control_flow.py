@@ -67,7 +67,8 @@ def fake_parameter(b: Translator, *, dtype: DType, shape: Shape) -> Tensor:
 @onnx_rule(*sorted(V1_CONTROL_FLOW), *sorted(CREATORS), *READS, *WRITES)
 def unraised(b: Translator, *inputs: object) -> None:
     """These export once they are raised, which is done before any rule is called."""
-    raise Refusal("it is part of v1 control flow that stays as it is; `optimize --pass raise-control-flow` says why")
+    why = "`optimize(passes=['raise-control-flow'])` says why"
+    raise Refusal(f"it is part of v1 control flow that stays as it is; {why}")
 
 
 def known_or_none(results: Sequence[Tensor]) -> list[Tensor | None]:

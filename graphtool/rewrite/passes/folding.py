@@ -1,11 +1,13 @@
 """Computing now what does not depend on a feed."""
 
 from collections.abc import Sequence
+from functools import cache
 
 import numpy as np
 
+from graphtool.graph.graph import Graph
 from graphtool.graph.node import Node, Output
-from graphtool.matching.constants import SMALL_BYTES, constant_behind, elements_of
+from graphtool.matching.constants import SMALL_BYTES, constant_behind, declared_bytes, elements_of
 from graphtool.ops.binding import KERNEL_FAILURES, apply_shape_rule, bind_kernel, keywords_of
 from graphtool.ops.facts import Fact
 from graphtool.ops.registry import find_kernel, find_shape_rule
@@ -39,6 +41,7 @@ class _Folder:
         self._growth_left = _LARGE_FOLDS * max(limit, SMALL_BYTES)
         self._asked_for = _LARGE_FOLDS * max(limit - SMALL_BYTES, 0)
         self._work_left = _WORKING_BYTES + self._growth_left
+        self._all_constants = cache(_constant_bytes)  # As they were when a fold first passed the limit.
 
     def propose(self, node: Node, walk: Walk) -> Become | Forward | None:
         """Propose constants in place of a node.
@@ -74,6 +77,8 @@ class _Folder:
         if len(inputs) < len(stored) or _unpacks_weights(node, inputs):
             return None
         taken = sum(map(_bytes_of, {id(array): array for array in inputs}.values()))
+        if taken > self._limit:  # Joining a constant to its own negation would double it, again and again.
+            taken = min(taken, self._all_constants(node.graph))
         room = min(max(taken, min(self._limit, taken + self._growth_left)), self._work_left)
 
         def compute() -> Sequence[Array]:
@@ -94,6 +99,11 @@ class _Folder:
         self._growth_left -= max(made - taken, 0)
         self._work_left -= made
         return list(values)
+
+
+def _constant_bytes(graph: Graph) -> int:
+    values = (node.attrs.of_kind("value", "tensor") for node in graph if node.op in CONSTANTS)
+    return sum(min(declared_bytes(each), 8 * each.stored_bytes) + each.stored_bytes for each in values if each)
 
 
 def _from_shapes(node: Node, walk: Walk) -> list[Array] | None:

@@ -43,6 +43,8 @@ def _quotient(b: Translator, x: Tensor, y: Tensor) -> Tensor:
         if y.value is not None:
             raise Refusal("it divides integers by zero")
         b.skips_check()
+    if x.dtype.is_integer and x.value is not None and x.value.size == 1 and x.value.item() == 1:
+        x = b.op("Max", x, b.op("Min", y, x))  # Still 1, but no constant: ONNX Runtime makes z / y of (1 / y) * z.
     return x / y
 
 

@@ -2,22 +2,48 @@
 
 import math
 from collections.abc import Callable
+from itertools import islice
 
 from graphtool.export.building.tensors import Refusal, Tensor
 from graphtool.export.translation import Translator
+from graphtool.graph.node import Node
 from graphtool.ops.registry import onnx_rule
+from graphtool.ops.traits import ADDITIONS, DIVISIONS, MOVERS, REDUCTIONS, SAME_ELEMENTS, SELECTS, SQUARE_ROOTS
 from graphtool.tensors import dtypes
 from graphtool.tensors.dtypes import DType
 
-_SAME_NAME = "Acos Acosh Asin Asinh Atan Atanh Cos Cosh Erf Exp Log Sigmoid Sin Sinh Sqrt Tan Tanh".split()  # noqa: SIM905
+_SAME_NAME = "Acos Acosh Asin Asinh Atan Atanh Cos Cosh Erf Exp Log Sin Sinh Sqrt Tan Tanh".split()  # noqa: SIM905
 _RENAMED = {"IsNan": "IsNaN", "IsInf": "IsInf", "LogicalNot": "Not", "Invert": "BitwiseNot"}
 _ROUNDING = {"Ceil": "Ceil", "Floor": "Floor", "Rint": "Round", "Round": "Round"}
+_MAGNIFYING = {  # With the slot of the input whose small values count.
+    **dict.fromkeys(("Inv", "Log", "Pow", "Reciprocal", *SQUARE_ROOTS), 0),
+    **dict.fromkeys(("Xdivy", "Xlogy", *DIVISIONS), 1),
+}
+_PASSING = SAME_ELEMENTS | MOVERS | ADDITIONS | SELECTS | REDUCTIONS | {"ClipByValue", "Maximum", "Minimum", "Mul"}
+_MOST_PASSED = 8
 _ERFC_TAIL, _ERFC_TERMS = 2.0, 14
 
 
 @onnx_rule(*_SAME_NAME, *_RENAMED)
 def function(b: Translator, x: Tensor, *, op: str) -> Tensor:
     return b.op(_RENAMED.get(op, op), x)
+
+
+@onnx_rule("Sigmoid")
+def sigmoid(b: Translator, x: Tensor) -> Tensor:
+    """ONNX Runtime's is only good to 1e-7, and 0 below -17. A logarithm or a quotient would magnify that."""
+    return b.op("Reciprocal", b.op("Exp", -in_float32(x)) + 1) if _is_magnified(b.node) else b.op("Sigmoid", x)
+
+
+def _is_magnified(node: Node) -> bool:
+    reached = [node]
+    for source in islice(reached, _MOST_PASSED):  # It grows while it is read.
+        for _, _, reader, slot in node.graph.out_edges(source):
+            if _MAGNIFYING.get(reader.op) == slot:
+                return True
+            if reader.op in _PASSING and reader not in reached:
+                reached.append(reader)
+    return False
 
 
 @onnx_rule(*_ROUNDING)

@@ -3,6 +3,7 @@
 from typing import Any
 
 from graphtool.export.building.tensors import Refusal, Tensor
+from graphtool.export.rules.array.sizes import LAST
 from graphtool.export.rules.nn._windows import channels_back, channels_first, window_attributes
 from graphtool.export.translation import Translator
 from graphtool.ops.families.nn.windows import Ints, Sliding, sliding_of, spatial_entries, takes_sliding
@@ -35,12 +36,25 @@ def _pool_operands(b: Translator, images: Tensor, ksize: Ints, sliding: Sliding)
     return _apart_from_pad(b, images), attributes
 
 
+def _whole_windows(b: Translator, result: Tensor, images: Tensor, attributes: dict[str, Any]) -> Tensor:
+    """Where an image falls short of the window by less than a stride, ONNX Runtime gives one row instead of none."""
+    if "pads" not in attributes:
+        return result
+    taps, pads, strides = attributes["kernel_shape"], attributes["pads"], attributes["strides"]
+    least = {axis + 2: count - sum(pads[axis :: len(taps)]) for axis, count in enumerate(taps) if strides[axis] > 1}
+    if not (axes := [axis for axis, size in least.items() if size > 1 and images.known_dims()[axis] is None]):
+        return result
+    ends = b.op("Where", b.shape(images, axes) < [least[axis] for axis in axes], 0, b.constant(LAST, dtypes.int64))
+    return b.op("Slice", result, [0] * len(axes), ends, axes)
+
+
 def pooled(b: Translator, op: str, images: Tensor, ksize: Ints, sliding: Sliding) -> Tensor:
     """Add ONNX's MaxPool or AveragePool."""
     images, attributes = _pool_operands(b, images, ksize, sliding)
     if images.dtype is dtypes.int32 and op == "MaxPool":  # It has no kernel for them, but a float64 holds them all.
         images = images.cast(dtypes.float64)
-    return channels_back(b.op(op, images, **attributes), sliding.rank, already=sliding.channels_first)
+    result = _whole_windows(b, b.op(op, images, **attributes), images, attributes)
+    return channels_back(result, sliding.rank, already=sliding.channels_first)
 
 
 @onnx_rule("MaxPool", "MaxPool3D", "AvgPool", "AvgPool3D")
@@ -76,7 +90,7 @@ def max_pool_with_argmax(
     b: Translator, images: Tensor, *, ksize: Ints, sliding: Sliding, include_batch_in_index: bool
 ) -> tuple[Tensor, Tensor]:
     images, attributes = _pool_operands(b, images, ksize, sliding)
-    maxima, found = b.ops("MaxPool", images, count=2, **attributes)
+    maxima, found = (_whole_windows(b, x, images, attributes) for x in b.ops("MaxPool", images, count=2, **attributes))
     # Both count through the whole batch, but ONNX with the channels first.
     channels, pixels = b.shape(images, 1), b.shape(images, 2) * b.shape(images, 3)
     plane = found / pixels
