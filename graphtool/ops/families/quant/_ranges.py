@@ -17,7 +17,7 @@ from graphtool.tensors.shapes import Shape, merge, with_rank, with_rank_at_least
 Quantized = tuple[Array, Array, Array]  # The levels, and the values of the lowest and highest possible one.
 QuantizedShapes = tuple[Shape, Shape, Shape]
 
-_LARGEST_FLOAT_IN_INT32 = 2**31 - 128
+LARGEST_FLOAT_IN_INT32 = 2**31 - 128
 
 
 def limits_of(dtype: Any) -> tuple[int, int]:
@@ -33,7 +33,7 @@ def steps_of(dtype: Any) -> int:
 def saturated(x: Array, dtype: Any) -> Array:
     """Return whole floats as the nearest integers of a type."""
     lowest, highest = limits_of(dtype)
-    return np.asarray(np.clip(x, lowest, min(highest, _LARGEST_FLOAT_IN_INT32))).astype(dtype)
+    return np.asarray(np.clip(x, lowest, min(highest, LARGEST_FLOAT_IN_INT32))).astype(dtype)
 
 
 class Range(NamedTuple):

@@ -14,8 +14,8 @@ from graphtool.tensors.arrays import Array
 from graphtool.tensors.shapes import broadcast
 
 # How many times wider than its operands' the range of a sum is. The levels are fine enough to afford the headroom.
-_ADD_HEADROOM = 2**14
-_BIAS_HEADROOM = 2**17
+ADD_HEADROOM = 2**14
+BIAS_HEADROOM = 2**17
 
 
 def _ranges(bounds: tuple[Array, ...]) -> tuple[Range, Range]:
@@ -80,7 +80,7 @@ def _rescaled(x: Array, source: Range, target: Range) -> Array:
 def add(x: Array, y: Array, *bounds: Array) -> Quantized:
     broadcast_shape(x.shape, y.shape)
     x_range, y_range = _ranges(bounds)
-    result_range = _sum_range(x_range, y_range, _ADD_HEADROOM)
+    result_range = _sum_range(x_range, y_range, ADD_HEADROOM)
     return _rescaled(x, x_range, result_range) + _rescaled(y, y_range, result_range), *result_range
 
 
@@ -93,7 +93,7 @@ def elementwise_shape(x: Fact, y: Fact, *bounds: Fact) -> QuantizedShapes:
 def add_bias(x: Array, bias: Array, *bounds: Array) -> Quantized:
     bias_add_shape(Fact(x.shape), Fact(bias.shape))
     x_range, bias_range = _ranges(bounds)
-    result_range = _sum_range(x_range, bias_range, _BIAS_HEADROOM)
+    result_range = _sum_range(x_range, bias_range, BIAS_HEADROOM)
     zero = result_range.clamped_level(0, np.int32)
     offsets = result_range.quantize(bias_range.dequantize(bias), np.int32) + zero
     return result_range.quantize(x_range.dequantize(x), np.int32) + offsets, *result_range

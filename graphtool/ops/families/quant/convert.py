@@ -25,7 +25,7 @@ from graphtool.tensors.arrays import Array
 from graphtool.tensors.dtypes import DType
 from graphtool.tensors.shapes import Shape
 
-_FRACTION_BITS = 16  # Of the fixed-point numbers with which TensorFlow requantizes.
+FRACTION_BITS = 16  # Of the fixed-point numbers with which TensorFlow requantizes.
 
 
 def scale_limit(level: int, bound: Array) -> Array:
@@ -115,12 +115,12 @@ def _requantized(x: Array, source: Range, target: Range, out_type: DType) -> Arr
     width = float(target.high - target.low)
     if width == 0:
         return np.zeros(x.shape, np.uint8)
-    one = 1 << _FRACTION_BITS
+    one = 1 << FRACTION_BITS
     scale = int(255 * one * float(source.high - source.low) / width)
     source_offset = int((source.low + source.high) / 2 * np.float32(255 / width) * one)
     target_offset = int(one * float(target.low) * 255 / width)
     fixed_point = ((x.astype(np.int64) * scale) >> 32) + (source_offset - target_offset + one // 2)
-    return saturated(fixed_point >> _FRACTION_BITS, np.uint8)
+    return saturated(fixed_point >> FRACTION_BITS, np.uint8)
 
 
 @kernel("Requantize")
