@@ -8,9 +8,9 @@ from graphtool.export.preparing import Prepared, Request
 from graphtool.export.translation import Refused
 from graphtool.formats.source import SAVED_MODEL_FILES
 from graphtool.graph.effects import is_step_local
+from graphtool.graph.names import free_name
 from graphtool.graph.node import Node, Output
 from graphtool.graph.traversal import ancestors, descendants
-from graphtool.model.serving import free_name
 from graphtool.model.signatures import SignatureTensors
 
 _MOST_NAMES = 40
