@@ -13,6 +13,8 @@ SOURCES = [
     for path in (ROOT / package).rglob("*")
     if path.is_file() and path.parent.name != "__pycache__" and path.name[0] != "." and path.suffix != ".typed"
 ]
+# These gain files most often, so only their folders must be named.
+BY_FOLDER = [ROOT / "graphtool" / name for name in ("export", "model/endpoints", "view")]
 
 
 def mapped():
@@ -40,3 +42,9 @@ def test_every_other_path_exists():
 
 def test_the_map_names_every_folder():
     assert {path.parent for path in SOURCES} - {folder for folder, _ in mapped()} == set()
+
+
+def test_the_map_names_every_file():
+    named = {path for folder, name in mapped() if name != "*" for path in folder.glob(name)}
+    files = {path for path in SOURCES if path.stem != "__init__" and not any(map(path.is_relative_to, BY_FOLDER))}
+    assert files - named == set()
