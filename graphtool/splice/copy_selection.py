@@ -1,6 +1,6 @@
 """Which nodes a copy duplicates, and which it shares with the original."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from functools import cache
 
 from graphtool.diagnostics import GraphError, listing
@@ -42,18 +42,19 @@ def select_nodes(roots: Sequence[Node], swaps: Replacements, *, copy_swapped: bo
     return [node for node in nodes if node in affected]
 
 
-def _affected(nodes: Sequence[Node], swaps: Replacements) -> set[Node]:
+def _affected(nodes: Sequence[Node], swaps: Replacements) -> dict[Node, None]:
     """Return what depends on a swap, and with it what cannot be half shared: a loop, or a TensorArray and its uses."""
     loops = _outermost_loops(nodes)
     members: dict[Frame, list[Node]] = {}
     for node, loop in loops.items():
         members.setdefault(loop, []).append(node)
 
-    def drawn_in(node: Node) -> list[Node]:
+    def drawn_in(node: Node) -> Iterable[Node]:
         loop = members.pop(loops[node], ()) if node in loops else ()
-        return [*node.graph.readers(node), *loop, *_step_resources(node, swaps)]
+        readers, resources = node.graph.readers(node), _step_resources(node, swaps)
+        return [*readers, *loop, *resources] if loop or resources else readers
 
-    return set(reachable(filter(swaps.new_sources, nodes), drawn_in, set(nodes)))
+    return reachable(filter(swaps.new_sources, nodes), drawn_in, set(nodes))
 
 
 def _outermost_loops(nodes: Sequence[Node]) -> dict[Node, Frame]:
@@ -68,14 +69,13 @@ def _outermost_loops(nodes: Sequence[Node]) -> dict[Node, Frame]:
     return loops
 
 
-def _step_resources(node: Node, swaps: Replacements) -> Iterator[Node]:
-    """Yield the nodes that create the TensorArrays and stacks that a node uses."""
+def _step_resources(node: Node, swaps: Replacements) -> Sequence[Node]:
+    """Return the node that creates the TensorArray or stack that a node uses, if it uses one."""
     if not node.op.startswith(("TensorArray", "Stack")) or not node.inputs:
-        return
+        return ()
     handle: Output = node.inputs[0]
     for _ in range(len(node.graph)):  # Bounded, as a malformed graph may pass a handle round in a circle.
         if handle in swaps.tensors or handle.node.op in STEP_RESOURCES or not handle.node.inputs:
             break
         handle = handle.node.inputs[0]
-    if handle not in swaps.tensors and handle.node.op in STEP_RESOURCES:
-        yield handle.node
+    return [handle.node] if handle not in swaps.tensors and handle.node.op in STEP_RESOURCES else ()
