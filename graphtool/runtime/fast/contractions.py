@@ -1,4 +1,4 @@
-"""An Einsum as a matrix product between views, so that it is fused and compiled like any other product."""
+"""An Einsum as a matrix product between views, so that it is fused like any other product."""
 
 from collections.abc import Sequence
 from math import prod
