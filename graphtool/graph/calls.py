@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
+from graphtool.graph.traversal import reachable
 from graphtool.opdefs.attrs import Attrs
 from graphtool.opdefs.values import FunctionRef
 from graphtool.ops.traits import CALLS, CASES, IFS, WHILES
@@ -167,7 +169,7 @@ def functions_under(nodes: Iterable[Node], graph: Graph) -> list[str]:
 def reachable_functions(graph: Graph, names: Iterable[str]) -> list[str]:
     """Return those of these functions that the library has, and all that they may call, in the library's order."""
     starts = [name for name in dict.fromkeys(names) if name in graph.library]
-    return graph.library.in_order(_reached(call_graph(graph), starts)) if starts else []
+    return graph.library.in_order(graph.library.owner.attachment(_CallGraphCache).reached(starts)) if starts else []
 
 
 def functions_above(graph: Graph, names: Iterable[str], within: Iterable[str] | None = None) -> set[str]:
@@ -204,34 +206,49 @@ class _CallGraphCache:
     """Reads FunctionDefs, not bodies: a Keras model has hundreds of functions that no job needs decoded."""
 
     def __init__(self, graph: Graph) -> None:
-        import networkx
-
         self._library = graph.library
-        self._network: networkx.DiGraph[str] = networkx.DiGraph()
-        self._view = self._network.copy(as_view=True)
-        self._awaited: dict[str, set[str]] = {}  # Who names something that is not in the library, but may come.
+        self._named: dict[str, dict[str, set[Role]]] = {}  # By caller, whether the library has it or not.
+        self._naming: dict[str, set[str]] = {}  # Who has named something, and is read again when it arrives.
         self._unread = list(self._library)  # In a pickled copy, the original's cache has taken the changes so far.
+        self._undrawn: dict[str, None] = {}  # The changes that the network does not show yet.
+
+    def reached(self, starts: list[str]) -> Iterable[str]:
+        """Nearly every job asks this, so it does without networkx, which takes as long to import as a small job."""
+        self._read_changes()
+        return reachable(starts, self._named.__getitem__, self._named)
 
     def current(self) -> networkx.DiGraph[str]:
-        library, network = self._library, self._network
-        outdated = dict.fromkeys([*self._unread, *library.take_changed()])
+        self._read_changes()
+        network, view = self._network
+        outdated, self._undrawn = self._undrawn, {}
+        network.remove_nodes_from(name for name in outdated if name not in self._named)
+        network.add_nodes_from(callers := [name for name in outdated if name in self._named])
+        for caller in callers:
+            named = self._named[caller]
+            network.remove_edges_from([(caller, name) for name in network[caller] if name not in named])
+            network.add_edges_from((caller, name, {"roles": named[name]}) for name in named if name in self._named)
+        return view
+
+    @cached_property
+    def _network(self) -> tuple[networkx.DiGraph[str], networkx.DiGraph[str]]:
+        import networkx
+
+        network: networkx.DiGraph[str] = networkx.DiGraph()
+        return network, network.copy(as_view=True)
+
+    def _read_changes(self) -> None:
+        outdated = dict.fromkeys([*self._unread, *self._library.take_changed()])
         self._unread = []
         for name in list(outdated):
-            if name in library and name not in network:
-                network.add_node(name)
-                outdated.update(dict.fromkeys(sorted(self._awaited.pop(name, ()))))
-            elif name in network and name not in library:
-                self._awaited[name] = set(network.predecessors(name))
-                network.remove_node(name)
-        for caller in filter(library.__contains__, outdated):
-            named = self._named_in(caller)
-            network.remove_edges_from([(caller, name) for name in network[caller] if name not in named])
-            for name, roles in named.items():
-                if name in library:
-                    network.add_edge(caller, name, roles=roles)
-                else:
-                    self._awaited.setdefault(name, set()).add(caller)
-        return self._view
+            if name not in self._library:
+                self._named.pop(name, None)
+            elif name not in self._named:
+                outdated.update(dict.fromkeys(sorted(self._naming.get(name, ()))))
+        for caller in filter(self._library.__contains__, outdated):
+            self._named[caller] = self._named_in(caller)
+            for name in self._named[caller]:
+                self._naming.setdefault(name, set()).add(caller)
+        self._undrawn.update(outdated)
 
     def _named_in(self, caller: str) -> dict[str, set[Role]]:
         pairs: list[tuple[str, Role]]

@@ -1,6 +1,7 @@
 import random
 import subprocess
 import sys
+from pathlib import Path
 
 import networkx
 import pytest
@@ -146,3 +147,14 @@ validate(graph)
 sys.exit("networkx" in sys.modules)
 """
     subprocess.run([sys.executable, "-c", program], check=True)
+
+
+def test_finding_the_functions_in_use_does_not_import_networkx():
+    program = """
+import sys, graphtool
+graph = graphtool.load(sys.argv[1])
+assert graph.library.used_by(graph)
+sys.exit("networkx" in sys.modules)
+"""
+    model = Path(__file__).parents[1] / "models" / "functional" / "model.meta"
+    subprocess.run([sys.executable, "-c", program, model], check=True)
