@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import onnx
+import onnx_ir
 import pytest
 
 import graphtool
@@ -158,6 +159,16 @@ def test_check_names_the_first_tensor_that_differs_and_writes_nothing(cli, monke
     result = cli("convert", "model.pb", "-o", "model.onnx", "--check", status=1)
     assert "first tensor that differs is 'n1:0'" in " ".join(result.stderr.split())
     assert not Path("model.onnx").exists()
+
+
+def test_weights_are_written_as_protobuf_would_write_them(tmp_path):
+    graph = chain_of()
+    add(graph, "h", "MatMul", "x", constant(graph, "w", np.arange(3000, dtype=np.float32).reshape(3, 1000)).name)
+    add(graph, "g", "Mul", "h", constant(graph, "small", 2.0).name)
+    add(graph, "y", "Sub", "g", constant(graph, "b", np.arange(1000, dtype=np.float32)).name)
+    exported = graphtool.to_onnx(graph)
+    exported.save(tmp_path / "model.onnx")
+    assert (tmp_path / "model.onnx").read_bytes() == onnx_ir.to_proto(exported.model).SerializeToString()
 
 
 def test_large_weights_go_into_a_file_beside_the_model(tmp_path, monkeypatch):
