@@ -1,14 +1,13 @@
 """How `inspect` prints its overview: shortened to fit a screen, whatever the size of the graph."""
 
+import sys
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
-
-from rich.table import Table
 
 from graphtool.diagnostics import byte_size, listing, plural
 from graphtool.formats import format_title
 from graphtool_cli.inspect_details import Description, type_cells
-from graphtool_cli.terminal import console, print_columns, print_line, table
+from graphtool_cli.terminal import print_columns, print_line, print_side_by_side
 
 _CONTAINERS = {"tfjs": "TensorFlow.js graph model", "events": "TensorBoard event log"}
 _BAR_WIDTH = 10
@@ -113,21 +112,14 @@ def _print_histograms(summary: Description, most: int | None) -> None:
         print_columns(("op", "nodes"), [(op, f"{count:,}") for op, count in ops], numeric=("nodes",))
         _print_shortened(("scope", "nodes"), [(name, f"{count:,}") for name, count in scopes], None)
         return
-    output = console()
-    bar = "#" if output.options.ascii_only else "▇"
-    op_rows: list[Sequence[object]] = [
-        (_clipped(op), count, bar * round(_BAR_WIDTH * count / ops[0][1])) for op, count in ops[:most]
-    ]
+    bar = "▇" if sys.stdout.encoding.lower().startswith("utf") else "#"
+    op_rows = [(_clipped(op), f"{count:,}", bar * round(_BAR_WIDTH * count / ops[0][1])) for op, count in ops[:most]]
     if rest := ops[most:]:
-        op_rows.append((f"... {len(rest):,} more", sum(count for _, count in rest), ""))
-    columns = [table(("op", "nodes", ""), op_rows, numeric=("nodes",))]
+        op_rows.append((f"... {len(rest):,} more", f"{sum(count for _, count in rest):,}", ""))
+    tables: list[Sequence[Sequence[str]]] = [[("op", "nodes", ""), *op_rows]]
     if scopes:
-        columns.append(
-            table(("scope", "nodes"), [(_clipped(name), count) for name, count in scopes], numeric=("nodes",))
-        )
-    side_by_side = Table.grid(padding=(0, 3))
-    side_by_side.add_row(*columns)
-    output.print(side_by_side)
+        tables.append([("scope", "nodes"), *((_clipped(name), f"{count:,}") for name, count in scopes)])
+    print_side_by_side(tables, numeric=("nodes",))
 
 
 def _scope_rows(scopes: Description, most: int | None) -> list[tuple[str, int]]:

@@ -2,11 +2,13 @@
 
 import json
 import os
+import shutil
 import sys
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
+from itertools import zip_longest
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -22,6 +24,7 @@ if TYPE_CHECKING:
 
 _SECONDS_BEFORE_PROGRESS = 1.0
 _WIDEST_COLUMN = 120
+_GAP = 3
 
 
 class _ProgressBar:
@@ -95,12 +98,39 @@ def table(headers: Sequence[str], rows: Iterable[Sequence[object]], *, numeric: 
 
 def print_columns(headers: Sequence[str], rows: Iterable[Sequence[str]], *, numeric: Sequence[str] = ()) -> None:
     """Print a table of any length, one unbroken line per row. A rich table takes a second per thousand rows."""
-    lines = [list(map(printable, row)) for row in (headers, *rows)]
+    _print_under_header([line.rstrip() for line in _aligned([headers, *rows], numeric)])
+
+
+def print_side_by_side(tables: Sequence[Sequence[Sequence[str]]], *, numeric: Sequence[str] = ()) -> None:
+    """Print short tables, each with its headers as its first row.
+
+    Only text that must be folded or measured goes through rich, whose import is a seventh of a small command.
+    """
+    blocks = [_aligned(rows, numeric) for rows in tables]
+    lines = [
+        (" " * _GAP).join(line.ljust(len(block[0])) for line, block in zip(parts, blocks))
+        for parts in zip_longest(*blocks, fillvalue="")
+    ]
+    if len(lines[0]) <= shutil.get_terminal_size().columns and all(row[0].isascii() for rows in tables for row in rows):
+        _print_under_header(lines)
+        return
+    from rich.table import Table
+
+    grid = Table.grid(padding=(0, _GAP))
+    grid.add_row(*(table(headers, rows, numeric=numeric) for headers, *rows in tables))
+    console().print(grid)
+
+
+def _aligned(rows: Sequence[Sequence[str]], numeric: Sequence[str]) -> list[str]:
+    lines = [list(map(printable, row)) for row in rows]
     widths = [min(max(map(len, column)), _WIDEST_COLUMN) for column in zip(*lines)]
-    pads = [str.rjust if header in numeric else str.ljust for header in headers]
-    texts = ["  ".join(pad(cell, width) for pad, cell, width in zip(pads, line, widths)).rstrip() for line in lines]
+    pads = [str.rjust if header in numeric else str.ljust for header in rows[0]]
+    return ["  ".join(pad(cell, width) for pad, cell, width in zip(pads, line, widths)) for line in lines]
+
+
+def _print_under_header(lines: Sequence[str]) -> None:
     _bar.clear()
-    click.echo("\n".join([click.style(texts[0], bold=True), *texts[1:]]))
+    click.echo("\n".join([click.style(lines[0], bold=True), *lines[1:]]))
 
 
 def print_line(text: str) -> None:

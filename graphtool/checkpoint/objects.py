@@ -1,12 +1,17 @@
 """The object graph that a TensorFlow 2 checkpoint keeps beside its tensors."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping
+from typing import TYPE_CHECKING
 
 from graphtool import proto
-from graphtool.checkpoint.reader import Checkpoint
 from graphtool.checkpoint.wire import Damage, parse_record
 from graphtool.diagnostics import FileError
 from graphtool.tensors import dtypes
+
+if TYPE_CHECKING:
+    from graphtool.checkpoint.reader import Checkpoint
 
 OBJECT_GRAPH_KEY = "_CHECKPOINTABLE_OBJECT_GRAPH"
 # A table is one attribute that stands for two keys.

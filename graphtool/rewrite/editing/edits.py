@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 from graphtool import proto
 from graphtool.diagnostics import GraphError, did_you_mean
 from graphtool.graph.graph import Graph
-from graphtool.graph.library import all_graphs
 from graphtool.graph.node import Node, Output
 from graphtool.model.assets import set_asset
 from graphtool.model.names import label
@@ -19,6 +18,7 @@ from graphtool.ops.traits import PLACEHOLDERS
 from graphtool.rewrite.constants import constant_attrs
 from graphtool.rewrite.draft import Draft
 from graphtool.rewrite.editing.bypass import bypass_nodes, nodes_of_ops
+from graphtool.rewrite.editing.devices import remove_devices
 from graphtool.rewrite.editing.image_inputs import Range, take_image_files
 from graphtool.rewrite.editing.input_dtypes import take_dtype
 from graphtool.rewrite.editing.older_ops import fit_consumer
@@ -204,14 +204,6 @@ def _fit_runtime(draft: Draft, edits: Edits) -> None:
             remove_xla_marks(draft)
         if consumer is not None:
             fit_consumer(draft, consumer)
-
-
-def remove_devices(graph: Graph) -> list[Node]:
-    """Clear every device pin in place, in functions too, and return the nodes that had one."""
-    pinned = [node for body in all_graphs(graph) for node in body if node.device]
-    for node in pinned:
-        node.graph.update_node(node, device="")
-    return pinned
 
 
 def _set_shape(draft: Draft, node: Node, shape: Shape) -> Node:

@@ -18,7 +18,7 @@ from graphtool.model.inlining import inline_calls
 from graphtool.model.signatures import SignatureTensors, default_signature_key
 from graphtool.model.weights import CheckpointLike
 from graphtool.ops.traits import CONSTANTS, IDENTITIES, PLACEHOLDERS
-from graphtool.rewrite.editing.edits import remove_devices
+from graphtool.rewrite.editing.devices import remove_devices
 from graphtool.rewrite.freezing.constant_readers import Mended, mend_readers
 from graphtool.rewrite.freezing.inference_mode import Switched, statistics_updates, switch_to_inference
 from graphtool.rewrite.freezing.initializers import Initializers
