@@ -1,6 +1,7 @@
 """Which nodes lie in a branch of a v1 conditional."""
 
 from collections.abc import Callable, Iterable
+from functools import cache
 
 from graphtool.graph.node import Node, Output
 from graphtool.ops.traits import MERGES, NEXT_ITERATIONS, SWITCHES
@@ -14,18 +15,26 @@ def predicate_of(node: Node) -> Output | None:
 
 def branch_depths(order: Iterable[Node], value_of: Callable[[Output], float | None]) -> dict[Node, int]:
     """Return how many branches each node is in, not counting those that `value_of` their predicate says are taken."""
-
-    def opens_branch(output: Output) -> bool:
-        predicate = predicate_of(output.node)
-        return predicate is not None and value_of(predicate) != output.port
-
+    value_of = cache(value_of)
     depths: dict[Node, int] = {}
+
+    def depth_of(output: Output) -> int:
+        predicate = predicate_of(output.node)
+        return depths.get(output.node, 0) + (predicate is not None and value_of(predicate) != output.port)
+
     for node in order:
-        inherited = [depths.get(output.node, 0) + opens_branch(output) for output in node.inputs]
-        if node.op not in MERGES:
-            depths[node] = max((*inherited, *(depths.get(source, 0) for source in node.control_inputs)), default=0)
-        elif any(output.node.op in NEXT_ITERATIONS for output in node.inputs):
-            depths[node] = max(inherited)
+        depth = 0
+        if node.op in MERGES:
+            inherited = [*map(depth_of, node.inputs)]
+            if any(output.node.op in NEXT_ITERATIONS for output in node.inputs):
+                depth = max(inherited)
+            elif all(inherited):
+                depth = max(inherited, default=1) - 1
         else:
-            depths[node] = max(max(inherited, default=0) - 1, 0) if all(inherited) else 0
+            for output in node.inputs:
+                if output.node.op in SWITCHES or depths.get(output.node):
+                    depth = max(depth, depth_of(output))
+            for source in node.control_inputs:
+                depth = max(depth, depths.get(source, 0))
+        depths[node] = depth
     return depths

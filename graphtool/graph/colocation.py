@@ -10,9 +10,10 @@ _PREFIX = "loc:@"
 
 
 def colocated_names(attrs: Attrs) -> list[str]:
-    if "_class" not in attrs.entries:
+    entry = attrs.entries.get("_class")
+    if entry is None or entry.kind != "list(string)":
         return []
-    return [entry[len(_PREFIX) :] for entry in attrs.of_kind("_class", "list(string)", ()) if entry.startswith(_PREFIX)]
+    return [text[len(_PREFIX) :] for text in entry.value if text.startswith(_PREFIX)]
 
 
 def with_colocation_renamed(attrs: Attrs, names: Mapping[str, str | None]) -> Attrs:

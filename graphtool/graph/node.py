@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from functools import partial
-from operator import itemgetter
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from graphtool.diagnostics import GraphError, Location, did_you_mean
@@ -20,7 +19,6 @@ if TYPE_CHECKING:
 
 MISSING_OP = "<missing>"
 set_field = object.__setattr__  # How a graph changes its own nodes.
-_NODE_OF = itemgetter(0)
 _PLAIN_FIELDS = frozenset({"extra", "spelling", "__class__"})  # The graph derives nothing from these.
 
 
@@ -105,7 +103,12 @@ class Node:
 
     def sources(self) -> list[Node]:
         """Return the nodes that this one reads or waits for, once per edge."""
-        return [*map(_NODE_OF, self.inputs), *self.control_inputs]
+        sources = []
+        for tensor in self.inputs:  # For so few, a loop is quicker than a comprehension or `map`.
+            sources.append(tensor.node)
+        if self.control_inputs:
+            sources += self.control_inputs
+        return sources
 
     def in_edges(self) -> Iterator[Edge]:
         """Yield the data edges in slot order, then the control edges."""

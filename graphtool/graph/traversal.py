@@ -3,7 +3,7 @@
 from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from typing import TypeVar
 
-from graphtool.graph.node import Node
+from graphtool.graph.node import MISSING_OP, Node
 from graphtool.ops.traits import MERGES, NEXT_ITERATIONS
 
 SourcesOf = Callable[[Node], Iterable[Node]]
@@ -41,14 +41,17 @@ def ancestors(
         for root in starts:
             if root in order or root in done:
                 continue
-            if all(map(order.__contains__, sources_of(root))):  # Most files are in order already.
+            for source in sources_of(root):
+                if source not in order:
+                    break
+            else:  # Most files are in order already.
                 order[root] = None
                 continue
             stack = [(root, waiting_for(root))]
             while stack:
                 node, sources = stack[-1]
                 for source in sources:
-                    if not (source in order or source in entered or source in done or source.is_missing):
+                    if not (source in order or source in entered or source in done or source.op is MISSING_OP):
                         stack.append((source, waiting_for(source)))
                         break
                 else:

@@ -180,6 +180,8 @@ class Matcher:
 
 def recognize(pattern: Pattern, root: Node | Output) -> Match | None:
     """Return the first match, for a caller that only looks at the nodes and so needs no guards."""
+    if not may_fit(pattern, root.node if isinstance(root, Output) else root, by_inputs=True):
+        return None
     return Matcher(root.graph, read_only=True).match(pattern, root)
 
 

@@ -23,7 +23,10 @@ def select_nodes(roots: Sequence[Node], swaps: Replacements, *, copy_swapped: bo
     @cache
     def copied_sources(node: Node) -> list[Node]:
         sources = swaps.kept_sources(node) + swaps.new_sources(node) if copy_swapped else swaps.kept_sources(node)
-        return [source for source in sources if not is_shared(source.op)]
+        for source in sources:
+            if is_shared(source.op):
+                return [source for source in sources if not is_shared(source.op)]
+        return sources
 
     def waits_for(node: Node) -> list[Node]:
         sources = copied_sources(node)
