@@ -73,7 +73,7 @@ def add_function(
     parameters = [Parameter(outer.node.name, outer.dtype.base, None, inner) for outer, inner in arguments]
     members = set(nodes)
     function = outlined(
-        _free_name(graph, name), graph, nodes, parameters, results, filter(members.__contains__, effects)
+        free_function_name(graph, name), graph, nodes, parameters, results, filter(members.__contains__, effects)
     )
     for node in function.body:
         inner = [source for source in node.control_inputs if source.graph is function.body and source.op != ARGUMENT]
@@ -91,7 +91,7 @@ def hand_on(results: Mapping[Node, Sequence[Output]]) -> None:
         node.graph.update_node(node, op=op, inputs=tensors, attrs=attrs)
 
 
-def _free_name(graph: Graph, wanted: str) -> str:
+def free_function_name(graph: Graph, wanted: str) -> str:
     name = re.sub(r"\W", "_", wanted, flags=re.ASCII).lstrip("_0123456789")
     while graph.library.find_spec(name) is not None:
         name += f"_{len(graph.library)}"

@@ -26,7 +26,7 @@ class ListWriter:
     """Converts the nodes of one array, once their flows are lists."""
 
     def __init__(self, creator: Node, analysis: Analysis) -> None:
-        self._creator, self._graph, self._analysis = creator, creator.graph, analysis
+        self._creator, self._graph, self._analysis = creator, analysis.graph, analysis
         self._attrs = attrs = creator.signature.attrs
         self._size, self._shape, self._is_dynamic = creator.inputs[0], attrs["element_shape"], attrs["dynamic_size"]
         self._typed = {"element_dtype": attrs["dtype"]}
@@ -106,6 +106,8 @@ class ListWriter:
 
     def _number(self, tensor: Output) -> Hashable:
         """Return something that is equal for two integer scalars only if they are."""
+        if tensor.graph is not self._graph:  # The size of an array that was made outside this function.
+            return tensor
         node, value = self._origin(tensor).node, self._value(tensor)
         if value is not None and value.shape == ():
             return int(value)

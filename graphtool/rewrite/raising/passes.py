@@ -1,9 +1,11 @@
 """Raising a whole graph, from the innermost constructs outwards."""
 
 from collections.abc import Collection, Iterable, Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 from graphtool.diagnostics import GraphError
+from graphtool.graph.calls import call_graph
 from graphtool.graph.effects import has_effect
 from graphtool.graph.function import BOUNDARY_OPS
 from graphtool.graph.graph import Graph
@@ -21,6 +23,7 @@ from graphtool.rewrite.raising.bodies import NESTED, Unraisable, is_stateful
 from graphtool.rewrite.raising.conds import CondPlan
 from graphtool.rewrite.raising.lists import READS
 from graphtool.rewrite.raising.loops import LoopPlan
+from graphtool.rewrite.raising.passed_arrays import raise_passed_array
 from graphtool.rewrite.raising.regions import Choice, variable_ends
 from graphtool.rewrite.raising.uses import Analysis, Uses
 
@@ -79,7 +82,29 @@ def _raise_all(graph: Graph, uses: Uses, bodies: Iterable[Graph]) -> Raised:
     _raise_body(graph, uses, raised)
     for body in bodies:
         _raise_body(body, None, raised)
+    if any(node.op in CREATORS for node in raised.left):
+        import networkx
+
+        library, used = graph.library, set(graph.library.used_by(graph))
+        for name in list(networkx.dfs_postorder_nodes(call_graph(graph))):  # Each before it may be copied.
+            if name in used and not library.definition(name).signature.attr:
+                _raise_passed_arrays(library[name].body, None, raised)
+        _raise_passed_arrays(graph, uses, raised)
     return raised
+
+
+def _raise_passed_arrays(graph: Graph, uses: Uses | None, raised: Raised) -> None:
+    if not (creators := [node for node in graph if node.op in CREATORS]):
+        return
+    with suppress(GraphError):  # The first attempt has reported it.
+        analysis = Analysis(graph, uses or _uses_of_call(graph))
+        for creator in creators:
+            try:
+                if raise_passed_array(creator, analysis):
+                    raised.made.append(label(creator))
+                    raised.left.pop(creator, None)
+            except Unraisable as reason:
+                raised.left[creator] = str(reason)
 
 
 def _raise_body(graph: Graph, uses: Uses | None, raised: Raised) -> None:
