@@ -222,6 +222,7 @@ class Composition:
 
     def _add_window(self, x, value):
         _, _, _, channels = value.shape
+        x, value = self._op("Cast", x, DstT="float32"), value.astype(np.float32)
         sliding = {"strides": [1, *[self._pick(1, 2)] * 2, 1], "padding": self._pick("SAME", "SAME", "VALID")}
         if self._pick(False, True):
             return self._op(self._pick("MaxPool", "AvgPool"), x, ksize=[1, 2, self._pick(1, 2), 1], **sliding)
