@@ -20,10 +20,8 @@ WITH_RULES = [each for each in RECORDED if each.id.partition("-")[2] in JUDGED_O
 
 
 def is_documented_difference(signature, inputs, wanted, view):
-    """The few cases that docs/onnx.md lists. In the first two, ONNX Runtime fails instead of giving a result."""
-    op, is_static = signature.spec.name, all(seen == "constant" or None not in (seen or ()) for seen in view)
-    if op in ("Equal", "NotEqual") and not (is_static and None not in view):
-        return any(1 not in pair and pair[0] != pair[1] for pair in zip(*(x.shape[::-1] for x in inputs)))
+    """The few cases that docs/onnx.md lists. In the first, ONNX Runtime fails instead of giving a result."""
+    op = signature.spec.name
     if "Conv" in op and "Backprop" not in op and view[0] != "constant":
         declared = view[0] or (None, None)
         is_grouped = "Depthwise" not in op and inputs[0].shape[-1] != inputs[1].shape[-2]

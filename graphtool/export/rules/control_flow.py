@@ -37,7 +37,7 @@ def if_(
     b: Translator, condition: Tensor, inputs: list[Tensor], *, then_branch: FunctionRef, else_branch: FunctionRef
 ) -> list[Tensor | None]:
     branches = (partial(b.call, function, inputs) for function in (then_branch, else_branch))
-    return known_or_none(_either(b, to_bool(b, condition), *branches))
+    return known_or_none(either(b, to_bool(b, condition), *branches))
 
 
 @onnx_rule("Case", "StatelessCase")
@@ -50,7 +50,7 @@ def case(b: Translator, index: Tensor, inputs: list[Tensor], *, branches: Sequen
         if end - first == 1:
             return b.call(branches[first], inputs)
         middle = (first + end) // 2
-        return _either(b, taken < middle, partial(among, first, middle), partial(among, middle, end))
+        return either(b, taken < middle, partial(among, first, middle), partial(among, middle, end))
 
     return known_or_none(among(0, len(branches)))
 
@@ -76,7 +76,7 @@ def known_or_none(results: Sequence[Tensor]) -> list[Tensor | None]:
     return [None if x.content is None and x.dtype.kind in ("resource", "variant") else x for x in results]
 
 
-def _either(b: Translator, condition: Tensor, first: Branch, second: Branch) -> Sequence[Tensor]:
+def either(b: Translator, condition: Tensor, first: Branch, second: Branch) -> Sequence[Tensor]:
     if condition.value is not None:
         return first() if condition.value else second()
     with b.within() as then_scope:

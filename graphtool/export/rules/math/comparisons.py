@@ -1,6 +1,8 @@
 """Comparisons and logic."""
 
 from graphtool.export.building.tensors import Refusal, Tensor
+from graphtool.export.rules.array.fill import ones_like
+from graphtool.export.rules.control_flow import either
 from graphtool.export.translation import Translator
 from graphtool.ops.registry import onnx_rule
 from graphtool.tensors import dtypes
@@ -20,19 +22,27 @@ def predicate(b: Translator, x: Tensor, y: Tensor, *, op: str) -> Tensor:
     return b.op(_PREDICATES[op], x, y)
 
 
-def _never_broadcast(x: Tensor, y: Tensor) -> bool:
-    pairs = zip(reversed(x.dims or ()), reversed(y.dims or ()))
-    return any({1, None}.isdisjoint(pair) and pair[0] != pair[1] for pair in pairs)
+def _shapes_clash(b: Translator, x: Tensor, y: Tensor) -> Tensor:
+    """Return whether two shapes do not broadcast, as a constant where the known sizes tell."""
+    pairs = [pair for pair in zip(reversed(x.dims or ()), reversed(y.dims or ())) if 1 not in pair]
+    if any(None not in pair and pair[0] != pair[1] for pair in pairs):
+        return b.constant(True)
+    is_settled = None not in (x.dims, y.dims) and all(None not in pair for pair in pairs)
+    if is_settled or x is y or any(each.dims is not None and set(each.dims) <= {1} for each in (x, y)):
+        return b.constant(False)
+    first, second = (b.vector(ones_like(b, b.shape(other)), b.shape(own)) for own, other in ((x, y), (y, x)))
+    clashes = ~(first.equals(second) | first.equals(1) | second.equals(1))
+    return b.op("ReduceSum", clashes.cast(dtypes.int64), keepdims=0).with_dims(()) > 0
 
 
 @onnx_rule("Equal", "NotEqual")
 def equality(b: Translator, x: Tensor, y: Tensor, *, op: str, incompatible_shape_error: bool) -> Tensor:
-    """With the attr off, shapes that do not broadcast give a scalar. If only a run shows that, the model fails."""
-    if not incompatible_shape_error and _never_broadcast(x, y):
-        return b.constant(op == "NotEqual")
+    """With the attr off, as in Python's `==`, shapes that do not broadcast give a scalar."""
+    clash = b.constant(False) if incompatible_shape_error else _shapes_clash(b, x, y)
     if x.dtype is dtypes.uint64:
         x, y = x.cast(dtypes.int64), y.cast(dtypes.int64)
-    return x.equals(y) if op == "Equal" else ~x.equals(y)
+    (same,) = either(b, clash, lambda: [b.constant(False)], lambda: [x.equals(y)])
+    return same if op == "Equal" else ~same
 
 
 @onnx_rule("ApproximateEqual")
