@@ -35,7 +35,7 @@ _OTHER_WORDS = {
     "validate": ("check", "lint"),
     "view": ("draw", "plot", "visualize"),
 }
-_LITTLE_GARBAGE = ("copy", "import", "inspect")  # These keep nearly all that they make.
+_LITTLE_GARBAGE = ("convert", "copy", "import", "inspect")  # These keep nearly all that they make.
 
 
 class Commands(click.Group):

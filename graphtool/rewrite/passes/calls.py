@@ -2,6 +2,7 @@
 
 from graphtool.diagnostics import GraphError
 from graphtool.graph.calls import call_graph, callee, callees_first
+from graphtool.graph.graph import Graph
 from graphtool.graph.node import Node
 from graphtool.model.idle_functions import pinned_functions
 from graphtool.model.inlining import inline_calls, would_guess_ports
@@ -20,7 +21,7 @@ def inline_needed_calls(draft: Draft, *, opens_objects: bool) -> bool:
     Without `opens_objects`, nor one that the object graph has: that must stay, so a copy only adds to the model.
     """
     graph = draft.graph
-    if not graph.library:
+    if not graph.library or not _has_calls(graph):
         return False
     used = {node for node in draft.needed() if node not in draft.setup and node not in draft.fed}
     names = graph.library.used_by(used)
@@ -43,6 +44,12 @@ def inline_needed_calls(draft: Draft, *, opens_objects: bool) -> bool:
     draft.note("inlined calls", *map(label, calls))
     draft.is_unordered |= bool(calls)
     return bool(calls)
+
+
+def _has_calls(graph: Graph) -> bool:
+    """A graph whose only functions are branches and loops is spared the call graph, and the import of networkx."""
+    library = graph.library
+    return any(map(callee, graph)) or any(any(map(callee, library[name].body)) for name in library.used_by(graph))
 
 
 def _is_marked(draft: Draft, function: str, attr: str) -> bool:
