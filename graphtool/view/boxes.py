@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable
+from itertools import groupby
 
 from graphtool.diagnostics import Severity, plural, printable
 from graphtool.graph.calls import called_functions
@@ -31,11 +32,12 @@ from graphtool.view.sheet import Box, Line
 
 _LONGEST_LINE = 44
 _MOST_LINES_OF_A_KIND = 4
-_MOST_OUTPUT_LINES = 8
+_MOST_OUTPUT_LINES = 16
 _MOST_VALUES = 4
 _INSIDE = {"error": "error inside", "warning": "warning inside", "changed": "differences inside"}
 _FLOW = V1_CONTROL_FLOW | CALLS | IFS | CASES | WHILES
-_DULL_OPS = FORWARDERS | CONSTANTS | ASSIGNMENTS | INITIALIZATION_TESTS | {"NoOp", "Fill", "ReadVariableOp"}
+_DULL_OPS = FORWARDERS | CONSTANTS | VARIABLES | ASSIGNMENTS | INITIALIZATION_TESTS | {"NoOp", "Fill", "ReadVariableOp"}
+_DULL_ROLES = ("input", "resource")
 
 
 def shortened(text: str, longest: int = _LONGEST_LINE) -> str:
@@ -68,7 +70,7 @@ def node_box(scene: Scene, item: Item, prefix: str) -> Box:
     if f"{item.name}/" == prefix:
         name = name.rpartition("/")[2]
     lines = [Line(name or '""', "title")]
-    if item.op and item.op != name:
+    if item.op and (item.op != name.rpartition("/")[2] or len(name) > _LONGEST_LINE):
         lines.append(Line(item.op))
     lines += _end_lines(item.ends)
     lines += _capped([Line(f"calls {reference.name}", "call") for reference in called_functions(node)])
@@ -97,7 +99,7 @@ def node_box(scene: Scene, item: Item, prefix: str) -> Box:
 
 def group_box(group: Group, prefix: str) -> Box:
     ops = Counter(item.op for item in group.items)
-    telling = sorted(ops, key=lambda op: (op not in LAYERS, op in _DULL_OPS, -ops[op]))[:2]
+    telling = sorted(ops, key=lambda op: (op not in LAYERS, op in _DULL_OPS or op in V1_CONTROL_FLOW, -ops[op]))[:2]
     nodes = group.size or group.changes["removed"]
     size = plural(nodes, "node") if nodes else f"{len(group.items):,} in all"
     ends = [end for item in group.items for end in item.ends]
@@ -138,14 +140,23 @@ def _output_lines(scene: Scene, item: Item) -> list[Line]:
     unread = [tensor for tensor in outputs if tensor.port not in read]
     if item.op in FUSED_BATCH_NORMS and read == {0}:
         return [Line(f"→ :1 to :{len(unread)} unread", "faint")]
-    ports = (f":{tensor.port} " * (len(outputs) > 1) for tensor in unread)
-    return _capped([Line(f"→ {port}{scene.type_of(x)}", "faint") for port, x in zip(ports, unread)], _MOST_OUTPUT_LINES)
+    by_type: dict[str, list[int]] = {}
+    for tensor in unread:
+        by_type.setdefault(scene.type_of(tensor), []).append(tensor.port)
+    texts = (f"→ {_port_ranges(ports)} {text}" if len(outputs) > 1 else f"→ {text}" for text, ports in by_type.items())
+    return _capped([Line(text, "faint") for text in texts], _MOST_OUTPUT_LINES)
+
+
+def _port_ranges(ports: list[int]) -> str:
+    """Return ":0 to :2, :6"."""
+    runs = ([port for _, port in run] for _, run in groupby(enumerate(ports), lambda pair: pair[1] - pair[0]))
+    return ", ".join(f":{run[0]}" + f" to :{run[-1]}" * (len(run) > 1) for run in runs)
 
 
 def _kind(node: Node, lines: list[Line]) -> str:
     if node.is_missing:
         return "missing"
-    if node.op in PLACEHOLDERS or node.op in BOUNDARY_OPS:
+    if (node.op in PLACEHOLDERS and not node.inputs) or node.op in BOUNDARY_OPS:
         return "endpoint"
     if node.op in VARIABLES or node.op == "Const":
         return "stored"
@@ -163,8 +174,10 @@ def _operand_lines(scene: Scene, item: Item) -> list[Line]:
             while weight.inputs:
                 weight = weight.inputs[0].source
             role = roles[slots[link.tensor]] if roles and link.tensor in slots else ""
-            is_telling = len(role) > 1 and role.isidentifier() and role != "input"
-            name = role if is_telling else weight.name.rpartition("/")[2]
+            role = "default" if item.op == "PlaceholderWithDefault" else role
+            name = weight.name.rpartition("/")[2]
+            if (len(role) > 1 and role.isidentifier() and role not in _DULL_ROLES) or (role and name.isdigit()):
+                name = role
             lines.append(_operand_line(scene, shortened(name, 20), link.tensor))
     return lines
 

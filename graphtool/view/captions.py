@@ -38,7 +38,9 @@ def _notes(scene: Scene, root: Group, sheet: Sheet) -> Iterator[str]:
     for severity in Severity:
         if codes := Counter(finding.code for finding in elsewhere if finding.severity is severity):
             yield f"{plural(codes.total(), severity)} elsewhere in the model: {listing(codes, 3)}"
-    if scene.earlier is not None and not root.changes:
+    if problem := scene.marks.unread_values:
+        yield f"the variables' values were not compared: {problem.code}"
+    elif scene.earlier is not None and not root.changes:
         yield "no node here differs"
     if functions := [name for name in scene.marks.changed_functions if name != scene.function]:
         yield f"differences in {plural(len(functions), 'function')}: {listing(functions, 2)}"

@@ -53,6 +53,8 @@ def _place(
             box = group_box(member, prefix) if isinstance(member, Group) else node_box(scene, member, prefix)
             content.append(box)
             sheet.boxes.append(box)
+        elif member.kind == "scope" and _is_whole_body(member, group):
+            _place(scene, sheet, content, member, member.prefix, opened)
         elif member.kind == "scope":
             frame = Frame(
                 member, shortened(member.name.removeprefix(prefix) + f" ({member.part})" * bool(member.part)) or "/"
@@ -62,6 +64,12 @@ def _place(
             _place(scene, sheet, frame.content, member, member.prefix, opened)
         else:
             _place(scene, sheet, content, member, prefix, opened)
+
+
+def _is_whole_body(scope: Group, parent: Group) -> bool:
+    """A frame round all that a function computes would only push its arguments and results to one side."""
+    others = [member for member in parent.members if member is not scope]
+    return bool(others) and all(isinstance(member, Item) and member.is_boundary for member in others)
 
 
 def _outsider_boxes(sheet: Sheet, items: list[Item], insider: str) -> dict[Item, Box]:

@@ -173,13 +173,18 @@ def _narrowed(members: list[Member], prefix: str, stem: str = "") -> list[Member
         runs = {
             start: _made_up(
                 "run",
-                f"{ordered[start].name} … {ordered[stop - 1].name[len(prefix) :]}",
+                prefix + _run_name(ordered[start].name[len(prefix) :], ordered[stop - 1].name[len(prefix) :]),
                 prefix,
                 [runs[at] for at in range(start, stop) if at in runs],
             )
             for start, stop in pairwise(row.coarser([*runs, len(ordered)]))
         }
     return [*(members[at] for at in apart), *runs.values()]
+
+
+def _run_name(first: str, last: str) -> str:
+    """A layer of one node goes by its scope, as one of several nodes does."""
+    return f"{first.partition('/')[0]} … {last.partition('/')[0]}"
 
 
 def _by_family(members: list[Member], prefix: str, stem: str) -> list[Member]:

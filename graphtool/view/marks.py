@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable
 
-from graphtool.diagnostics import Diagnostic, Severity
+from graphtool.diagnostics import Diagnostic, GraphToolError, Severity
 from graphtool.diff.changes import Change
 from graphtool.diff.functions import function_changes, renamed_functions
 from graphtool.diff.nodes import NodeComparison
@@ -12,6 +12,7 @@ from graphtool.graph.calls import called_functions, functions_above
 from graphtool.graph.graph import Graph
 from graphtool.graph.node import Node
 from graphtool.validate.validator import validate
+from graphtool.view.variables import value_changes
 
 # `validate` reports these once for an op, and they hold for all of its nodes.
 _ABOUT_AN_OP = ("unknown-op", "removed-op")
@@ -32,6 +33,8 @@ class Marks:
         self._changes_at: dict[Place, list[Change]] = defaultdict(list)
         self._earlier_names: dict[str, str] = {}
         self._comparison = NodeComparison(Tolerance(), {})
+        self._values: list[Change] = []
+        self.unread_values: Diagnostic | None = None  # Why the variables could not be compared.
         for finding in self.findings:
             if finding.code in _ABOUT_AN_OP:
                 self._findings_of_op[finding.location.op].append(finding)
@@ -42,10 +45,15 @@ class Marks:
         self._inside = self._marks_inside()
 
     def _compare(self, against: Graph) -> None:
+        try:
+            self._values = list(value_changes(against, self.graph))
+        except GraphToolError as error:
+            self.unread_values = error.diagnostics[0]
         renamed = renamed_functions(against, self.graph)
         self._earlier_names = {new: old for old, new in renamed.items()}
         nodes = self._comparison = NodeComparison(Tolerance(), renamed)
-        for change in (*nodes.changes(against, self.graph), *function_changes(against, self.graph, renamed, nodes)):
+        inner = function_changes(against, self.graph, renamed, nodes)
+        for change in (*nodes.changes(against, self.graph), *self._values, *inner):
             earlier = change.name if change.subject == "function" else change.function
             function = None if earlier is None else renamed.get(earlier, earlier)
             if function is not None and change.verb != "renamed":
@@ -79,7 +87,7 @@ class Marks:
     def changes_between(self, earlier: Graph, graph: Graph) -> dict[str, list[Change]]:
         """Compare two flattened models, by the names of their nodes."""
         changes: dict[str, list[Change]] = {}
-        for change in self._comparison.changes(earlier, graph):
+        for change in (*self._comparison.changes(earlier, graph), *self._values):
             changes.setdefault(change.name, []).append(change)
         return changes
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection
 from dataclasses import dataclass, field
+from itertools import filterfalse
 from typing import Literal, NamedTuple
 
 from graphtool.graph.calls import callee
@@ -47,8 +48,9 @@ def served_model(marks: Marks, stored: Model) -> Model:
     """Return what the outputs need, with calls opened. That is `stored` itself if there is nothing to leave or open."""
     graph, against, signature = marks.graph, marks.against, stored.signature
     nodes = _served(graph, signature, stored.ends)
-    if signature is None:  # A fault may be the very reason why a node seems to be of no use.
-        nodes |= ancestors(filter(marks.has_error, graph), done=nodes)
+    if signature is None and (faulty := [node for node in graph if node not in nodes and marks.has_error(node)]):
+        # A fault may be the very reason why a node seems to be of no use.
+        nodes |= ancestors(filterfalse(Endpoints(graph).is_auxiliary, faulty), done=nodes)
     before: dict[Node, None] = {}
     if against is not None:
         key = signature if signature in signature_keys(against) else None

@@ -1,12 +1,15 @@
-"""Where the nodes and scopes that a picture is asked for lie: at the top level, or inside a function."""
+"""Where the nodes and scopes that a picture is asked for lie: in the model, at the top level, or inside a function."""
 
 from typing import NamedTuple
 
 from graphtool.diagnostics import GraphError, listing
 from graphtool.graph.graph import Graph
+from graphtool.graph.names import split_name
 from graphtool.graph.node import Node
 from graphtool.model.names import Names, Place, is_model
 from graphtool.view.grouping import scopes_of
+from graphtool.view.models import Model
+from graphtool.view.selection import lies_in
 
 
 class Located(NamedTuple):
@@ -32,6 +35,32 @@ def locate(graph: Graph, nodes: list[str], scopes: list[str], *, signature: str 
         return Located(bodies.pop().function_name, False, {text: name for text, (_, name) in found.items()})
     paths = {text: place.path.removesuffix(place.node.name) + name for text, (place, name) in found.items()}
     return Located(None, inline or len(bodies) > 1, paths)
+
+
+def node_in_model(graph: Graph, model: Model, text: str) -> str | None:
+    """Return the name that a node has in a model whose calls are opened, if it is drawn there exactly once."""
+    if "@" in text:  # That asks for a function.
+        return None
+    try:
+        first, *others = Names(graph, model.signature).places(text)
+    except GraphError:
+        return text if split_name(text)[0] in model.graph else None
+    copies = [end.tensor.node for end in model.ends if end.key == text and text not in graph]
+    copies = copies or [copy for copy, place in model.places.items() if place == first._replace(port=None)]
+    return copies[-1].name if copies and not others else None
+
+
+def layer_in_model(model: Model, scope: str) -> str | None:
+    """Return the full name of the one scope inside the opened calls that ends like this.
+
+    Keras stores a layer's variables in a top-level scope of the same name, but it is the layer that is meant.
+    """
+    scope = scope.rstrip("/")
+    names = [copy.name for copy, place in model.places.items() if place.calls]
+    if any(lies_in(name, scope) for name in names):
+        return scope
+    outer = {each for name in names for each in scopes_of(name) if lies_in(name[len(each) + 1 :], scope)}
+    return f"{outer.pop()}/{scope}" if len(outer) == 1 else None
 
 
 def _node_place(names: Names, text: str) -> Place | None:

@@ -9,7 +9,7 @@ from typing import Any
 
 from graphtool.diagnostics import UsageError
 from graphtool.formats.outputs import replacing_output
-from graphtool.graph.calls import called_functions
+from graphtool.graph.calls import called_functions, callee
 from graphtool.graph.graph import ElementLike, Graph
 from graphtool.graph.node import Node, Output
 from graphtool.model.idle_functions import drop_functions
@@ -26,7 +26,7 @@ from graphtool.view.grouping import Group, root_group
 from graphtool.view.marks import Marks
 from graphtool.view.mermaid import to_mermaid
 from graphtool.view.models import served_model, stored_model
-from graphtool.view.naming import locate
+from graphtool.view.naming import layer_in_model, locate, node_in_model
 from graphtool.view.page.document import to_page
 from graphtool.view.scene import Scene
 from graphtool.view.selection import find_item, has_scope, in_scope, neighbourhood
@@ -61,8 +61,8 @@ def draw(
     keeps one scope, and `around` what is within `radius` edges of some nodes. `expand` opens scopes, and `max_boxes`
     opens all that fits in that many boxes. `inline` is `stored` with function bodies in place of their calls, and
     `constants` gives each constant its own box. `faults` marks what `validate` finds. A node or scope may be one that
-    the signature executes inside a function, which is then drawn. Raises GraphError for a name that the graph lacks,
-    and UsageError for a number out of range.
+    the signature executes inside a function. Raises GraphError for a name that the graph lacks, and UsageError for a
+    number out of range.
 
         draw(load("new.pb"), against=load("old.pb")).save("changes.svg")
     """
@@ -82,12 +82,19 @@ def draw(
         signature or default_signature_key(graph.library.owner) or next(iter(signature_keys(graph.library.owner)), None)
     )
     marks = None
-    if not (stored or inline or focus) and function is None and scope is None:
+    # A part of a graph without calls is drawn as it is stored, so that a node has all of its readers.
+    if not (stored or inline) and function is None and (not (focus or scope) or any(map(callee, graph))):
         marks = Marks(graph, against and against.library.owner, faults=faults)
-        scene = Scene(marks, served_model(marks, stored_model(marks, key)))
-        if all(has_scope(scene, name) for name in opened):
+        model = served_model(marks, stored_model(marks, key))
+        scene = Scene(marks, model)
+        layer = scope and layer_in_model(model, scope)
+        centres = list(filter(None, (node_in_model(graph, model, name) for name in focus)))
+        layers = [layer_in_model(model, name) or name for name in opened]
+        if (scope is None or layer) and len(centres) == len(focus) and all(has_scope(scene, name) for name in layers):
             scene.count_costs()
-            return _picture(scene, None, [], 0, opened, max_boxes, constants=constants, horizontal=horizontal)
+            return _picture(
+                scene, layer, centres, radius, layers, max_boxes, constants=constants, horizontal=horizontal
+            )
     if function is None:
         scopes = opened if scope is None else [scope, *opened]
         function, inline, names = locate(graph, focus, scopes, signature=signature, inline=inline)

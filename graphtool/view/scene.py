@@ -186,7 +186,10 @@ class Scene:
         return self._inferences[graph]
 
     def type_of(self, tensor: Output) -> str:
-        """Return "float32[?,64]", less the parts that are unknown."""
+        """Return "float32[?,64]", less the parts that are unknown. A variable's handle has the type of its value."""
+        if tensor.node.op == "VarHandleOp" and (held := tensor.node.attrs.of_kind("dtype", "type")):
+            shape = tensor.node.attrs.of_kind("shape", "shape")
+            return f"{held.name}{'' if shape is None else format_shape(shape)} variable"
         fact = self.inference(tensor.graph).fact(tensor)
         dtype = tensor.dtype if fact.dtype is dtypes.invalid else fact.dtype
         name = "" if dtype is dtypes.invalid else dtype.base.name

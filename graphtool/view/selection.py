@@ -47,12 +47,12 @@ def in_scope(scene: Scene, pattern: str) -> set[Item]:
     return found
 
 
-def _matching(scene: Scene, name: str) -> set[Item]:
-    return {
-        item.host
-        for item in scene.items.values()
-        if f"{item.name}/".startswith(f"{name}/") or ("*" in name and fnmatchcase(f"{item.name}/", f"{name}/*"))
-    }
+def lies_in(name: str, scope: str) -> bool:
+    return f"{name}/".startswith(f"{scope}/") or ("*" in scope and fnmatchcase(f"{name}/", f"{scope}/*"))
+
+
+def _matching(scene: Scene, scope: str) -> set[Item]:
+    return {item.host for item in scene.items.values() if lies_in(item.name, scope)}
 
 
 def _scope_names(scene: Scene) -> set[str]:

@@ -64,6 +64,18 @@ def served(op="Relu"):
     return graph
 
 
+def trained():
+    graph = Graph()
+    placeholder(graph, "x", (None, 4))
+    add(graph, "w", "VariableV2", dtype="float32", shape=(4, 2))
+    constant(graph, "w/Initializer/zeros", np.zeros((4, 2), np.float32))
+    add(graph, "w/Assign", "Assign", "w", "w/Initializer/zeros", T="float32")
+    add(graph, "w/read", "Identity", "w", T="float32")
+    add(graph, "y", "MatMul", "x", "w/read")
+    add(graph, "init", "NoOp", "^w/Assign")
+    return graph
+
+
 def network(layers=2, name="layer{}".format):
     """Each layer is a scope with weights, a MatMul, a Neg and a Relu."""
     graph = Graph()

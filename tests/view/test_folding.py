@@ -84,6 +84,22 @@ def test_layers_that_are_named_alike_but_lie_apart_make_no_family():
     assert "pool2d_*" not in boxes(picture)
 
 
+def test_a_layer_of_many_loose_ops_stays_one_box_among_other_layers():
+    graph = network(12)
+    last = "layer11/Relu"
+    for index in range(100):
+        last = add(graph, f"spectrum/n{index}", "Neg", last).name
+    assert lines(draw(graph), "spectrum")[:2] == ["spectrum/", "100 nodes"]
+
+
+def test_frames_nest_only_while_a_picture_has_few_boxes():
+    def frames(blocks):
+        graph = network(2 * blocks, lambda index: f"block{index // 2}/unit{index % 2}")
+        return len(draw(graph)._sheet.frames)
+
+    assert (frames(6), frames(9)) == (18, 9)
+
+
 def test_a_scope_that_is_left_and_entered_again_comes_in_parts():
     picture = draw(network(3, ["shared/a", "between", "shared/b"].__getitem__))
     assert [frame.title for frame in picture._sheet.frames] == ["shared/a (1 of 2)", "shared/b (2 of 2)", "between"]

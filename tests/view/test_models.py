@@ -1,29 +1,20 @@
 """The first view is the model."""
 
+import shutil
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 from graphtool import Graph, GraphError, draw, inspection, load
+from graphtool.model.state import set_variable
 from graphtool.view import flattening
 from graphtool.view.costs import Cost, total
 from tests.builders import add, constant, parse_graph, placeholder
-from tests.view.pictures import CALLER, arrows, boxes, lines, network, served
+from tests.view.pictures import CALLER, arrows, boxes, lines, network, served, trained
 
+SAMPLES = Path(__file__).parents[2] / "samples" / "models"
 MODELS = sorted(path.parent for path in Path(__file__).parents[1].glob("models/*/saved_model.pb"))
-
-
-def trained():
-    graph = Graph()
-    placeholder(graph, "x", (None, 4))
-    add(graph, "w", "VariableV2", dtype="float32", shape=(4, 2))
-    constant(graph, "w/Initializer/zeros", np.zeros((4, 2), np.float32))
-    add(graph, "w/Assign", "Assign", "w", "w/Initializer/zeros", T="float32")
-    add(graph, "w/read", "Identity", "w", T="float32")
-    add(graph, "y", "MatMul", "x", "w/read")
-    add(graph, "init", "NoOp", "^w/Assign")
-    return graph
 
 
 def test_a_signature_is_drawn_from_its_inputs_through_its_layers():
@@ -51,6 +42,50 @@ def test_a_layer_of_the_model_can_be_expanded():
     assert "serving_x" in boxes(draw(served(), expand="first"))
 
 
+@pytest.mark.parametrize("name", ["second/act", "call/second/call/act:0", "scores"])
+def test_a_neighbourhood_is_drawn_across_calls(name):
+    assert set(boxes(draw(served(), around=name, radius=2))) == {
+        "second/act",
+        "second/MatMul",
+        "second/read",
+        "first/act",
+    }
+
+
+def test_a_node_that_is_executed_twice_is_drawn_in_its_function():
+    assert draw(served(), around="act").notes[0] == "function layer"
+
+
+def test_a_scope_means_the_layer_rather_than_its_variables():
+    graph = load(SAMPLES / "features")
+    assert [name.rpartition("/")[2] for name in boxes(draw(graph, scope="hidden"))][:3] == ["MatMul", "BiasAdd", "Relu"]
+    assert "hidden/kernel" in boxes(draw(graph, scope="hidden", stored=True))
+
+
+def test_a_retrained_variable_is_marked():
+    earlier, graph = load(SAMPLES / "features"), load(SAMPLES / "features")
+    assert "no node here differs" in draw(graph, against=earlier).notes
+    set_variable(graph, graph["hidden/bias"], np.full(32, 7, np.float32))
+    picture = draw(graph, against=earlier)
+    assert {name: box.change for name, box in boxes(picture).items() if box.change} == {"hidden/bias": "changed"}
+    assert "32 of 32" in lines(picture, "hidden/bias")[-1]
+
+
+def test_a_damaged_checkpoint_is_named_and_the_rest_is_compared(tmp_path):
+    folder = shutil.copytree(SAMPLES / "features", tmp_path / "model")
+    (folder / "variables" / "variables.index").write_bytes(b"damaged")
+    picture = draw(load(folder), against=load(SAMPLES / "features"))
+    assert picture.notes[-1].startswith("the variables' values were not compared")
+
+
+def test_a_variable_that_is_read_through_its_handle_shows_its_shape():
+    graph = Graph()
+    placeholder(graph, "ids", (None,), "int32")
+    add(graph, "embeddings", "VarHandleOp", dtype="float32", shape=(50, 8))
+    add(graph, "rows", "ResourceGather", "embeddings", "ids", dtype="float32")
+    assert "embeddings: float32[50,8] variable" in lines(draw(graph), "rows")
+
+
 def test_without_a_signature_initializers_are_set_aside_and_a_variable_is_a_line():
     picture = draw(trained())
     assert list(boxes(picture)) == ["x", "y"]
@@ -60,8 +95,24 @@ def test_without_a_signature_initializers_are_set_aside_and_a_variable_is_a_line
 
 def test_a_faulty_node_is_not_set_aside_by_a_guess():
     graph = trained()
-    add(graph, "save/all", "Neg", "x", "x", T="float32")
-    assert boxes(draw(graph))["save/all"].severity == "error"
+    add(graph, "stray", "NoOp", "w/read")
+    assert boxes(draw(graph))["stray"].severity == "error"
+
+
+def test_a_fault_among_the_gradients_is_only_named():
+    graph = trained()
+    add(graph, "gradients/y_grad/Neg", "Neg", "y", "y", T="float32")
+    add(
+        graph,
+        "update",
+        "ApplyGradientDescent",
+        "w",
+        constant(graph, "rate", np.float32(1)).name,
+        "gradients/y_grad/Neg",
+    )
+    picture = draw(graph)
+    assert list(boxes(picture)) == ["x", "y"]
+    assert picture.notes[-1].startswith("1 error elsewhere")
 
 
 def test_a_node_that_only_one_version_serves_is_not_called_added():

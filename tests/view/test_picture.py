@@ -56,7 +56,11 @@ def test_a_box_shows_each_output_that_no_arrow_does():
     placeholder(graph, "x", (3, 2))
     add(graph, "parts", "Unpack", "x", num=3)
     add(graph, "y", "Neg", "parts:1")
-    assert [line for line in lines(draw(graph), "parts") if "→" in line] == ["→ :0 float32[2]", "→ :2 float32[2]"]
+    assert [line for line in lines(draw(graph), "parts") if "→" in line] == ["→ :0, :2 float32[2]"]
+    placeholder(graph, "rows", (30, 2))
+    add(graph, "many", "Unpack", "rows", num=30)
+    add(graph, "z", "Neg", "many:1")
+    assert lines(draw(graph), "many")[-1] == "→ :0, :2 to :29 float32[2]"
 
 
 def test_only_a_constant_with_one_reader_is_tucked_away():

@@ -1,7 +1,9 @@
 // What the side panel says about a place.
 
 const FEW_ROWS = 12;
-const HELP = "Click a box or an arrow for details. Double-click a stack or a call to go in, and press Esc to go up.";
+const HELP =
+  "Click a box or an arrow for details. Double-click a stack or a call to go in, and press Esc to go up. " +
+  "Drag or scroll to move, and pinch or scroll with Ctrl to zoom.";
 
 const role = (text) => text && element("span", { className: "role" }, text);
 const heading = (text) => element("h2", {}, text);
@@ -64,7 +66,8 @@ class Panel {
 
   endRow({ key, node, port, name, type }) {
     const text = key ?? name;
-    return row(node === null ? [text, faint(" (not on this page)")] : link({ node }, text), faint(type));
+    if (node === null) return row([text, faint(" (not on this page)")], faint(type));
+    return row([link({ node }, text), this.model.nodes[node].body !== this.place.body && this.owner(node)], faint(type));
   }
 
   finding({ severity, code, message, hint }, place) {
@@ -93,7 +96,7 @@ class Panel {
       section(`${likely}Outputs`, side("output"), (end) => this.endRow(end), FEW_ROWS),
       section("Cost of a step", cost ? [cost] : [], (text) => paragraph(text, faint(". An unknown batch size counts as 1."))),
       section("Signatures", signatures, signatureRow),
-      section(aside ? "Set aside" : "Calls", bodies[body].isCopy ? [stored] : [], () =>
+      section(aside ? "Set aside" : "Calls", bodies[body].isCopy && stored >= 0 ? [stored] : [], () =>
         paragraph(asideText, this.bodyLink(stored, [], "Show the graph as stored")),
       ),
       this.marksAndFunctions(),
@@ -117,7 +120,7 @@ class Panel {
       section("Findings", findings, (finding, index) => this.finding(finding, place(index))),
       section("Differences", changed.sort((a, b) => rank(a) - rank(b)), (index) => this.nodeRow(copies.get(index) ?? index, nodes[index].change)),
       section("Functions", functions.sort((a, b) => weight(b) - weight(a)), (body) => this.bodyRow(body), telling),
-      paragraph(faint(HELP)),
+      element("p", { className: "help faint" }, HELP),
     ];
   }
 
@@ -203,6 +206,8 @@ class Panel {
       const as = this.inputRole(reader, slot);
       return row([this.mark(change), this.nodeLink(reader)], faint(port === CONTROL ? "control" : `reads :${port}${as ? ` as ${as}` : ""}`));
     };
+    const attrRow = (attr) => row(attrs[attr][0], faint(attrs[attr][1]));
+    const isInternal = (attr) => attrs[attr][0].startsWith("_");
     const ports = Object.keys(node.outputs).map(Number);
     const endRow = ({ side, key, port }) => row(key === null ? `A likely ${side}` : [role(side), copyable(key)], faint(node.outputs[port]));
     return [
@@ -219,8 +224,9 @@ class Panel {
       section("Inputs", node.inputs, inputRow),
       section("Outputs", ports, (port) => this.tensorRow(index, port, ports.length > 1 && kind.outputs[port])),
       section("Readers", this.model.readersOf(index), readerRow),
-      section("Attrs", kind.attrs, (attr) => row(attrs[attr][0], faint(attrs[attr][1]))),
+      section("Attrs", kind.attrs.filter((attr) => !isInternal(attr)), attrRow),
       this.twin(index),
+      section("Internal attrs", kind.attrs.filter(isInternal), attrRow, 0),
     ];
   }
 

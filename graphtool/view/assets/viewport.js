@@ -124,8 +124,22 @@ class Viewport {
 
   onWheel(event) {
     event.preventDefault();
-    const rate = event.ctrlKey ? 0.01 : 0.002; // A touchpad's pinch arrives as small turns of the wheel with Ctrl.
-    this.zoom(Math.exp(-event.deltaY * rate), ...this.position(event));
+    const { deltaX, deltaY } = event;
+    // A touchpad's pinch arrives as small turns of the wheel with Ctrl.
+    if (event.ctrlKey || event.metaKey) this.zoom(Math.exp(clamped(-deltaY / 100, -0.25, 0.25)), ...this.position(event));
+    else if (event.shiftKey) this.scroll(deltaX || deltaY, 0);
+    else this.scroll(deltaX, deltaY);
+  }
+
+  // It stops when the drawing's edge reaches the middle of the window.
+  scroll(right, down) {
+    const allowed = (step, start, length, room) =>
+      clamped(step, Math.min(start - room / 2, 0), Math.max(start + length - room / 2, 0));
+    const { bounds, scale } = this;
+    this.pan(
+      -allowed(right, this.x + bounds.x * scale, bounds.width * scale, this.width),
+      -allowed(down, this.y + bounds.y * scale, bounds.height * scale, this.height),
+    );
   }
 
   onPress(event) {

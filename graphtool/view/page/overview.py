@@ -4,10 +4,12 @@ from typing import Any
 
 from graphtool.diagnostics import plural, printable
 from graphtool.graph.graph import Graph
+from graphtool.graph.node import Output
 from graphtool.inspection.executed import executed_nodes
 from graphtool.model.signatures import signature_keys
 from graphtool.view.costs import total
 from graphtool.view.grouping import Group
+from graphtool.view.models import End
 from graphtool.view.page.scenes import function_size, is_whole
 from graphtool.view.page.sheets import PageSheets
 from graphtool.view.scene import Scene
@@ -38,6 +40,10 @@ def _omission(sheets: PageSheets) -> str:
     graph = first.marks.graph
     size = len(graph) if first.function is None else function_size(graph, first.function)
     functions = len(graph.library) - sum(scene.function is not None for scene in sheets.roots)
+    if first.is_flattened:
+        return f"This page has only a part of the model. It leaves out all but {plural(root.size, 'node')}" + (
+            f", and {plural(functions, 'function')}." if functions else "."
+        )
     where = "" if first.function is None else " of this function"
     left_out = {
         "the top level": first.function is not None,
@@ -58,17 +64,6 @@ def _body(sheets: PageSheets, scene: Scene, root: Group) -> dict[str, Any]:
         assert scene.function is not None
         size = function_size(scene.marks.graph, scene.function)
         return body | {"kind": "function", "name": printable(scene.function), "size": size}
-    ends = [
-        {
-            "side": end.side,
-            "key": end.key and printable(end.key),
-            "node": sheets.index.get(item) if (item := scene.items.get(end.tensor.node)) else None,
-            "port": end.tensor.port,
-            "name": printable(end.tensor.name),
-            "type": scene.type_of(end.tensor),
-        }
-        for end in model.ends
-    ]
     is_model = scene.is_flattened or scene in sheets.served
     return body | {
         "kind": "model" if is_model else "stored",
@@ -78,5 +73,21 @@ def _body(sheets: PageSheets, scene: Scene, root: Group) -> dict[str, Any]:
         "size": root.size,
         "aside": len(model.set_aside),
         "cost": total(filter(None, (item.cost for item in scene.items.values()))).text(exact=True),
-        "ends": ends,
+        "ends": [_end(sheets, scene, end) for end in model.ends],
+    }
+
+
+def _end(sheets: PageSheets, scene: Scene, end: End) -> dict[str, Any]:
+    """One that the model does not need, such as a loss or a label, lies in the stored graph."""
+    tensor, graph = end.tensor, scene.marks.graph
+    if tensor.node not in scene.items and (stored := graph.get(tensor.node.name)):
+        scene = next((each for each in sheets.roots if each.graph is graph), scene)
+        tensor = Output(stored, tensor.port)
+    return {
+        "side": end.side,
+        "key": end.key and printable(end.key),
+        "node": sheets.index.get(item) if (item := scene.items.get(tensor.node)) else None,
+        "port": tensor.port,
+        "name": printable(tensor.name),
+        "type": scene.type_of(tensor),
     }

@@ -1,12 +1,13 @@
 """The page, in a browser."""
 
+import numpy as np
 import pytest
 
 from graphtool import Graph, draw, proto
 from graphtool.view.page import sheets
-from tests.builders import add, placeholder
+from tests.builders import add, constant, placeholder
 from tests.view.page.reading import box, follow, go_back, search, section, selected, trail
-from tests.view.pictures import chain, network, served
+from tests.view.pictures import chain, network, served, trained
 
 
 def is_in_view(page, element):
@@ -32,10 +33,12 @@ def test_pan_and_zoom(show):
     page.mouse.up()
     moved = box(page, "x").bounding_box()
     assert (moved["x"] - start["x"], moved["y"] - start["y"]) == pytest.approx((80, 40), abs=1)
-    page.mouse.wheel(0, -300)
-    page.wait_for_function(
-        "w => document.querySelector('#n0').getBoundingClientRect().width > w", arg=1.5 * start["width"]
-    )
+    page.dispatch_event("#canvas", "wheel", {"deltaY": 30})
+    assert box(page, "x").bounding_box()["y"] == pytest.approx(moved["y"] - 30, abs=1)
+    page.dispatch_event("#canvas", "wheel", {"deltaY": 10_000})
+    assert is_in_view(page, page.locator(".node").last)
+    page.dispatch_event("#canvas", "wheel", {"deltaY": -100, "ctrlKey": True})
+    assert box(page, "x").bounding_box()["width"] > 1.2 * start["width"]
     page.click("#fit")
     assert box(page, "x").bounding_box() == pytest.approx(start, abs=1)
     page.keyboard.press("-")
@@ -211,6 +214,34 @@ def test_a_page_of_a_part_says_what_it_leaves_out(show):
     assert page.inner_text(".notice").endswith("It leaves out 9 of the 13 nodes.")
     box(page, "Relu").click()
     assert section(page, "Readers") == [["layer2/MatMul (not on this page)", "reads :0"]]
+
+
+def test_a_page_of_one_layer_of_a_model(show):
+    page = show(draw(served(), scope="second"))
+    assert page.inner_text(".notice").endswith("It leaves out all but 3 nodes, and 2 functions.")
+    follow(page, "scores")
+    assert section(page, "Outputs") == [["call/second/call/act:0 Copy", "float32[?,4]"]]
+
+
+def test_an_input_that_is_set_aside_is_still_a_link(show):
+    graph = trained()
+    placeholder(graph, "labels", (None, 2))
+    add(graph, "loss", "SoftmaxCrossEntropyWithLogits", "y", "labels")
+    page = show(draw(graph))
+    assert ["labels:0 (set aside)", "float32[?,2]"] in section(page, "Inputs")
+    follow(page, "labels:0")
+    assert (trail(page), selected(page)) == (["graph", "as stored"], "labels")
+
+
+def test_a_weight_has_a_histogram_and_internal_attrs_wait_until_asked_for(show):
+    graph = Graph()
+    constant(graph, "w", np.arange(64, dtype=np.float32), _output_shapes=[(64,)])
+    page = show(draw(graph))
+    box(page, "w").click()
+    assert page.locator(".histogram > *").first.get_attribute("title") == "0.00 to 1.97: 2"
+    assert "_output_shapes" not in page.inner_text("#panel")
+    page.get_by_text("Show 1").click()
+    assert section(page, "Internal attrs") == [["_output_shapes", "[64]"]]
 
 
 def test_a_node_past_the_layout_budget_is_still_found(show, monkeypatch):
