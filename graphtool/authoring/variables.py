@@ -21,6 +21,7 @@ from graphtool.authoring.traced.func_graph import FuncGraph, init_scope
 from graphtool.diagnostics import GraphError
 from graphtool.graph.default import get_default_graph
 from graphtool.graph.graph import Graph
+from graphtool.graph.names import short_name
 from graphtool.graph.node import Output
 from graphtool.graph.scopes import NewNodes, active_graph, current_scope, named
 from graphtool.ops.facts import Content
@@ -94,7 +95,7 @@ class Variable(NumberLike):
         Without a shared name the handle alone holds the value, so any number of variables may have one name.
         """
         self.shared_name = shared_name
-        cell = cells.Variable(self.name.removesuffix(":0"))
+        cell = cells.Variable(short_name(self.name))
         if shared_name:
             identity = self.container or DEFAULT_CONTAINER, shared_name
             if _shared_eagerly.setdefault(identity, self) is not self:
@@ -104,7 +105,7 @@ class Variable(NumberLike):
         return EagerTensor(boxed(cell), dtypes.resource, (Content(self.dtype, self._shape.dims),))
 
     def _node(self, graph: Graph, shared_name: str | None) -> SymbolicTensor:
-        name, taken = self.name.removesuffix(":0"), graph.attachment(_Identities).current()
+        name, taken = short_name(self.name), graph.attachment(_Identities).current()
         container = self.container or DEFAULT_CONTAINER
         if (container, shared_name) in taken:
             raise _clash(container, shared_name)
@@ -210,7 +211,7 @@ class Variable(NumberLike):
         return self.read_value().__array__(dtype)
 
     def __deepcopy__(self, _memo: Any) -> Self:
-        name = self.name.removesuffix(":0")
+        name = short_name(self.name)
         return type(self)(self.numpy(), self.trainable, name=name, dtype=self.dtype, shape=self._shape)
 
     def __repr__(self) -> str:

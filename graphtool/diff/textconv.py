@@ -26,6 +26,7 @@ from graphtool.graph.function import CONTROL_RESULT, Function
 from graphtool.graph.graph import Graph
 from graphtool.graph.node import Node
 from graphtool.graph.origin import FORMAT_NAMES
+from graphtool.model.signatures import all_signatures
 from graphtool.opdefs.attrs import NO_ATTRS, Attr
 from graphtool.opdefs.values import FunctionRef
 from graphtool.tensors import dtypes
@@ -104,7 +105,7 @@ class _Printer:
     def _meta(self, meta: proto.MetaGraphDef) -> Iterator[str]:
         info = meta.meta_info_def
         yield f"tags {sorted(info.tags)}, TensorFlow {info.tensorflow_version or 'unknown'}"
-        for key, signature in sorted(meta.signature_def.items()):
+        for key, signature in all_signatures(meta).items():
             yield f"signature {key} {signature.method_name}".rstrip()
             for role, tensors in (("input", signature.inputs), ("output", signature.outputs)):
                 for name, tensor in sorted(tensors.items()):

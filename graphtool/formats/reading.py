@@ -19,6 +19,7 @@ from graphtool.formats.weights import read_lifted
 from graphtool.graph.graph import Graph
 from graphtool.graph.origin import FORMAT_NAMES, SERVING_TAG, Format, Origin
 from graphtool.graph.wire import take_graph
+from graphtool.model.signatures import all_signatures
 from graphtool.opdefs.attrs import Attr
 from graphtool.system import archives
 from graphtool.system.stamps import Stamp
@@ -221,7 +222,7 @@ def _from_graphml(data: bytes, origin: Origin, tags: Tags) -> Graph:
 
 
 def _signatures(meta: proto.MetaGraphDef) -> dict[str, proto.SignatureDef]:
-    return {key: deepcopy(signature) for key, signature in meta.signature_def.items()}
+    return deepcopy(all_signatures(meta))
 
 
 def message_class(format: Format) -> type[Message]:

@@ -18,6 +18,7 @@ from graphtool.formats.source import SAVED_MODEL_FILES, model_stamps
 from graphtool.graph.graph import Graph, as_graph
 from graphtool.graph.origin import FORMAT_NAMES, Encoding, Format
 from graphtool.model import companions
+from graphtool.model.signatures import all_signatures
 from graphtool.model.writing.packaging import saved_model_package
 from graphtool.system.atomic import replacing_file, writing_to
 from graphtool.system.stamps import is_same_file
@@ -173,7 +174,7 @@ def _beyond(graph: Graph, format: Format) -> Iterator[str]:
     if origin is not None and origin.saved_model is not None:
         counts["other meta graph"] = len(origin.saved_model.meta_graphs) - 1
     if format == "graphdef":
-        counts = {"signature": len(meta.signature_def), "collection": len(meta.collection_def), **counts}
+        counts = {"signature": len(all_signatures(meta)), "collection": len(meta.collection_def), **counts}
     yield from (plural(count, noun) for noun, count in counts.items() if count)
     if format == "graphdef":
         yield from (

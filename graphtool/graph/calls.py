@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
@@ -121,6 +121,22 @@ def callers_in(body: Graph) -> list[Node]:
         spec = body.library.find_spec(op)
         takes_functions[op] = spec is None or op in body.library or spec.takes_functions
     return [node for node in body if takes_functions[node.op]]
+
+
+def through_calls(
+    nodes: Iterable[Node],
+    followed: Callable[[Node], Iterable[FunctionRef]],
+    nodes_of: Callable[[FunctionRef], Iterable[Node]],
+) -> Iterator[Node]:
+    """Yield the nodes, and then `nodes_of` each library function that is `followed` from one, once for each name."""
+    groups, entered = [nodes], set[str]()
+    for group in groups:  # It grows while it is read.
+        for node in group:
+            yield node
+            for function in followed(node) if node.graph.library else ():
+                if function.name in node.graph.library and function.name not in entered:
+                    entered.add(function.name)
+                    groups.append(nodes_of(function))
 
 
 def call_graph(graph: Graph) -> networkx.DiGraph[str]:

@@ -22,6 +22,11 @@ def split_name(text: str) -> tuple[str, int | None]:
     return (name, int(port)) if colon and _PORT.fullmatch(port) else (text, None)
 
 
+def short_name(text: str) -> str:
+    """Return a first output's name as that of its node, and any other name as it is."""
+    return text.removesuffix(":0")
+
+
 def input_name(name: str, port: int) -> str:
     """Return an input as a NodeDef spells it."""
     return name if port == 0 else f"^{name}" if port == CONTROL else f"{name}:{port}"

@@ -18,7 +18,7 @@ from graphtool.inspection.parameters import count_parameters
 from graphtool.inspection.tensors import Description, describe_named, describe_tensor, describe_type, tensor_types
 from graphtool.model.endpoints import Endpoints, is_optional
 from graphtool.model.object_graph.reader import saved_objects
-from graphtool.model.signatures import SignatureTensors, signature_keys
+from graphtool.model.signatures import SignatureTensors, all_signatures, signature_keys
 from graphtool.system.collector import collector_paused
 from graphtool.tensors import dtypes
 from graphtool.tensors.shapes import shape_from_proto
@@ -156,7 +156,7 @@ def _colocation_groups(graph: Graph) -> dict[str, list[str]]:
 
 def _meta(meta: proto.MetaGraphDef) -> Description:
     return {
-        "signatures": {key: _signature(signature) for key, signature in sorted(meta.signature_def.items())},
+        "signatures": {key: _signature(signature) for key, signature in all_signatures(meta).items()},
         "collections": {key: len(entries(collection)) for key, collection in sorted(meta.collection_def.items())},
         "assets": [asset.filename for asset in asset_files(meta)],
     }

@@ -8,6 +8,7 @@ import numpy as np
 from graphtool.checkpoint.slices import Slice, index_within
 from graphtool.diagnostics import GraphError
 from graphtool.graph.graph import Graph
+from graphtool.graph.names import short_name
 from graphtool.graph.node import Node
 from graphtool.model.names import Names
 from graphtool.model.resources import resource_of
@@ -47,7 +48,7 @@ class NamedVariable(NamedTuple):
 
 def variable_named(names: Names, text: str) -> NamedVariable:
     """Return the variable that a name means. Raises GraphError if it means none."""
-    whole = text.removesuffix(":0")
+    whole = short_name(text)
     parts = {
         node: tensor.part
         for node, tensor in tensors_by_name(names.graph).items()

@@ -19,6 +19,7 @@ from graphtool.model.signatures import (
     find_output,
     needed_for,
     put_signature,
+    remove_input,
     signature_keys,
     tensor_info,
     unfed_placeholders,
@@ -102,8 +103,7 @@ def refit_inputs(
     read = {*outputs, *(tensor for node in needed for tensor in node.inputs)}
     for key in cut:
         if read.isdisjoint(tensors([signature.inputs[key]])):
-            del signature.inputs[key]
-            signature.defaults.pop(key, None)
+            remove_input(signature, key)
     inference = Inference(graph)
     for node in needed:
         if node.op in PLACEHOLDERS and (not node.inputs or Output(node) in keys):

@@ -22,10 +22,14 @@ DEFAULT_SIGNATURE = "serving_default"
 PREDICT = "tensorflow/serving/predict"
 
 
+def all_signatures(meta: proto.MetaGraphDef | None) -> dict[str, proto.SignatureDef]:
+    """Return every signature by key, sorted, also those that only name a SavedModel's init or train op."""
+    return dict(sorted(meta.signature_def.items())) if meta is not None else {}
+
+
 def callable_signatures(graph: Graph) -> dict[str, proto.SignatureDef]:
     """Return the signatures meant for callers, by key: not those that only name a SavedModel's init or train op."""
-    signatures = sorted(graph.meta.signature_def.items()) if graph.meta is not None else []
-    return {key: signature for key, signature in signatures if not key.startswith(RESERVED_SIGNATURES)}
+    return {key: each for key, each in all_signatures(graph.meta).items() if not key.startswith(RESERVED_SIGNATURES)}
 
 
 def changed_keys(graph: Graph) -> set[str]:
@@ -176,6 +180,22 @@ def remove_signatures(graph: Graph, keys: Iterable[str]) -> None:
     for key in keys:
         assert graph.meta is not None
         del graph.meta.signature_def[key]
+
+
+def remove_input(signature: proto.SignatureDef, key: str) -> None:
+    del signature.inputs[key]
+    signature.defaults.pop(key, None)
+
+
+def served_alone(meta: proto.MetaGraphDef, key: str | None) -> proto.MetaGraphDef:
+    """Return a MetaGraph with only the tags and this signature, whose outputs are no refs, as after freezing."""
+    alone = proto.MetaGraphDef(meta_info_def={"tags": meta.meta_info_def.tags})
+    alone.meta_info_def.stripped_default_attrs = meta.meta_info_def.stripped_default_attrs
+    if key is not None:
+        alone.signature_def[key].CopyFrom(meta.signature_def[key])
+        for info in alone.signature_def[key].outputs.values():
+            info.dtype = dtypes.from_enum(info.dtype).base.enum
+    return alone
 
 
 def repoint(graph: Graph, infos: Iterable[proto.TensorInfo], moves: Mapping[Output, Output]) -> list[Output]:

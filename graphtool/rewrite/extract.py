@@ -5,7 +5,7 @@ from collections.abc import Collection
 from graphtool.diagnostics import GraphError, listing
 from graphtool.graph.frames import Frames
 from graphtool.graph.graph import Graph
-from graphtool.graph.names import CONTROL, split_name
+from graphtool.graph.names import CONTROL, short_name, split_name
 from graphtool.graph.node import Node, Output
 from graphtool.graph.traversal import ancestors
 from graphtool.model.idle_functions import drop_functions
@@ -40,7 +40,7 @@ def extract_with_report(
 ) -> Rewritten:
     """Do as `extract` does, and also tell what was cut. A `bare` result is for a GraphDef, and gets no setup ops."""
     output_names, input_names = names_of(graph, outputs), names_of(graph, inputs)
-    keys = [name.removesuffix(":0") for name in output_names]
+    keys = [short_name(name) for name in output_names]
     opened = graph
     if is_model(graph):  # A check must find the tensors on both sides, so both have their calls opened.
         missing = {node.name for node in graph.missing_nodes()}

@@ -7,7 +7,7 @@ from graphtool.graph.names import split_name
 from graphtool.graph.node import Node
 from graphtool.inference.engine import Inference
 from graphtool.model.names import label
-from graphtool.model.signatures import callable_signatures, find_output
+from graphtool.model.signatures import callable_signatures, find_output, remove_input
 from graphtool.rewrite.draft import Draft
 from graphtool.rewrite.recorded_shapes import forget_shapes_after, refresh_shapes
 from graphtool.tensors.arrays import Array
@@ -26,8 +26,7 @@ def retire_input(draft: Draft, placeholder: Node, value: Array | None = None) ->
     for signature in callable_signatures(draft.graph).values():
         for key, info in list(signature.inputs.items()):
             if any(split_name(name)[0] == placeholder.name for name in tensor_names(info)):
-                del signature.inputs[key]
-                signature.defaults.pop(key, None)
+                remove_input(signature, key)
 
 
 def refresh_signatures(inference: Inference, changed: Container[Node]) -> None:

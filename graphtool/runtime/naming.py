@@ -7,6 +7,7 @@ from graphtool.graph.graph import Element, Graph
 from graphtool.graph.names import CONTROL, split_name
 from graphtool.graph.node import Node, Output
 from graphtool.model.names import Names, Place, Side
+from graphtool.model.signatures import all_signatures
 from graphtool.ops.traits import VARIABLES
 
 
@@ -63,7 +64,7 @@ class Meanings:
 
     def _current_names(self) -> Names:
         graph = self._graph
-        signatures = graph.meta.signature_def.items() if graph.meta is not None else ()
+        signatures = all_signatures(graph.meta).items()
         state = graph.revision, graph.library.revision, [(key, each.SerializeToString()) for key, each in signatures]
         if self._names is None or state != self._state:
             self._names, self._state, self._others = Names(graph), state, {}

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from graphtool.diagnostics import GraphError, UsageError, did_you_mean, listing
 from graphtool.graph.graph import Graph
+from graphtool.graph.names import short_name
 from graphtool.graph.node import Node, Output
 from graphtool.model.assets import asset_paths
 from graphtool.model.endpoints import Endpoints
@@ -78,9 +79,7 @@ class Step:
         stated = {graph.output(t.name): shape for t, shape in signature.input_shapes().items()} if signature else {}
         defaults = {graph.output(name): value for name, value in signature.defaults().items()} if signature else {}
         if not runs_signature:
-            keys |= {
-                tensor: tensor.name.removesuffix(":0") for tensor in Endpoints(graph).inputs() if tensor not in keys
-            }
+            keys |= {tensor: short_name(tensor.name) for tensor in Endpoints(graph).inputs() if tensor not in keys}
         given = {*self.feeds, *asset_paths(graph)}
         cuts = [tensor for tensor in keys if tensor.node.op != "PlaceholderWithDefault"]
         nodes = Pruned(graph, [*given, *cuts], list(self.outputs.values()), self.ops).nodes

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from graphtool import proto
 from graphtool.diagnostics import Diagnostic, GraphError, UsageError, did_you_mean, listing
 from graphtool.graph.graph import Graph
-from graphtool.graph.names import free_name
+from graphtool.graph.names import free_name, short_name
 from graphtool.graph.node import Output
 from graphtool.graph.traversal import ancestors
 from graphtool.inference.engine import Inference
@@ -125,9 +125,7 @@ def _ends(graph: Graph, name: str) -> tuple[dict[str, End], dict[str, End]]:
         given = endpoints.outputs()
         needed = ancestors(tensor.node for tensor in given)
         taken = [tensor for tensor in endpoints.inputs() if tensor.node in needed and not tensor.node.inputs]
-        sides = (
-            [End(name, x.name.removesuffix(":0"), x, inference.fact(x).dims) for x in side] for side in (taken, given)
-        )
+        sides = ([End(name, short_name(x.name), x, inference.fact(x).dims) for x in side] for side in (taken, given))
     elif (key := default_signature_key(graph)) is None:
         hint = f"choose one of {listing(keys, 10)} with `keep_only_signature`"
         raise GraphError("unknown-signature", f"{name} has several signatures, and none is the default", hint=hint)

@@ -13,7 +13,7 @@ from graphtool.model.merging import ArrivingState
 from graphtool.model.object_graph.reader import own_functions
 from graphtool.model.object_graph.traces import EVERY_TRACE, remember
 from graphtool.model.serving import input_keys, refit_inputs
-from graphtool.model.signatures import callable_signatures, find_output, served_nodes
+from graphtool.model.signatures import all_signatures, callable_signatures, find_output, remove_input, served_nodes
 from graphtool.splice.replacements import Replacements
 
 
@@ -45,8 +45,9 @@ def import_meta(
     rename_functions(meta, functions)
     if mapped:
         keys, assets = input_keys(into), [find_output(into, asset.tensor_info.name) for asset in asset_files(meta)]
-        for key in mapped.keys() & meta.signature_def.keys():
-            signature = meta.signature_def[key]
+        signatures = all_signatures(meta)
+        for key in mapped.keys() & signatures.keys():
+            signature = signatures[key]
             refit_inputs(into, signature, mapped[key].intersection(signature.inputs), keys, filter(None, assets))
     init_ops = state.take_init_ops(meta, clones)
     state.bring_values(clones)
@@ -68,6 +69,7 @@ def import_meta(
 def _drop_mapped_inputs(source: Graph, meta: proto.MetaGraphDef, replacements: Replacements) -> dict[str, set[str]]:
     """Remove the mapped inputs. Return each signature that a map reaches, with the inputs that it may cut off."""
     mapped: dict[str, set[str]] = {}
+    imported = all_signatures(meta)
     sources = {tensor.node for tensor in replacements.tensors} | replacements.controls.keys()
     for key, signature in callable_signatures(source).items() if sources else ():
         served = served_nodes(source, [key])
@@ -78,8 +80,7 @@ def _drop_mapped_inputs(source: Graph, meta: proto.MetaGraphDef, replacements: R
         for name, info in signature.inputs.items():
             tensors = [find_output(source, each) for each in tensor_names(info)]
             if not replacements.tensors.keys().isdisjoint(tensors):
-                del meta.signature_def[key].inputs[name]
-                meta.signature_def[key].defaults.pop(name, None)
+                remove_input(imported[key], name)
             elif not read.isdisjoint(tensors):
                 mapped[key].add(name)
     return mapped

@@ -9,7 +9,7 @@ from graphtool.diagnostics import GraphError, UsageError
 from graphtool.graph.calls import callee
 from graphtool.graph.cloning import clone_nodes
 from graphtool.graph.graph import Element, ElementLike, Graph
-from graphtool.graph.names import CONTROL, free_name, in_scope
+from graphtool.graph.names import CONTROL, free_name, in_scope, short_name
 from graphtool.graph.node import Node, Output
 from graphtool.graph.traversal import ancestors, descendants
 from graphtool.inference.engine import Inference
@@ -143,7 +143,7 @@ def _copy_inside(graph: Graph, request: _Request, options: CopyOptions) -> Copie
         return here[element] if isinstance(element, Node) else Output(here[element.node], element.port)
 
     typed = dict(zip((old if isinstance(old, str) else None for old in swaps), request.texts[1]))
-    unreached = [typed.get(name) or typed.get(name.removesuffix(":0")) or name for name in copied.unreached]
+    unreached = [typed.get(name) or typed.get(short_name(name)) or name for name in copied.unreached]
     return Copied(
         scope=options.scope,
         results=list(map(brought, copied.results)),
@@ -160,7 +160,7 @@ def _output_keys(names: Names, request: _Request) -> list[str]:
         place = names.place(text)
         if place.port == CONTROL or not (place.node.find_signature() and place.node.outputs):
             raise GraphError("bad-signature", f"a signature cannot return {text!r}, which is no tensor")
-        keys.append(free_name(names.key_of(text, "outputs") or text.removesuffix(":0"), keys))
+        keys.append(free_name(names.key_of(text, "outputs") or short_name(text), keys))
     return keys
 
 

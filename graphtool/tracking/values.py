@@ -6,6 +6,7 @@ from graphtool.authoring.tensors import EagerTensor
 from graphtool.authoring.traced.func_graph import FuncGraph
 from graphtool.authoring.variables import Variable
 from graphtool.diagnostics import UsageError
+from graphtool.graph.names import short_name
 from graphtool.graph.scopes import activated, active_graph
 from graphtool.tensors.arrays import Array, as_array
 
@@ -36,4 +37,4 @@ def require_untraced(what: str) -> None:
 
 
 def plain_name(variable: Variable) -> str:
-    return variable.name.removesuffix(":0")
+    return short_name(variable.name)

@@ -1,11 +1,13 @@
 """Options mean the same in every command."""
 
 import json
+import re
 from pathlib import Path
 
 import pytest
 
 from graphtool import Graph, load, proto, save
+from graphtool.compare.arrays import DEFAULT_ATOL, DEFAULT_RTOL
 from tests.builders import placeholder
 from tests.validate.models import dense
 
@@ -73,3 +75,11 @@ def test_a_misspelt_op_gets_the_nearest(cli):
 
 def test_every_command_notes_a_model_that_cannot_be_served(cli):
     assert "without a signature" in cli("extract", "a.pb", "--output", "y", "-o", "part").stderr
+
+
+@pytest.mark.parametrize("command", ["convert", "diff", "optimize", "run"])
+def test_help_states_the_librarys_tolerances(cli, command):
+    """The commands spell them out, so that `--help` need not import NumPy."""
+    text = " ".join(cli(command, "--help").stdout.split())
+    stated = [re.search(rf"--{name} [RA] .*?default: (?:0; )?([\d.e-]+)", text)[1] for name in ("rtol", "atol")]
+    assert list(map(float, stated)) == [DEFAULT_RTOL, DEFAULT_ATOL]

@@ -5,6 +5,7 @@ from contextlib import nullcontext
 
 from graphtool.diagnostics import GraphError, did_you_mean
 from graphtool.graph.graph import Graph
+from graphtool.graph.names import short_name
 from graphtool.graph.node import Node
 from graphtool.model.names import label
 from graphtool.model.object_graph.traces import traces_kept_true
@@ -26,7 +27,7 @@ def new_names(targets: Targets, renames: Mapping[str, str]) -> dict[Node, str]:
             names = moved | names
             continue
         try:
-            names |= dict.fromkeys(targets.edited_nodes(old), new.removesuffix(":0"))
+            names |= dict.fromkeys(targets.edited_nodes(old), short_name(new))
         except GraphError as error:
             if error.code != "unknown-name" or not any(name.startswith(f"{old}/") for name in graph.names):
                 raise

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from graphtool.diagnostics import GraphError
 from graphtool.graph.graph import Graph
 from graphtool.graph.library import all_graphs
-from graphtool.graph.names import split_name
+from graphtool.graph.names import short_name, split_name
 from graphtool.graph.node import Node, Output
 from graphtool.model.inlining import inline_call
 from graphtool.model.named_variables import NamedVariable, variable_named
@@ -20,14 +20,14 @@ class Targets(Names):
     def __init__(self, graph: Graph, signature: str | None = None, renames: Mapping[str, str] = {}) -> None:
         super().__init__(graph, signature)
         self.is_chosen = signature is not None
-        self._old_names = {new.removesuffix(":0"): old for old, new in renames.items()}
+        self._old_names = {short_name(new): old for old, new in renames.items()}
 
     def before_renames(self, text: str) -> str:
         """Return the name that a node has until it is renamed."""
         name, port = split_name(text)
         if name not in self._old_names or any(name in body for body in all_graphs(self.graph)):
             return text
-        old = self._old_names[name].removesuffix(":0")
+        old = short_name(self._old_names[name])
         return f"{old}:{port}" if port else old
 
     def edited_nodes(self, text: str, side: Side = "outputs") -> list[Node]:

@@ -11,8 +11,13 @@ from graphtool.graph.names import free_name, is_legal, split_name
 from graphtool.graph.node import Node, Output
 from graphtool.inference.engine import Inference
 from graphtool.model.names import resolved
-from graphtool.model.signatures import SignatureTensors, default_signature_key, signature_keys, tensor_info
-from graphtool.tensors import dtypes
+from graphtool.model.signatures import (
+    SignatureTensors,
+    default_signature_key,
+    served_alone,
+    signature_keys,
+    tensor_info,
+)
 
 
 class Interface:
@@ -73,17 +78,7 @@ class Interface:
 
     def meta(self) -> proto.MetaGraphDef | None:
         """Return what is left of the MetaGraph: its tags, and the one signature."""
-        source = self.graph.meta
-        if source is None:
-            return None
-        meta = proto.MetaGraphDef(meta_info_def={"tags": source.meta_info_def.tags})
-        meta.meta_info_def.stripped_default_attrs = source.meta_info_def.stripped_default_attrs
-        if self._key is not None:
-            signature = meta.signature_def[self._key]
-            signature.CopyFrom(source.signature_def[self._key])
-            for info in signature.outputs.values():
-                info.dtype = dtypes.from_enum(info.dtype).base.enum
-        return meta
+        return None if self.graph.meta is None else served_alone(self.graph.meta, self._key)
 
 
 def _default_key(graph: Graph) -> str:

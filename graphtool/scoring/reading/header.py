@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from graphtool.diagnostics import GraphError, listing
+from graphtool.graph.names import short_name
 from graphtool.scoring.reading.rows import Field, Place, expanded, hint_for_absent
 from graphtool.scoring.reading.text import ENCODING_HINT, is_misdecoded
 
@@ -86,7 +87,7 @@ def _positions(wanted: str, names: list[str]) -> list[int]:
     """Return the columns of this name; failing that, of this name in another case, or as a tensor's."""
     if wanted in names:
         return [names.index(wanted)] if names.count(wanted) == 1 else [i for i, n in enumerate(names) if n == wanted]
-    loose = [name.casefold().removesuffix(":0") for name in names]
+    loose = [short_name(name.casefold()) for name in names]
     key = wanted.casefold()
     return [loose.index(key)] if loose.count(key) == 1 else []
 

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator
 
 from graphtool.diagnostics import Diagnostic
 from graphtool.graph.branches import branch_depths
-from graphtool.graph.calls import call_sites, chosen_branch
+from graphtool.graph.calls import call_sites, chosen_branch, through_calls
 from graphtool.graph.node import Node, Output
 from graphtool.graph.traversal import ancestors
 from graphtool.matching.batch_norm import is_training
@@ -12,6 +12,7 @@ from graphtool.matching.constants import constant_behind, elements_of
 from graphtool.matching.dropout import MASK_READER, Threshold
 from graphtool.matching.matcher import recognize
 from graphtool.matching.patterns import behind, capture, one_of, op
+from graphtool.opdefs.values import FunctionRef
 from graphtool.ops.traits import ENTERS, IFS, SAME_ELEMENTS, SWITCHES
 from graphtool.validate.grouping import grouped, warning
 from graphtool.validate.node_index import NodeIndex
@@ -38,24 +39,21 @@ def training_warnings(index: NodeIndex) -> Iterator[Diagnostic]:
 
 
 def _running_by_default(index: NodeIndex) -> Iterator[Node]:
-    library = index.graph.library
-    entered: set[str] = set()
-    pending: list[Collection[Node]] = [index.served]
-    while pending:
-        depths = branch_depths(pending.pop(), _default_value)
-        for node in (node for node, depth in depths.items() if not depth):
-            yield node
-            for name in _default_callees(node) if library else ():
-                if name in library and name not in entered:
-                    entered.add(name)
-                    pending.append(ancestors([*library[name].results, library[name].effects]))
+    def unconditional(nodes: Collection[Node]) -> list[Node]:
+        return [node for node, depth in branch_depths(nodes, _default_value).items() if not depth]
+
+    def inside(reference: FunctionRef) -> list[Node]:
+        function = index.graph.library[reference.name]
+        return unconditional(ancestors([*function.results, function.effects]))
+
+    return through_calls(unconditional(index.served), _default_callees, inside)
 
 
-def _default_callees(node: Node) -> list[str]:
+def _default_callees(node: Node) -> list[FunctionRef]:
     condition = _default_value(node.inputs[0]) if node.op in IFS and node.inputs else None
     taken = None if condition is None else chosen_branch(node, bool(condition))
-    names = [site.function.name for site in call_sites(node) if site.role != "branch"]
-    return [*names, taken.name] if taken else names
+    functions = [site.function for site in call_sites(node) if site.role != "branch"]
+    return [*functions, taken] if taken else functions
 
 
 def _finding(node: Node) -> Diagnostic | None:

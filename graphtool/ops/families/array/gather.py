@@ -104,7 +104,8 @@ def gather_nd(params: Array, indices: Array, *, bad_indices_policy: str = "") ->
     rows = indices.reshape(-1, depth)
     good = rows_in_bounds(rows, params.shape, bad_indices_policy)
     if good is None:
-        return params[tuple(rows.T)].reshape(shape)
+        gathered: Array = params[tuple(rows.T)]
+        return gathered.reshape(shape)
     result = zeros((len(rows), *params.shape[depth:]), params.dtype)
     result[good] = params[tuple(rows[good].T)]
     return result.reshape(shape)
