@@ -23,10 +23,10 @@ def is_documented_difference(signature, inputs, wanted, view):
     """The few cases that docs/onnx.md lists. In the first, ONNX Runtime fails instead of giving a result."""
     op = signature.spec.name
     if "Conv" in op and "Backprop" not in op and view[0] != "constant":
-        declared = view[0] or (None, None)
-        is_grouped = "Depthwise" not in op and inputs[0].shape[-1] != inputs[1].shape[-2]
+        declared, at = view[0] or (None, None), -1 if op.endswith("PadConv2D") else 1  # The place of the filter.
+        is_grouped = "Depthwise" not in op and inputs[0].shape[-1] != inputs[at].shape[-2]
         is_too_small = 0 in wanted[0].shape[1:]  # For the window.
-        return (is_grouped and declared[-1] is None) or (is_too_small and None in (*declared[1:], *view[1]))
+        return (is_grouped and declared[-1] is None) or (is_too_small and None in (*declared[1:], *view[at]))
     return op.startswith("MaxPool") and not np.isfinite(inputs[0]).all()
 
 

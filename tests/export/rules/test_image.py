@@ -5,8 +5,7 @@ from itertools import product
 import numpy as np
 import pytest
 
-import graphtool
-from graphtool import Graph, GraphError
+from graphtool import Graph
 from tests.builders import add, constant, placeholder
 from tests.export.harness import exported_ops, one_op
 
@@ -65,10 +64,18 @@ def test_suppression_agrees_on_ties_and_odd_boxes(pads):
     assert exported_ops(graph, outputs, *feeds)["NonMaxSuppression"] == 1
 
 
-def test_soft_suppression_is_refused():
-    inputs = ("boxes", (None, 4)), ("scores", (None,)), np.int32(3), *np.float32([0.5, 0, 0.5])
-    with pytest.raises(GraphError, match="no soft non-max suppression"):
-        graphtool.to_onnx(one_op("NonMaxSuppressionV5", *inputs)[0], outputs={"kept": "y:0"})
+@pytest.mark.parametrize("pads", [False, True])
+def test_soft_suppression_agrees_on_ties_and_negative_scores(pads):
+    settings = [("limit", (), "int32"), np.float32(0.5), ("floor", ()), ("sigma", ())]
+    graph, outputs = one_op(
+        "NonMaxSuppressionV5", ("boxes", (None, 4)), ("scores", (None,)), *settings, pad_to_max_output_size=pads
+    )
+    feeds = [
+        {"boxes": pixels(count, 4), "scores": coarse(count, seed=1) - 0.5, "limit": np.int32(limit)}
+        | {"sigma": np.float32(sigma), "floor": np.float32(floor)}
+        for count, limit, sigma, floor in product((0, 1, 60), (0, 5, 99), (0, 0.25, 2), (-np.inf, -0.3, 0.1, 9))
+    ]
+    exported_ops(graph, outputs, *feeds)
 
 
 @pytest.mark.parametrize(("declared", "given"), [(1, 1), (3, 3), (None, 1), (None, 3)])

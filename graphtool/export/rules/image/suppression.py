@@ -4,6 +4,8 @@ import numpy as np
 
 from graphtool.export.building.tensors import Refusal, Tensor
 from graphtool.export.rules.array.sizes import as_size, as_tensor, reshaped, size_of
+from graphtool.export.rules.control_flow import either
+from graphtool.export.rules.image._soft_suppression import selected_softly
 from graphtool.export.translation import Translator
 from graphtool.ops.registry import onnx_rule
 from graphtool.tensors import dtypes
@@ -50,10 +52,15 @@ def suppress_and_count(
     *,
     pad_to_max_output_size: bool,
 ) -> tuple[Tensor, ...]:
-    if sigma is not None and sigma.known_value("soft_nms_sigma") != 0:
-        raise Refusal("ONNX has no soft non-max suppression")
-    kept = suppress_v3(b, boxes, scores, limit, threshold, floor)
-    count, results = b.shape(kept, 0), [kept] if sigma is None else [kept, b.op("Gather", scores, kept)]
+    softness = b.constant(0, dtypes.float32) if sigma is None else sigma.cast(dtypes.float32)
+    scores = scores.cast(dtypes.float32)
+
+    def strictly() -> list[Tensor]:
+        kept = suppress_v3(b, boxes, scores, limit, threshold, floor)
+        return [kept, b.op("Gather", scores, kept).with_dims((None,))]
+
+    results = either(b, softness > 0, lambda: selected_softly(b, boxes, scores, limit, floor, softness), strictly)
+    count, results = b.shape(results[0], 0), results[: 1 if sigma is None else 2]
     if pad_to_max_output_size:
         results = [b.op("Pad", each, b.vector(0, limit.cast(dtypes.int64) - count)) for each in results]
     return *results, count
