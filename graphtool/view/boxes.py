@@ -79,7 +79,8 @@ def node_box(scene: Scene, item: Item, prefix: str) -> Box:
         lines.append(Line(item.cost.text(), "cost"))
     lines += _output_lines(scene, item)
     if item.change in ("rewired", "changed"):
-        details = [change.detail for change in scene.changes_of(node) if change.subject != "edge"]
+        changes = (change for change in scene.changes_of(node) if change.subject != "edge")
+        details = [each.detail.partition(": at ")[0] if each.subject == "weight" else each.detail for each in changes]
         lines += _capped([Line(detail, "changed") for detail in details])
     lines += _capped(list(dict.fromkeys(Line(f"{f.severity}: {f.code}", f.severity) for f in item.findings)))
     lines += [Line(_INSIDE[mark], mark) for mark in item.inside if mark in _INSIDE]

@@ -68,7 +68,7 @@ def test_a_retrained_variable_is_marked():
     set_variable(graph, graph["hidden/bias"], np.full(32, 7, np.float32))
     picture = draw(graph, against=earlier)
     assert {name: box.change for name, box in boxes(picture).items() if box.change} == {"hidden/bias": "changed"}
-    assert "32 of 32" in lines(picture, "hidden/bias")[-1]
+    assert lines(picture, "hidden/bias")[-1].startswith("32 of 32 values differ by up to ")
 
 
 def test_a_damaged_checkpoint_is_named_and_the_rest_is_compared(tmp_path):

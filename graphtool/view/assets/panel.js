@@ -168,7 +168,7 @@ class Panel {
 
   tensorRow(node, port, label) {
     const name = this.model.tensorName(node, port, this.place.via);
-    return row([role(label), name ? copyable(name) : faint("An argument has no name of its own.")], faint(this.model.nodes[node]?.outputs[port]));
+    return row([role(label), name ? copyable(name) : faint("The commands have no name for this argument.")], faint(this.model.nodes[node]?.outputs[port]));
   }
 
   inputRole(node, slot) {
@@ -221,10 +221,10 @@ class Panel {
       section("Calls", node.calls ?? [], (site) => this.bodyRow(site.body, [...via, index], site.role !== "call" && site.role)),
       node.boundary && this.acrossTheCall(index),
       section("Values", node.weight === undefined ? [] : [weights[node.weight]], weightView),
+      section("Attrs", kind.attrs.filter((attr) => !isInternal(attr)), attrRow),
       section("Inputs", node.inputs, inputRow),
       section("Outputs", ports, (port) => this.tensorRow(index, port, ports.length > 1 && kind.outputs[port])),
       section("Readers", this.model.readersOf(index), readerRow),
-      section("Attrs", kind.attrs.filter((attr) => !isInternal(attr)), attrRow),
       this.twin(index),
       section("Internal attrs", kind.attrs.filter(isInternal), attrRow, 0),
     ];

@@ -41,9 +41,8 @@ def _omission(sheets: PageSheets) -> str:
     size = len(graph) if first.function is None else function_size(graph, first.function)
     functions = len(graph.library) - sum(scene.function is not None for scene in sheets.roots)
     if first.is_flattened:
-        return f"This page has only a part of the model. It leaves out all but {plural(root.size, 'node')}" + (
-            f", and {plural(functions, 'function')}." if functions else "."
-        )
+        rest = f" and {plural(functions, 'function')}" * (functions > 0)
+        return f"This page has only {plural(root.size, 'node')} of the model. It leaves out the others{rest}."
     where = "" if first.function is None else " of this function"
     left_out = {
         "the top level": first.function is not None,

@@ -218,7 +218,10 @@ def test_a_page_of_a_part_says_what_it_leaves_out(show):
 
 def test_a_page_of_one_layer_of_a_model(show):
     page = show(draw(served(), scope="second"))
-    assert page.inner_text(".notice").endswith("It leaves out all but 3 nodes, and 2 functions.")
+    assert (
+        page.inner_text(".notice")
+        == "This page has only 3 nodes of the model. It leaves out the others and 2 functions."
+    )
     follow(page, "scores")
     assert section(page, "Outputs") == [["call/second/call/act:0 Copy", "float32[?,4]"]]
 
