@@ -24,7 +24,7 @@ from graphtool.tensors.arrays import Array
 
 
 def feeds_by_key(request: Request, prepared: Prepared, given: Mapping[str, Array], seed: int) -> dict[str, Array]:
-    """Return a value for each input: the one that is given under its key or its tensor's name, or a seeded one."""
+    """Return a value for each input: the one that is given under its key or name, its default, or a seeded one."""
     graph, signature = request.graph, SignatureTensors(request.graph, request.key)
     tensors = {key: graph.output(name) for key, name in signature.inputs.items()}
     feeds = {}
@@ -36,6 +36,8 @@ def feeds_by_key(request: Request, prepared: Prepared, given: Mapping[str, Array
     wanted = {name: name for name in (*signature.outputs.values(), *signature.inputs.values())}
     workload = Workload(request.key, signature.inputs, wanted, signature.input_shapes())
     feeds |= seeded_feeds(graph, workload, seed=seed, fed=feeds)
+    if optional := [x.name for x in tensors.values() if x.name not in feeds]:  # In ONNX they have no default.
+        feeds |= zip(optional, fresh_run(graph, optional, feeds, timeout=None, checkpoint=request.checkpoint))
     return {key: checked_feed(x, feeds[x.name], prepared.inputs[key][1].dims) for key, x in tensors.items()}
 
 

@@ -4,9 +4,12 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from graphtool.diagnostics import Diagnostic, GraphError, UsageError, listing
+from graphtool.graph.calls import functions_under
+from graphtool.graph.effects import writes_state
 from graphtool.graph.graph import ElementLike, Graph
 from graphtool.graph.names import free_name
 from graphtool.graph.node import Output
+from graphtool.graph.traversal import ancestors
 from graphtool.inference.engine import Inference
 from graphtool.model.assets import asset_tensors
 from graphtool.model.endpoints import Endpoints
@@ -25,6 +28,7 @@ from graphtool.opdefs.attrs import NO_ATTRS
 from graphtool.ops.facts import Fact
 from graphtool.ops.traits import MUTABLE_TABLES, STATIC_TABLES
 from graphtool.rewrite.freezing.freeze import Frozen, freeze_with_report
+from graphtool.rewrite.freezing.state_as_io import is_state_input
 from graphtool.rewrite.optimize import optimize
 from graphtool.rewrite.raising.passes import raise_control_flow
 from graphtool.tensors.shapes import compatible, merge
@@ -74,8 +78,9 @@ def requested(
             given[free_name(tensor.node.name, given)] = tensor.name
     if not taken:
         given = dict(zip(given, Names(graph, key).top_level(given.values(), values=True)))
-        known = input_keys(graph)
-        for node in unfed_placeholders(map(graph.output, given.values()), asset_tensors(graph)):
+        known, results = input_keys(graph), list(map(graph.output, given.values()))
+        state = filter(is_state_input, ancestors(tensor.node for tensor in results))
+        for node in (*unfed_placeholders(results, asset_tensors(graph)), *state):
             taken[free_name(known.get(Output(node), node.name), {*taken, *given})] = node.name
     key = key or DEFAULT_SIGNATURE
     add_signature(graph, taken, given, key)
@@ -88,10 +93,9 @@ def prepared(request: Request) -> Prepared:
     facts = _cut_at_inputs(graph, key)
     frozen = _frozen(graph, key, request.checkpoint)
     graph = frozen.graph
+    _take_defaults(graph)
     for node in graph:
-        if node.op == "PlaceholderWithDefault":  # It is no input, and so its default can decide conditions.
-            graph.update_node(node, op="Identity", attrs=NO_ATTRS.updated({"T": Output(node).dtype}))
-        elif node.op in STATIC_TABLES | MUTABLE_TABLES and not (
+        if node.op in STATIC_TABLES | MUTABLE_TABLES and not (
             node.attrs.get("shared_name") or node.attrs.get("use_node_name_sharing")
         ):
             graph.update_node(node, attrs=node.attrs.updated({"shared_name": f"{node.name} alone"}))  # To find it by.
@@ -110,6 +114,25 @@ def simplified(graph: Graph, outputs: Sequence[str]) -> Graph:
     graph = optimize(graph, outputs)
     tensors = [graph.output(name) for name in outputs if graph.node(name).outputs]
     return optimize(graph, outputs) if raise_control_flow(graph, tensors).made else graph
+
+
+def _take_defaults(graph: Graph) -> None:
+    """An optional placeholder that is left is no input, and so its default can decide conditions."""
+    for node in graph:
+        if node.op == "PlaceholderWithDefault":
+            graph.update_node(node, op="Identity", attrs=NO_ATTRS.updated({"T": Output(node).dtype}))
+
+
+def _may_update(model: Graph, key: str) -> bool:
+    """Whether a step can change a variable. It cannot in the branch of a training flag that is off by default."""
+    _take_defaults(graph := model.clone())
+    outputs = list(SignatureTensors(graph, key).outputs.values())
+    graph = optimize(graph, outputs)
+    nodes = list(ancestors(map(graph.node, outputs)))
+    nodes += [node for name in functions_under(nodes, graph) for node in graph.library[name].body]
+    return any(
+        writes_state(node) and any(x.dtype.is_ref or x.dtype.kind == "resource" for x in node.inputs) for node in nodes
+    )
 
 
 def _cut_at_inputs(graph: Graph, key: str) -> dict[str, Fact]:
@@ -142,7 +165,7 @@ def _frozen(graph: Graph, key: str, checkpoint: CheckpointLike | None) -> Frozen
             each._replace(hint=_STATE_HINT) if each.code == "needs-variable" else each for each in error.diagnostics
         )
         raise GraphError.of(found) from None
-    if frozen.carried:
+    if frozen.carried and _may_update(graph, key):
         message = f"each step updates {listing(frozen.carried, 10)} for the next, but an ONNX model keeps no state"
         raise GraphError("needs-variable", message, hint=_STATE_HINT)
     return frozen._replace(warnings=[each for each in frozen.warnings if each.code != "not-saved"])

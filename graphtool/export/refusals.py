@@ -51,6 +51,7 @@ class _Cuts:
         self._model = [str(path or "MODEL")]
         if origin and origin.saved_model and len(origin.saved_model.meta_graphs) > 1 and request.graph.meta:
             self._model += ["--tags", ",".join(request.graph.meta.meta_info_def.tags)]
+        self._part = "part" if request.checkpoint is None else "part.meta"  # A SavedModel must hold its own values.
         self._outputs = list(signature.outputs.values())
         self._inner = [name for name in signature.inputs.values() if request.graph.node(name).inputs]
         self._results = {x.name for x in prepared.outputs.values()}
@@ -66,6 +67,8 @@ class _Cuts:
 
     def hint(self, refused: Node) -> str | None:
         """A raised loop is not in the model under its name, but its neighbours are."""
+        if refused.op == "Placeholder":  # The nodes that read it have the lines.
+            return None
         node = self._frozen.get(refused.name) or refused
         taken = _plain([node], lambda each: each.inputs, lambda tensor: [tensor.node])
         given = _plain([node], _read_outputs, _readers)
@@ -83,7 +86,7 @@ class _Cuts:
             return None
         words = [word for name in (*self._inner, *inputs) for word in ("--input", name)]
         words += [word for name in outputs for word in ("--output", name)]
-        line = shlex.join(["graphtool", "extract", *self._model, *words, "-o", "part"])
+        line = shlex.join(["graphtool", "extract", *self._model, *words, "-o", self._part])
         return f"to export what comes {what} it: {line}"
 
     def _known(self, tensors: Iterable[Output]) -> list[Output]:

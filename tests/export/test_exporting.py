@@ -141,6 +141,8 @@ def test_updated_state_points_to_state_as_io(cli):
     assert "freeze --state-as-io" in " ".join(result.stderr.split())
     cli("freeze", "model.pb", "--checkpoint", "values", "--output", "y", "--state-as-io", "-o", "frozen.pb")
     cli("convert", "frozen.pb", "--output", "y=y", "--output", "next=next_total", "-o", "model.onnx", "--check")
+    got = run_once(Path("model.onnx"), {"x": X[0], "total": X[1]})
+    assert got["y"].tolist() == got["next"].tolist() == X.sum(0).tolist()
 
 
 def test_an_effect_that_is_only_waited_for_is_refused():
@@ -292,3 +294,26 @@ def test_an_attr_cannot_ask_for_any_number_of_nodes():
     add(graph, "y", "DynamicPartition", "x", "parts", num_partitions=30_000)
     with pytest.raises(GraphError, match="so many outputs"):
         graphtool.to_onnx(graph, outputs={"y": "y:5"})
+
+
+@pytest.mark.parametrize("name", ["ref", "resource", "functional"])
+def test_updates_behind_a_training_flag_count_only_if_it_can_be_on(name):
+    model = graphtool.load(Path(__file__).parents[1] / "models" / name / "model.meta")
+    graphtool.to_onnx(model).check()
+    with pytest.raises(GraphError, match="state_as_io"):
+        graphtool.to_onnx(model, inputs={key: key for key in ("x", "ids", "training")})
+    model.update_node(flag := model["training"].inputs[0].node, attrs=flag.attrs.updated({"value": np.array(True)}))
+    with pytest.raises(GraphError, match="state_as_io"):
+        graphtool.to_onnx(model)
+
+
+def test_the_line_works_for_a_model_whose_values_are_elsewhere(cli):
+    with Graph().as_default() as graph:
+        scaled = graphtool.placeholder("float32", [3], name="x") * graphtool.Variable(X[0], name="w")
+        graphtool.add_signature(graph, {"x": "x"}, {"y": graphtool.raw_ops.Lgamma(x=scaled)})
+    graphtool.write_checkpoint("values", {"w": X[1]})
+    graphtool.save(graph, "model.meta")
+    text = " ".join(cli("convert", "model.meta", "--checkpoint", "values", "-o", "m.onnx", status=1).stderr.split())
+    cli(*(line := shlex.split(re.search(r"graphtool (extract .*? -o \S+)", text)[1])))
+    cli("convert", line[-1], "--checkpoint", "values", "-o", "m.onnx")
+    assert [each.tolist() for each in run_once(Path("m.onnx"), {"x": np.ones(3, np.float32)}).values()] == [[-4, 5, 6]]

@@ -57,6 +57,13 @@ def thread_state(
     return states
 
 
+def is_state_input(node: Node) -> bool:
+    """Whether `thread_state` made this node. In a file without a signature, only the names tell."""
+    if node.op != "PlaceholderWithDefault":
+        return False
+    return f"next_{node.name}" in node.graph or any(x.node.name == f"{node.name}/initial" for x in node.inputs)
+
+
 def _make_input(aliases: list[Node], value: Value) -> Node:
     start, *others = aliases
     graph = start.graph

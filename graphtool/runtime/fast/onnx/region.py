@@ -203,7 +203,7 @@ class Region:
     def _give_up(self, reason: object) -> None:
         _log.debug("the nodes from %s on stay with NumPy: %s", self._steps[0].location, reason)
         self._settled = self._numpy or self._make(self._inputs, self._steps, self._outputs)
-        self._built = self._fixed = None
+        self._built, self._fixed = None, {}  # Another thread may still be reading them.
 
 
 def _values_of(inputs: Sequence[Any]) -> list[Array] | None:
