@@ -148,6 +148,11 @@ def call_graph(graph: Graph) -> networkx.DiGraph[str]:
     return graph.library.owner.attachment(_CallGraphCache).current()
 
 
+def has_nested_calls(graph: Graph) -> bool:
+    """Whether the call graph has an edge. Asking does not import networkx."""
+    return bool(graph.library) and graph.library.owner.attachment(_CallGraphCache).has_edges()
+
+
 def calls_in_role(graph: Graph, role: Role) -> networkx.DiGraph[str]:
     """Return a copy of the call graph with only the edges of one role."""
     import networkx
@@ -232,6 +237,10 @@ class _CallGraphCache:
         """Nearly every job asks this, so it does without networkx, which takes as long to import as a small job."""
         self._read_changes()
         return reachable(starts, self._named.__getitem__, self._named)
+
+    def has_edges(self) -> bool:
+        self._read_changes()
+        return any(name in self._named for named in self._named.values() for name in named)
 
     def current(self) -> networkx.DiGraph[str]:
         self._read_changes()

@@ -3,7 +3,15 @@
 from collections.abc import Hashable, Iterator
 
 from graphtool.diagnostics import Diagnostic, Location, Severity, listing
-from graphtool.graph.calls import call_graph, called_functions, callee, callers_in, functions_under, recursive_groups
+from graphtool.graph.calls import (
+    call_graph,
+    called_functions,
+    callee,
+    callers_in,
+    functions_under,
+    has_nested_calls,
+    recursive_groups,
+)
 from graphtool.graph.function import Function
 from graphtool.graph.graph import Graph
 from graphtool.graph.library import FunctionLibrary
@@ -91,7 +99,7 @@ def _instantiates(reference: FunctionRef, library: FunctionLibrary) -> bool:
 
 def _recursion_faults(graph: Graph) -> Iterator[Diagnostic]:
     """TensorFlow runs a recursion that some branch ends, so only one without a way out is an error."""
-    for group in recursive_groups(call_graph(graph)) if graph.library else ():
+    for group in recursive_groups(call_graph(graph)) if has_nested_calls(graph) else ():
         certain = call_graph(graph).subgraph(group).copy()
         for name in group:
             uncertain = set(certain[name]) - _certain_callees(graph.library[name])
