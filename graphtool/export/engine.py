@@ -64,6 +64,7 @@ class Engine:
         tensors = b.translate(graph, given, results)
         for tensor in results:
             b.add_output(b.unique_name("result"), tensors[tensor])
+        _guard_recurrent_ops(b)
         model, refused = assembled(b)
         loops = [node for node in ir.traversal.RecursiveGraphIterator(model.graph) if node.op_type == "Loop"]
         is_settled = _lists_follow_from_shapes(loops, examples)
@@ -114,6 +115,18 @@ def _source_name(name: str, graph: Graph) -> str:
     while name and name not in graph:
         name = name.rpartition("/")[0]
     return name
+
+
+def _guard_recurrent_ops(b: Translator) -> None:
+    """ONNX Runtime aborts the process if one has no rows or no steps. These reshapes fail first, and copy nothing."""
+    for node in list(ir.traversal.RecursiveGraphIterator(b.graph)):
+        if node.op_type in ("LSTM", "GRU") and node.graph is not None:
+            for sizes in ([-1, 0, 0], [0, -1, 0]):
+                inputs = [node.inputs[0], b.value_of(b.constant(sizes))]
+                with b.within(node.graph):
+                    (guarded,) = b.emit("Reshape", inputs, 1, {})
+                node.prepend(node.graph[-1])
+                node.replace_input_with(0, guarded)
 
 
 def _thread_count() -> int:

@@ -46,6 +46,13 @@ def difference(results: Arrays, expected: Arrays) -> str | None:
     return None
 
 
+def largest_error(results: Arrays, expected: Arrays) -> float:
+    """Return it in the tolerance's unit."""
+    floats = {key: wanted for key, wanted in expected.items() if wanted.dtype.kind == "f"}
+    errors = (np.abs(results[key] - x).max(initial=0) / np.abs(x).max(initial=1) for key, x in floats.items())
+    return float(max(errors, default=0))
+
+
 def check_model(folder: Path, path: Path) -> dict[str, str | None]:
     """Export a model to `path`, and return the fault of each step, or None."""
     try:
@@ -60,9 +67,13 @@ def check_model(folder: Path, path: Path) -> dict[str, str | None]:
     faults: dict[str, str | None] = {"export": None}
     for runtime, run in RUNTIMES.items():
         try:
-            faults[runtime] = difference(run(path, feeds), expected)
+            results = run(path, feeds)
         except Exception as error:  # The runtimes' errors share no other base class.
             faults[runtime] = " ".join(str(error).split())
+            continue
+        faults[runtime] = difference(results, expected)
+        if faults[runtime] is None:
+            print(f"  {runtime} agrees within {largest_error(results, expected):.0e}", flush=True)
     return faults
 
 

@@ -67,6 +67,13 @@ def clipped_line(b: Translator, match: Match) -> Tensor | None:
     return None
 
 
+@fusion("Mul(x=*, factor=1)")
+def unscaled(b: Translator, match: Match) -> Tensor | None:
+    """Keras 3's swish multiplies by 1, which keeps runtimes from recognising it."""
+    x, factor = (b.tensor(match.captures[name]) for name in ("x", "factor"))
+    return x if x.dtype.is_floating and factor.rank == 0 and factor.value == 1 else None
+
+
 @fusion("Add|AddV2(Relu(x=*), Mul(slope=Const, Relu(Neg(x=*))))")
 def parametric_relu(b: Translator, match: Match) -> Tensor | None:
     x, slope = (b.tensor(match.captures[name]) for name in ("x", "slope"))

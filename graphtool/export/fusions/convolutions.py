@@ -8,6 +8,7 @@ import onnx_ir as ir
 from graphtool.export.building.tensors import Source, Tensor
 from graphtool.export.fusions import fusion
 from graphtool.export.fusions._polynomials import Mismatch
+from graphtool.export.rules._loop_roles import final_readers
 from graphtool.export.rules.nn.convolution import by_group, convolved
 from graphtool.export.rules.nn.pooling import pooled
 from graphtool.export.translation import Translator
@@ -23,11 +24,13 @@ _FORWARD = ("Conv2D", "Conv3D", "DepthwiseConv2dNative")
 _LAYERS = (*_FORWARD, "Conv", "Conv2DBackpropInput", "Conv3DBackpropInputV2", "Squeeze", "BatchToSpaceND")
 
 
-@fusion(op({"BiasAdd", *ADDITIONS}, capture("layer", op(_LAYERS, exclusive=True)), capture("bias")))
+@fusion(op({"BiasAdd", *ADDITIONS}, capture("layer", op(_LAYERS)), capture("bias")))
 def biased_convolution(b: Translator, match: Match) -> Tensor | None:
     layer, bias = (b.tensor(match.captures[name]) for name in ("layer", "bias"))
     made = _producer(layer)
     if made is None or made.op_type not in ("Conv", "ConvTranspose") or len(made.inputs) > 2 or bias.value is None:
+        return None
+    if len(final_readers(match.captures["layer"])) > 1:  # Those that only wait for it do not count.
         return None
     rank, dims = len(layer.known_dims()), bias.value.shape
     if channel_axis(match.root.attrs.of_kind("data_format", "string", "NHWC")) == 1:

@@ -59,7 +59,7 @@ class _Recurrence:
         outside = dict(zip(map(Output, test.arguments), loop.inputs))
         limits = [outside.get(behind_identities(each.limit), each.limit) for each in roles.bounds]
         self._count = self._counted(limits)
-        self._finals: dict[Output, Tensor] = {}
+        self._finals: dict[Output, Tensor] = {}  # As ONNX gives them, with a first axis of size 1.
 
     def _is_state(self, variable: Output) -> bool:
         start = self._starts[variable]
@@ -138,7 +138,8 @@ class _Recurrence:
         b.skips_check()
         lists = {each: self._written(each, node, steps) for each, node in self._writes.items()}
         clocks = {each: steps.cast(each.dtype) for each in self._clocks}
-        ends = self._starts | self._finals | lists | clocks
+        states = {each: b.op("Squeeze", x, [0]).with_dims(x.known_dims()[1:]) for each, x in self._finals.items()}
+        ends = self._starts | states | lists | clocks
         return [None if each in self._unread else end for each, end in ends.items()]
 
     def _add(self, cell: Cell, steps: Tensor, lengths: Tensor | None) -> None:
@@ -157,10 +158,11 @@ class _Recurrence:
         rows, *finals = b.ops(cell.op, x, *weights, lengths, *initial, count=1 + len(starts), **attributes)
         self._sequences[self._updates[cell.states[0]]] = b.op("Squeeze", rows, [1]).with_dims((time, batch, size))
         for state, start, zero, final in zip(cell.states, starts, is_zero, finals):
-            self._finals[state] = b.op("Squeeze", final, [0]).with_dims((batch, size))
-            if not zero and (lengths is not None or not time):  # After no step, ONNX Runtime gives zeros.
+            self._finals[state] = final = final.with_dims((1, batch, size))
+            # After no step, ONNX Runtime's hidden state is zero, and its cell state is whatever the memory held.
+            if (lengths is not None or not time) and not (zero and state == cell.states[0]):
                 has_run = (steps if lengths is None else b.op("Unsqueeze", lengths, [1])) > 0
-                self._finals[state] = b.op("Where", has_run, self._finals[state], start)
+                self._finals[state] = b.op("Where", has_run, final, 0 if zero else start).with_dims(final.dims)
 
     def _written(self, variable: Output, write: Node, steps: Tensor) -> Tensor:
         """Return a list that gets a hidden state in each step: at that step's place, or at its only one."""
@@ -183,8 +185,8 @@ class _Recurrence:
             raise Mismatch
         last = self._finals[state]
         if not is_filled_with(b, self._given[state], 0) and not _lists.known(steps):
-            last = b.op("Where", steps > 0, last, 0)
-        return b.handle(items.with_rows(b.op("Unsqueeze", last, [0])))
+            last = b.op("Where", steps > 0, last, 0).with_dims(last.dims)
+        return b.handle(items.with_rows(last))
 
     def _is_as_long_as_inputs(self, variable: Output) -> bool:
         made = behind_identities(self._given[variable]).node

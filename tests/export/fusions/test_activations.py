@@ -68,3 +68,8 @@ def test_hard_sigmoids(formula, ops):
 def test_prelu_needs_a_slope_that_does_not_enlarge_the_result(shape, count):
     formula = "AddV2", ("Relu", "x"), ("Mul", normal(*shape), ("Relu", ("Neg", "x")))
     assert ops_of(formula)["PRelu"] == count
+
+
+@pytest.mark.parametrize(("slope", "products"), [(1.0, 1), (1.000001, 2), ([[[[1.0]]]], 2)])
+def test_a_swish_does_not_multiply_by_one(slope, products):
+    assert ops_of(("Mul", "x", ("Sigmoid", ("Mul", slope, "x")))) == {"Sigmoid": 1, "Mul": products}

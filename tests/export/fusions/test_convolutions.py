@@ -71,3 +71,8 @@ def test_the_zeros_of_a_pad_count_in_a_pool_of_negative_values(op, padding, sour
 
 def test_a_pad_after_a_relu_goes_into_the_max_pool():
     assert ops_of(pool("MaxPool", ("Pad", ("Relu", "x"), BORDER)), IMAGES) == {"Transpose": 2, "Relu": 1, "MaxPool": 1}
+
+
+def test_a_convolution_that_has_two_readers_is_not_repeated():
+    layer = convolution("x")
+    assert ops_of(("Mul", ("BiasAdd", layer, normal(3)), layer), IMAGES)["Conv"] == 1

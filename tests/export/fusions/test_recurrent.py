@@ -54,16 +54,19 @@ def stacked(x, top, h, c):
     return *gru(h, top), h, c
 
 
-def recurrence_ops(cell, states, *, ends=None, count=None, zero_state=False, written=0, steps=(4, 1)):
-    """Export a loop over the rows of x. `ends` is the op that compares the step with each sequence's length."""
+def recurrence(cell, states, *, ends=None, count=None, zero_state=False, written=0, last=False, inputs=("x", "start")):
+    """Return a graph and the results of a loop over the rows of x. `ends` compares the step with each length."""
     flow = Flow()
     placeholder(flow.graph, "x", (None, None, SIZE))
     placeholder(flow.graph, "start", (None, SIZE))
     placeholder(flow.graph, "lengths", (None,), "int32")
-    length = built(flow, ("StridedSlice", ("Shape", "x"), [0], [1], [1], {"shrink_axis_mask": 1, "Index": "int32"}), {})
+    sequence, start = (built(flow, each, {}) for each in inputs)
+    length = built(
+        flow, ("StridedSlice", ("Shape", sequence), [0], [1], [1], {"shrink_axis_mask": 1, "Index": "int32"}), {}
+    )
     types = {"element_dtype": "float32", "shape_type": "int32"}
-    shape, zeros = flow.const(np.int32([-1, SIZE])), flow.op("ZerosLike", "start")
-    rows = flow.op("TensorListFromTensor", "x", shape, **types)
+    shape, zeros = flow.const(np.int32([-1, SIZE])), flow.op("ZerosLike", start)
+    rows = flow.op("TensorListFromTensor", sequence, shape, **types)
 
     def body(inner, time, results, *before):
         x, made = inner.op("TensorListGetItem", rows, time, shape, element_dtype="float32"), {}
@@ -73,14 +76,24 @@ def recurrence_ops(cell, states, *, ends=None, count=None, zero_state=False, wri
             has_ended = inner.op(ends, time, "lengths")
             item = inner.op("Select", has_ended, zeros, item, T="float32")
             after = [inner.op("Select", has_ended, *pair, T="float32") for pair in zip(before, after)]
-        return [inner.op("TensorListSetItem", results, time, item, element_dtype="float32"), *after]
+        return [
+            inner.op(
+                "TensorListSetItem", results, inner.const(np.int32(0)) if last else time, item, element_dtype="float32"
+            ),
+            *after,
+        ]
 
-    starts = [zeros if zero_state else "start"] * states
-    results, *finals = flow.repeat(count or length, body, flow.op("TensorListReserve", shape, length, **types), *starts)
-    outputs = [flow.op("TensorListStack", results, flow.op("Shape", "start"), element_dtype="float32"), *finals]
+    starts = [zeros if zero_state else start] * states
+    empty = flow.op("TensorListReserve", shape, flow.const(np.int32(1)) if last else length, **types)
+    results, *finals = flow.repeat(count or length, body, empty, *starts)
+    outputs = [flow.op("TensorListStack", results, flow.op("Shape", start), element_dtype="float32"), *finals]
+    return flow.graph, [f"{each}:0" for each in outputs]
+
+
+def recurrence_ops(cell, states, steps=(4, 1), **options):
     lengths = np.int32([2, 0, 9])
     feeds = [{"x": normal(each, 3, SIZE), "start": normal(3, SIZE), "lengths": lengths} for each in steps]
-    return exported_ops(flow.graph, [f"{each}:0" for each in outputs], *feeds)
+    return exported_ops(*recurrence(cell, states, **options), *feeds)
 
 
 CELLS = {
@@ -101,8 +114,15 @@ def test_a_cell_in_a_loop_is_a_recurrent_op(name, options):
     assert recurrence_ops(cell, states, **options).keys() & {"LSTM", "GRU", "RNN", "Loop"} == wanted
 
 
-def test_no_step_leaves_the_initial_state():
-    assert recurrence_ops(lstm, 2, steps=[0])["LSTM"] == 1
+@pytest.mark.parametrize("zero_state", [False, True])
+def test_a_list_may_keep_only_the_last_state(zero_state):
+    assert recurrence_ops(lstm, 2, last=True, zero_state=zero_state, steps=[3, 0])["LSTM"] == 1
+
+
+@pytest.mark.parametrize(("zero_state", "guards"), [(False, 2), (True, 1)])
+def test_no_step_leaves_the_initial_state(zero_state, guards):
+    ops = recurrence_ops(lstm, 2, zero_state=zero_state, steps=[0])
+    assert (ops["LSTM"], ops["Where"]) == (1, guards)
 
 
 @pytest.mark.parametrize(

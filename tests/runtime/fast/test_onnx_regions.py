@@ -2,17 +2,21 @@
 
 import base64
 from pathlib import Path
+from unittest.mock import Mock
 
 import numpy as np
+import onnx
 import pytest
 
 import graphtool
 from graphtool import Graph, GraphError, Session, proto
+from graphtool.export import engine
 from graphtool.export.engine import Engine
 from graphtool.ops.registry import ops_with_onnx_rule
 from graphtool.tensors.dtypes import as_dtype
 from tests.builders import add, constant, counting_loop, placeholder
 from tests.export.compositions import PLAIN_AND_ODD_FEEDS, Composition, assert_same
+from tests.export.fusions.test_recurrent import gru, lstm, recurrence
 from tests.ops.test_recorded import RECORDED, TOLERANCES, arrays
 from tests.runtime.fast.random_graphs import RandomGraph
 from tests.runtime.test_scenarios import SCENARIOS, replay
@@ -270,3 +274,16 @@ def test_bad_feeds_do_not_end_the_hand_over(dense, engine_runs):
     before = len(engine_runs)
     session.run(["sum:0"], {"x": noise(2, 8), "z": noise(2, 8)})
     assert len(engine_runs) == before + 1
+
+
+@pytest.mark.parametrize(("cell", "states", "op"), [(lstm, 2, "LSTM"), (gru, 1, "GRU")])
+def test_a_recurrent_op_survives_a_sequence_that_becomes_empty(cell, states, op, engine_runs, monkeypatch):
+    opened = Mock(wraps=engine.open_session)
+    monkeypatch.setattr(engine, "open_session", opened)
+    to_end = {"end_mask": 3, "Index": "int32"}
+    cut = [("StridedSlice", name, begin, [0, 0], [1, 1], to_end) for name, begin in (("x", [1, 1]), ("start", [1, 0]))]
+    graph, fetches = recurrence(cell, states, inputs=cut)
+    sizes = [(3, 3), (4, 4)] * 3 + [(1, 3), (3, 1)]
+    agree(graph, fetches[1:], [{"x": noise(steps, rows, 3), "start": noise(rows, 3)} for steps, rows in sizes])
+    assert engine_runs
+    assert op in {node.op_type for node in onnx.load_from_string(opened.call_args.args[0]).graph.node}
