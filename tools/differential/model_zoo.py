@@ -68,6 +68,16 @@ def export_recurrent(library, cell: str, folder: Path, rng: np.random.Generator)
     return padded_tokens(rng)
 
 
+def export_unmasked(library, folder: Path, rng: np.random.Generator) -> Feeds:
+    layers, biased = library.layers, {"bias_initializer": "random_normal"}
+    rows = library.Input((None, 5), name="rows")
+    x = layers.Bidirectional(layers.LSTM(6, return_sequences=True, **biased))(rows)
+    x, state = layers.GRU(4, return_sequences=True, return_state=True, reset_after=False, **biased)(x)
+    x = layers.GRU(4, return_sequences=True, go_backwards=True, **biased)(x, initial_state=[state])
+    export_keras(library, rows, layers.LSTM(3, **biased)(x), folder)
+    return {"rows": rng.normal(size=(BATCH, 7, 5)).astype(np.float32)}
+
+
 def export_transformer(library, folder: Path, rng: np.random.Generator) -> Feeds:
     layers = library.layers
     tokens = library.Input((None,), dtype="int32", name="tokens")
@@ -130,6 +140,8 @@ SERVED: dict[str, Callable[[Path, np.random.Generator], Feeds]] = {
     **{name: partial(export_application, name) for name in APPLICATIONS},
     **{f"{cell}-keras3": partial(export_recurrent, keras, cell) for cell in ("LSTM", "GRU")},
     **{f"{cell}-keras2": partial(export_recurrent, tf_keras, cell) for cell in ("LSTM", "GRU")},
+    "unmasked-keras3": partial(export_unmasked, keras),
+    "unmasked-keras2": partial(export_unmasked, tf_keras),
     "transformer-keras3": partial(export_transformer, keras),
     "transformer-keras2": partial(export_transformer, tf_keras),
     "text-layers": export_text_layers,

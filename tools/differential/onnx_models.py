@@ -23,6 +23,13 @@ from graphtool.tensors.npz import read_npz
 Arrays = Mapping[str, Array]
 _TOLERANCE = 1e-3  # Times the largest element of a result, or 1.
 _SHOWN_OPS = ("Conv", "Gelu", "GRU", "LayerNormalization", "Loop", "LSTM", "Transpose")
+# What a model must be made of, by the start of its name. The one Transpose is that of the input.
+_WANTED_OPS = {
+    "ConvNeXt": {"Gelu": 18, "LayerNormalization": 23},
+    "transformer": {"Gelu": 2, "LayerNormalization": 4},
+    "unmasked": {"GRU": 2, "LSTM": 3},
+    **{name: {"Transpose": 1} for name in ("Dense", "Efficient", "Inception", "Mobile", "NAS", "ResNet", "VGG")},
+}
 _KNOWN = {(name, "export"): "ONNX lacks its string ops" for name in ("text-layers", "text-tables")}
 
 
@@ -64,7 +71,9 @@ def check_model(folder: Path, path: Path) -> dict[str, str | None]:
     shown = "".join(f", {ops[op]} {op}" for op in _SHOWN_OPS if ops[op])
     print(f"{folder.name}: {ops.total()} nodes{shown}", flush=True)
     feeds, expected = (dict(read_npz(folder / f"{stem}.npz")) for stem in ("feeds", "expected"))
-    faults: dict[str, str | None] = {"export": None}
+    wanted = next((counts for start, counts in _WANTED_OPS.items() if folder.name.startswith(start)), {})
+    misfits = [f"it has {ops[op]} {op}, not {count}" for op, count in wanted.items() if ops[op] != count]
+    faults: dict[str, str | None] = {"export": None, "fusion": "; ".join(misfits) or None}
     for runtime, run in RUNTIMES.items():
         try:
             results = run(path, feeds)
