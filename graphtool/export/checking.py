@@ -41,6 +41,14 @@ def feeds_by_key(request: Request, prepared: Prepared, given: Mapping[str, Array
     return {key: checked_feed(x, feeds[x.name], prepared.inputs[key][1].dims) for key, x in tensors.items()}
 
 
+def require_rows(model: ir.Model, feeds: Mapping[str, Array]) -> None:
+    """Refuse the empty feeds on which ONNX Runtime's recurrent ops would abort this process."""
+    empty = [key for key, value in feeds.items() if not value.size]
+    if empty and any(node.op_type in ("LSTM", "GRU") for node in ir.traversal.RecursiveGraphIterator(model.graph)):
+        message = f"the feed {empty[0]!r} is empty, and ONNX Runtime cannot run an LSTM or a GRU on nothing"
+        raise GraphError("bad-feed", message, hint="check with at least one row and one step")
+
+
 def expected_outputs(request: Request, feeds: Mapping[str, Array]) -> dict[str, Array]:
     """Run the model as it was given, so that freezing and simplifying are checked too."""
     signature = SignatureTensors(request.graph, request.key)

@@ -81,6 +81,7 @@ class OnnxModel:
         from graphtool.export import checking
 
         values = checking.feeds_by_key(self._request, self._prepared, feeds or {}, seed)
+        checking.require_rows(self.model, values)
         wanted = checking.expected_outputs(self._request, values)
         got = checking.onnx_results(self.model, {self.inputs[key]: value for key, value in values.items()})
         faults = [

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from graphtool import GraphError, to_onnx
 from tests.builders import placeholder
 from tests.export.fusions.formulas import built, normal
 from tests.export.harness import exported_ops
@@ -143,3 +144,9 @@ def test_no_step_leaves_the_initial_state(zero_state, guards):
 )
 def test_what_is_nearly_such_a_cell_stays_a_loop(cell, states, options):
     assert recurrence_ops(cell, states, **options).keys() & {"LSTM", "GRU", "RNN", "Loop"} == {"Loop"}
+
+
+def test_a_check_refuses_the_empty_batch_that_would_abort_it():
+    graph, outputs = recurrence(lstm, 2)
+    with pytest.raises(GraphError, match="is empty, and ONNX Runtime cannot run an LSTM"):
+        to_onnx(graph, outputs={"y": outputs[0]}).check({"x": normal(2, 0, SIZE), "start": normal(0, SIZE)})
