@@ -61,6 +61,7 @@ class Engine:
             if node := graph.get(tensor.node.name):
                 given[Output(node)] = value
         results = [graph.output(tensor.name) for tensor in outputs]
+        b.precise.update(tensor.node for tensor in results)
         tensors = b.translate(graph, given, results)
         for tensor in results:
             b.add_output(b.unique_name("result"), tensors[tensor])

@@ -90,6 +90,9 @@ def requested(
 def prepared(request: Request) -> Prepared:
     """Raises GraphError as `freeze` does, and for state that one call would have to leave for the next."""
     graph, key = request.graph.clone(), request.key
+    if "" in {*SignatureTensors(graph, key).inputs, *SignatureTensors(graph, key).outputs}:
+        hint = "give the keys with `inputs=` and `outputs=`"
+        raise GraphError("not-exportable", "an input or an output has an empty key, which ONNX forbids", hint=hint)
     facts = _cut_at_inputs(graph, key)
     frozen = _frozen(graph, key, request.checkpoint)
     graph = frozen.graph

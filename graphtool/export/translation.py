@@ -31,7 +31,7 @@ from graphtool.tensors.shapes import compatible, merge
 
 MARKER_DOMAIN = "graphtool"
 _MAX_DEPTH = 40
-_FREE_NODES, _NODES_PER_NODE = 100_000, 20  # Branches that each call the next twice stand for any number of nodes.
+_FREE_NODES, _NODES_PER_NODE = 25_000, 20  # Branches that each call the next twice stand for any number of nodes.
 _FREE_OUTPUTS, _NODES_PER_OUTPUT = 8, 4  # One attr can give a node any number of outputs.
 
 
@@ -73,6 +73,7 @@ class Translator(Builder):
         self.refused: dict[ir.Node, Refused] = {}  # By the marker that stands for the node's results.
         self.effects: list[Refused] = []  # Refused even if nothing reads them.
         self.unchecked: list[Refused] = []  # They let one of TensorFlow's errors pass.
+        self.precise: set[Node] = set()  # What reads these is unknown, so their smallest values may count.
         self._resources = resources
         self._bodies: list[_Body] = []
         self._callers: list[Node] = []

@@ -317,3 +317,8 @@ def test_the_line_works_for_a_model_whose_values_are_elsewhere(cli):
     cli(*(line := shlex.split(re.search(r"graphtool (extract .*? -o \S+)", text)[1])))
     cli("convert", line[-1], "--checkpoint", "values", "-o", "m.onnx")
     assert [each.tolist() for each in run_once(Path("m.onnx"), {"x": np.ones(3, np.float32)}).values()] == [[-4, 5, 6]]
+
+
+def test_an_empty_key_is_refused():
+    with pytest.raises(GraphError, match="empty key"):
+        graphtool.to_onnx(chain_of("Relu"), outputs={"": "n0"})

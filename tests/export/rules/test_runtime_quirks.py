@@ -21,7 +21,12 @@ def test_one_over_an_integer_is_truncated_before_a_product(dtype):
 
 @pytest.mark.parametrize(
     "after",
-    [lambda p: ops.Log(x=p), lambda p: ops.Log(x=ops.Reshape(tensor=p, shape=[-1, 1]) + 1e-12), lambda p: 1e-9 / p],
+    [
+        lambda p: ops.Log(x=p),
+        lambda p: ops.Log(x=ops.Reshape(tensor=p, shape=[-1, 1]) + 1e-12),
+        lambda p: 1e-9 / p,
+        lambda p: ops.TopKV2(input=p, k=6).indices,
+    ],
 )
 def test_a_sigmoid_keeps_its_small_values_where_they_count(after):
     assert "Sigmoid" not in held(lambda x: after(ops.Sigmoid(x=x)), np.float32([-30, -20, -15, -1, 0, 40]))

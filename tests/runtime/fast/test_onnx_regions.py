@@ -287,3 +287,12 @@ def test_a_recurrent_op_survives_a_sequence_that_becomes_empty(cell, states, op,
     agree(graph, fetches[1:], [{"x": noise(steps, rows, 3), "start": noise(rows, 3)} for steps, rows in sizes])
     assert engine_runs
     assert op in {node.op_type for node in onnx.load_from_string(opened.call_args.args[0]).graph.node}
+
+
+def test_small_probabilities_stay_above_zero(engine_runs):
+    graph = Graph()
+    placeholder(graph, "x", (3,))
+    add(graph, "y", "Sigmoid", "x")
+    session = agree(graph, ["y:0"], [{"x": noise(3)}] * 3)
+    np.testing.assert_allclose(session.run(["y:0"], {"x": [-18, -30, -60]})[0], np.exp([-18, -30, -60]), 1e-5)
+    assert engine_runs

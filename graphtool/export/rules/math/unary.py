@@ -6,7 +6,6 @@ from itertools import islice
 
 from graphtool.export.building.tensors import Refusal, Tensor
 from graphtool.export.translation import Translator
-from graphtool.graph.node import Node
 from graphtool.ops.registry import onnx_rule
 from graphtool.ops.traits import ADDITIONS, DIVISIONS, MOVERS, REDUCTIONS, SAME_ELEMENTS, SELECTS, SQUARE_ROOTS
 from graphtool.tensors import dtypes
@@ -16,7 +15,7 @@ _SAME_NAME = "Acos Acosh Asin Asinh Atan Atanh Cos Cosh Erf Exp Log Sin Sinh Sqr
 _RENAMED = {"IsNan": "IsNaN", "IsInf": "IsInf", "LogicalNot": "Not", "Invert": "BitwiseNot"}
 _ROUNDING = {"Ceil": "Ceil", "Floor": "Floor", "Rint": "Round", "Round": "Round"}
 _MAGNIFYING = {  # With the slot of the input whose small values count.
-    **dict.fromkeys(("Inv", "Log", "Pow", "Reciprocal", *SQUARE_ROOTS), 0),
+    **dict.fromkeys(("ArgMax", "ArgMin", "Inv", "Log", "Pow", "Reciprocal", "TopKV2", *SQUARE_ROOTS), 0),
     **dict.fromkeys(("Xdivy", "Xlogy", *DIVISIONS), 1),
 }
 _PASSING = SAME_ELEMENTS | MOVERS | ADDITIONS | SELECTS | REDUCTIONS | {"ClipByValue", "Maximum", "Minimum", "Mul"}
@@ -31,14 +30,16 @@ def function(b: Translator, x: Tensor, *, op: str) -> Tensor:
 
 @onnx_rule("Sigmoid")
 def sigmoid(b: Translator, x: Tensor) -> Tensor:
-    """ONNX Runtime's is only good to 1e-7, and 0 below -17. A logarithm or a quotient would magnify that."""
-    return b.op("Reciprocal", b.op("Exp", -in_float32(x)) + 1) if _is_magnified(b.node) else b.op("Sigmoid", x)
+    """ONNX Runtime's is only good to 1e-7, and 0 below -17. A logarithm, a quotient or a ranking would show that."""
+    return b.op("Reciprocal", b.op("Exp", -in_float32(x)) + 1) if _is_magnified(b) else b.op("Sigmoid", x)
 
 
-def _is_magnified(node: Node) -> bool:
-    reached = [node]
+def _is_magnified(b: Translator) -> bool:
+    reached = [b.node]
     for source in islice(reached, _MOST_PASSED):  # It grows while it is read.
-        for _, _, reader, slot in node.graph.out_edges(source):
+        if source in b.precise:
+            return True
+        for _, _, reader, slot in source.graph.out_edges(source):
             if _MAGNIFYING.get(reader.op) == slot:
                 return True
             if reader.op in _PASSING and reader not in reached:
