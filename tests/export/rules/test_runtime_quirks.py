@@ -48,3 +48,13 @@ def test_an_image_that_is_smaller_than_the_window_pools_to_nothing(pool):
     images = [np.arange(rows * 8, dtype=np.float32).reshape(1, rows, 4, 2) for rows in (2, 3, 6)]
     window = {"ksize": [1, 3, 2, 1], "strides": [1, 2, 2, 1], "padding": "VALID"}
     assert held(lambda x: pool(x, **window), *images, shape=[1, None, None, 2])
+
+
+def test_an_average_over_windows_with_gaps_needs_to_know_its_padding():
+    def pool(x):
+        return ops.AvgPool(value=x, ksize=[1, 2, 1, 1], strides=[1, 2, 2, 1], padding="SAME")
+
+    images = np.arange(24, dtype=np.float32).reshape(1, 3, 4, 2)
+    assert held(pool, images)["AveragePool"]
+    with pytest.raises(graphtool.GraphError, match="give the inputs a shape"):
+        held(pool, images, shape=[1, None, None, 2])

@@ -51,6 +51,9 @@ def _whole_windows(b: Translator, result: Tensor, images: Tensor, attributes: di
 def pooled(b: Translator, op: str, images: Tensor, ksize: Ints, sliding: Sliding) -> Tensor:
     """Add ONNX's MaxPool or AveragePool."""
     images, attributes = _pool_operands(b, images, ksize, sliding)
+    is_short = any(count < stride for count, stride in zip(attributes["kernel_shape"], sliding.strides))
+    if op == "AveragePool" and "auto_pad" in attributes and is_short:  # ONNX Runtime would find a negative padding.
+        raise Refusal("its padding depends on the size of its input, which is unknown; give the inputs a shape")
     if images.dtype is dtypes.int32 and op == "MaxPool":  # It has no kernel for them, but a float64 holds them all.
         images = images.cast(dtypes.float64)
     result = _whole_windows(b, b.op(op, images, **attributes), images, attributes)
