@@ -30,6 +30,7 @@ COMMANDS = [
     "run {} --random-feeds --fetch y",
     "validate {} --run",
     "view {} --inline --max-boxes 1000 -o out/g.svg",
+    "view {} -o out/g.html",
     "view {} --inline -o out/g.html",
 ]
 

@@ -19,7 +19,15 @@ from graphtool.model.names import Place
 
 # Past these, calls stay closed. A few functions that each call the next twice stand for any number of nodes.
 MOST_OPENED_NODES = 100_000
+_FREE_NODES = 4000
+_EDGES_PER_NODE = 4
 _DEEPEST = 32
+
+
+def room_for_calls(graph: Graph) -> int:
+    """Return how many nodes the opened calls may have. It grows with what the file really holds."""
+    stored = len(graph) + sum(len(graph.library.definition(name).node_def) for name in graph.library)
+    return min(_FREE_NODES + 4 * stored, MOST_OPENED_NODES)
 
 
 @dataclass(eq=False)
@@ -49,7 +57,8 @@ class Flattening:
         self.places: dict[Node, Place] = {}
         self._original = original
         self._must_show = must_show
-        self._room = MOST_OPENED_NODES
+        self.opened_size = 0  # In nodes, as `room_for_calls` counts them.
+        self._room = room_for_calls(original)
         self._suffixes = dict.fromkeys(original.names, 0)  # The names that are taken, each with its last suffix.
         self._executions = [_Execution()]
         self._copy(self._executions[0], nodes)
@@ -78,7 +87,7 @@ class Flattening:
         if called is None or called.name not in library or len(execution.calls) >= _DEEPEST or self._must_show(call):
             return None
         is_recursive = any(each.graph.function_name == called.name for each in (*execution.calls, call))
-        if is_recursive or len(library.definition(called.name).node_def) >= self._room:
+        if is_recursive or len(library.definition(called.name).node_def) >= self._room - self.opened_size:
             return None
         try:
             function = library.instance(called)
@@ -88,7 +97,7 @@ class Flattening:
         return function if fits else None
 
     def _open(self, outer: _Execution, call: Node, function: Function) -> None:
-        self._room -= len(function.body)
+        self.opened_size += sum(1 + len(node.inputs) // _EDGES_PER_NODE for node in function.body)
         scope = outer.scope + call.name[: call.name.rfind("/") + 1]
         passed = dict(zip(function.arguments, call.inputs))
         inner = outer.opened[call] = _Execution(scope, (*outer.calls, call), outer, function.results, passed)

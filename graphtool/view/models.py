@@ -37,6 +37,7 @@ class Model:
     places: dict[Node, Place] = field(default_factory=dict)
     set_aside: Collection[Node] = ()
     earlier: Graph | None = None
+    opened_size: int = 0
 
 
 def stored_model(marks: Marks, signature: str | None) -> Model:
@@ -64,7 +65,7 @@ def served_model(marks: Marks, stored: Model) -> Model:
     ends = [end._replace(tensor=flat.copy_of(end.tensor)) for end in stored.ends]
     unread = _drop_unread_weights(flat, {end.tensor.node for end in ends})
     aside = [node for node in graph if node not in nodes or node in unread]
-    model = Model(flat.graph, signature, ends, flat.places, aside)
+    model = Model(flat.graph, signature, ends, flat.places, aside, opened_size=flat.opened_size)
     if against is not None:
         earlier = Flattening(against, before, lambda node: node.name in flat.graph and callee(node) is not None)
         _drop_unread_weights(earlier, {node for node in earlier.graph if node.name in flat.graph})

@@ -7,9 +7,11 @@ import numpy as np
 import pytest
 
 from graphtool import Graph, GraphError, draw, inspection, load
+from graphtool.graph.calls import callee
 from graphtool.model.state import set_variable
 from graphtool.view import flattening
 from graphtool.view.costs import Cost, total
+from tests import costly_files
 from tests.builders import add, constant, parse_graph, placeholder
 from tests.view.pictures import CALLER, arrows, boxes, lines, network, served, trained
 
@@ -130,6 +132,14 @@ def test_recursive_malformed_and_oversized_calls_stay_closed(monkeypatch):
     assert "call" in boxes(draw(parse_graph(CALLER.replace('input: "x"', "")), faults=False))
     monkeypatch.setattr(flattening, "MOST_OPENED_NODES", 12)
     assert {"first/MatMul", "second/call"} <= set(boxes(draw(served())))
+
+
+@pytest.mark.parametrize("make", [costly_files.doubling_calls, costly_files.doubling_calls_of_a_wide_node])
+def test_a_small_file_opens_into_few_nodes_and_edges(make, monkeypatch):
+    monkeypatch.setattr(flattening, "_FREE_NODES", 100)
+    opened = draw(make(8), faults=False)._scene.graph
+    assert sum(1 + len(node.inputs) for node in opened) < 1500
+    assert any(map(callee, opened))
 
 
 @pytest.mark.parametrize("make", [served, network, trained, *(lambda path=path: load(path) for path in MODELS)])

@@ -3,6 +3,7 @@
 from graphtool.diagnostics import GraphError
 from graphtool.graph.graph import Graph
 from graphtool.model.signatures import signature_keys
+from graphtool.view.flattening import room_for_calls
 from graphtool.view.grouping import Group, root_group
 from graphtool.view.models import Model, served_model, stored_model
 from graphtool.view.scene import Scene
@@ -43,11 +44,11 @@ def function_size(graph: Graph, name: str) -> int:
 def _other_models(first: Scene) -> list[Model]:
     assert first.model is not None
     marks, shown = first.marks, first.model.signature
-    models, room = [], MOST_NODES
+    models, room = [], room_for_calls(marks.graph)
     for key in signature_keys(marks.graph)[:MOST_SIGNATURES]:
         if room > 0 and (key != shown or not first.is_flattened):
             model = served_model(marks, stored_model(marks, key))
             if key != shown or model.graph is not marks.graph:
                 models.append(model)
-                room -= len(model.graph)
+                room -= max(len(model.graph), model.opened_size)
     return [*models, stored_model(marks, shown)] if first.is_flattened else models

@@ -8,7 +8,9 @@ import pytest
 
 from graphtool import Graph, GraphError, Session, draw, inspection, load
 from graphtool.model.names import Names
+from graphtool.view import flattening
 from graphtool.view.page import scenes, weights
+from tests import costly_files
 from tests.builders import constant, parse_graph
 from tests.view.page.reading import data_of
 from tests.view.pictures import network, served
@@ -72,6 +74,13 @@ def test_a_weight_that_cannot_be_read_says_why():
     huge = "tensor { dtype: DT_FLOAT tensor_shape { dim { size: 1000000000000 } } float_val: 1 }"
     graph = parse_graph(f'node {{ name: "w" op: "Const" attr {{ key: "value" value {{ {huge} }} }} }}')
     assert "at most 1 GiB" in data_of(draw(graph))["weights"][0]["problem"]
+
+
+def test_signatures_share_the_room_for_opened_calls(monkeypatch):
+    monkeypatch.setattr(flattening, "_FREE_NODES", 50)
+    data = data_of(draw(costly_files.many_signatures(count=10, levels=6), faults=False))
+    assert len(data["signatures"]) == 10
+    assert 2 <= sum(body["kind"] == "model" for body in data["bodies"]) <= 3
 
 
 def test_too_many_nodes_are_refused(monkeypatch):
