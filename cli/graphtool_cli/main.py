@@ -13,7 +13,7 @@ import click
 
 from graphtool import unpacking
 from graphtool.diagnostics import FileError, GraphError, GraphToolError, Location, did_you_mean
-from graphtool_cli import commands
+from graphtool_cli import GC_THRESHOLD, commands
 from graphtool_cli.terminal import print_diagnostics, progress_shown
 
 INTERRUPTED = 130  # What a shell reports after Ctrl-C. Status 1 would read as a faulty graph.
@@ -101,7 +101,6 @@ def main() -> None:
     """
     if isinstance(sys.stdout, io.TextIOWrapper):  # On Windows, a pipe's own encoding cannot hold every name.
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
-    # A large graph is millions of long-lived objects. Frequent passes over them, and a last one at exit, cost seconds.
     command = click.get_current_context().invoked_subcommand
-    gc.set_threshold(20_000_000 if command in _LITTLE_GARBAGE else 200_000)
-    atexit.register(gc.freeze)
+    gc.set_threshold(20_000_000 if command in _LITTLE_GARBAGE else GC_THRESHOLD)
+    atexit.register(gc.freeze)  # That spares a last pass over all objects.
