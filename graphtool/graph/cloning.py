@@ -43,16 +43,13 @@ def clone_nodes(
     def clone_of(source: Node) -> Node:
         return clones.get(source) or (into.stand_in(source.name) if source.is_missing else source)
 
-    outputs = dict(tensors)
-
-    def output_for(old: Output) -> Output:
-        source, port = old
-        outputs[old] = new = make_output((clones.get(source) or clone_of(source), port))
-        return new
-
     for node, clone in tracked(clones.items(), "copying nodes"):
         clone.extra = node.extra
-        clone.inputs = tuple([outputs.get(old) or output_for(old) for old in node.inputs])
+        inputs = []
+        for old in node.inputs:
+            new = tensors.get(old) if tensors else None
+            inputs.append(new or make_output((clones.get(old.node) or clone_of(old.node), old.port)))
+        clone.inputs = tuple(inputs)
         if node.control_inputs:
             waits = [controls.get(old) or clone_of(old) for old in node.control_inputs]
             clone.control_inputs = tuple(dict.fromkeys(waits) if controls else waits)

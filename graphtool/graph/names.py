@@ -1,17 +1,24 @@
 """The syntax of node and tensor names. Nothing else splits "x:1"."""
 
 import re
-from collections.abc import Container
+from collections.abc import Container, Sequence
 
 CONTROL = -1  # The port of a control edge.
 
 _LEGAL = re.compile(r"[A-Za-z0-9.][A-Za-z0-9_./>-]*")
+_LEGAL_LINES = re.compile(rf"(?:{_LEGAL.pattern}+\n)*+")
 _PORT = re.compile(r"[0-9]{1,10}")
 LEGAL_NAMES = "a name starts with a letter, a digit or '.', and goes on with those and '_', '/', '-' and '>'"
 
 
 def is_legal(name: str) -> bool:
     return _LEGAL.fullmatch(name) is not None
+
+
+def are_legal(names: Sequence[str]) -> bool:
+    """Whether every name is legal. One match over all of them is far quicker than one for each."""
+    text = "\n".join([*names, ""])
+    return text.count("\n") == len(names) and _LEGAL_LINES.fullmatch(text) is not None
 
 
 def split_name(text: str) -> tuple[str, int | None]:

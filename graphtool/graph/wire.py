@@ -169,7 +169,9 @@ def _shared_parts(op: str, device: str, attrs: Attrs) -> tuple[bytes, bytes, lis
 
 def input_names(node: Node) -> Sequence[str]:
     """Return a top-level node's inputs as its NodeDef lists them: in the file's own spelling, while that holds."""
-    names = [f"{source.name}:{port}" if port else source.name for source, port in node.inputs]
+    names = []
+    for tensor in node.inputs:  # For so few, a loop is quicker than a comprehension.
+        names.append(tensor.name if tensor.port else tensor.node.name)
     if node.control_inputs:
         names += [f"^{source.name}" for source in node.control_inputs]
     if node.spelling is not None:

@@ -106,7 +106,9 @@ class Inference:
         if node.op in MERGES and _closes_loop(node):
             inputs = self._loop_inputs(node)
         else:
-            inputs = [*map(self._seen, node.inputs)]
+            inputs = []
+            for output in node.inputs:  # Python calls a method sooner from a loop than through `map`.
+                inputs.append(self._seen(output))
         self._facts[node], fault = self.transfer.outcome(node, inputs)
         if fault is not None:
             self.faults[node] = fault.at(node.location)

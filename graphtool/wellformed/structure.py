@@ -6,7 +6,7 @@ from graphtool.diagnostics import Diagnostic, GraphError, GuessLimit, listing, p
 from graphtool.graph.colocation import colocated_names
 from graphtool.graph.function import BOUNDARY_OPS, CONTROL_RESULT, RESULT
 from graphtool.graph.graph import Graph
-from graphtool.graph.names import LEGAL_NAMES, is_legal
+from graphtool.graph.names import LEGAL_NAMES, are_legal, is_legal
 from graphtool.graph.node import Node, Output
 from graphtool.graph.traversal import SourcesOf, ancestors, forward_sources, illegal_cycles
 from graphtool.opdefs.attrs import Attrs
@@ -63,7 +63,7 @@ class NodeChecker:
         self._producer = graph.versions.producer
 
     def faults(self, nodes: Sequence[Node]) -> Iterator[Diagnostic]:
-        for node in self._doubtful(tracked(nodes, "checking nodes")):
+        for node in self._doubtful(nodes):
             yield from self._name_faults(node)
             yield from self._removal_faults(node)
             yield from self.running_faults(node)
@@ -81,12 +81,13 @@ class NodeChecker:
         if signature is not None:
             yield from self._input_faults(node, signature)
 
-    def _doubtful(self, nodes: Iterable[Node]) -> Iterator[Node]:
+    def _doubtful(self, nodes: Sequence[Node]) -> Iterator[Node]:
         """Yield the few nodes that deserve a closer look."""
         signatures, replaced, graph = self._signatures, self._replaced.keys(), self._graph
         has_repeats = len(graph.names) < len(graph)
         usual: dict[tuple[str, Attrs], Signature | None] = {}
-        for node in nodes:
+        all_legal = are_legal([node.name for node in nodes])
+        for node in tracked(nodes, "checking nodes"):
             if (signature := usual.get(key := (node.op, node.attrs))) is None:
                 signature = usual[key] = self._usual_signature(node)
             if signature is None:
@@ -94,7 +95,7 @@ class NodeChecker:
                 continue
             signatures[node] = signature
             inputs, expected = node.inputs, signature.input_dtypes
-            is_sound = len(inputs) == len(expected) and not node.spelling and is_legal(node.name)
+            is_sound = len(inputs) == len(expected) and not node.spelling and (all_legal or is_legal(node.name))
             for (source, port), dtype in zip(inputs, expected):
                 given = signatures.get(source)
                 if given is None or port >= len(offered := given.output_dtypes):
