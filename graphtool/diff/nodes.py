@@ -1,5 +1,6 @@
 """How the nodes of two graphs or function bodies differ. Nodes are matched by name."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -9,7 +10,7 @@ from graphtool.diagnostics import listing
 from graphtool.diff.changes import Change, Subject
 from graphtool.diff.values import Tolerance, stored_mismatch
 from graphtool.graph.devices import normalize_device
-from graphtool.graph.function import ARGUMENT
+from graphtool.graph.function import ARGUMENT, RESULT
 from graphtool.graph.graph import Graph
 from graphtool.graph.names import input_name
 from graphtool.graph.node import Node
@@ -20,6 +21,8 @@ from graphtool.tensors.shapes import format_shape
 
 # What an exporter notes about shapes follows from the rest of the graph.
 RECORDED_SHAPES = frozenset({"_output_shapes", "_input_shapes"})
+_SERIAL = re.compile(r"(.*)_\d{2,}")
+_KINDS = {ARGUMENT: "argument", RESULT: "result"}
 _SHOWN = 8
 _SHOWN_CHARACTERS = 120
 
@@ -33,18 +36,19 @@ class NodeComparison:
         self._alike: set[tuple[str, Attrs, Attrs]] = set()  # Most nodes share their attrs with others.
 
     def changes(self, first: Graph, second: Graph) -> Iterator[Change]:
-        old, new = _by_identity(first), _by_identity(second)
+        lasting = lasting_names(first) | lasting_names(second)
+        old, new = _by_identity(first, lasting), _by_identity(second, lasting)
         for key, node in tracked(old.items(), "comparing nodes"):
             if key not in new:
-                yield Change("removed", "node", node.name, node.op, first.function_name)
+                yield Change("removed", "node", node.name, _KINDS.get(node.op, node.op), first.function_name)
                 continue
-            for subject, gap in self._node_gaps(node, new[key]):
+            for subject, gap in self._node_gaps(node, new[key], lasting):
                 yield Change("changed", subject, node.name, gap.description, first.function_name, gap.largest)
         for key, node in new.items():
             if key not in old:
-                yield Change("added", "node", node.name, node.op, first.function_name)
+                yield Change("added", "node", node.name, _KINDS.get(node.op, node.op), first.function_name)
 
-    def _node_gaps(self, old: Node, new: Node) -> Iterator[tuple[Subject, Mismatch]]:
+    def _node_gaps(self, old: Node, new: Node, lasting: Mapping[Node, str]) -> Iterator[tuple[Subject, Mismatch]]:
         if self._renamed.get(old.op, old.op) != new.op:
             yield "op", Mismatch(f"{old.op} -> {new.op}")  # Other attrs go without saying.
         elif (old.op, old.attrs, new.attrs) not in self._alike:
@@ -52,7 +56,7 @@ class NodeComparison:
             yield from gaps
             if not gaps:
                 self._alike.add((old.op, old.attrs, new.attrs))
-        for detail in _edge_changes(old, new):
+        for detail in _edge_changes(old, new, lasting):
             yield "edge", Mismatch(detail)
         if normalize_device(old.device) != normalize_device(new.device):
             yield "device", Mismatch(f"{old.device!r} -> {new.device!r}")
@@ -79,7 +83,19 @@ class NodeComparison:
         return self._renamed.get(old.name, old.name) == new.name and same_attrs
 
 
-def _by_identity(graph: Graph) -> dict[tuple[str, bool, int], Node]:
+def lasting_names(body: Graph) -> dict[Node, str]:
+    """Return names that outlast a new export for the arguments that Keras numbers: `dense_1507` becomes `dense#1`."""
+    if body.function_name is None:
+        return {}
+    names, counts = {}, Counter[str]()
+    for node in body:
+        if node.op == ARGUMENT and (match := _SERIAL.fullmatch(node.name)):
+            counts[match[1]] += 1
+            names[node] = f"{match[1]}#{counts[match[1]]}"
+    return names
+
+
+def _by_identity(graph: Graph, lasting: Mapping[Node, str]) -> dict[tuple[str, bool, int], Node]:
     """Return the nodes under keys that tell them apart.
 
     A broken file may repeat a name, and a function's argument may share one with a node.
@@ -87,7 +103,7 @@ def _by_identity(graph: Graph) -> dict[tuple[str, bool, int], Node]:
     nodes: dict[tuple[str, bool, int], Node] = {}
     repeats: Counter[str] = Counter()
     for node in graph:
-        key = node.name, node.op == ARGUMENT and graph.function_name is not None, 0
+        key = lasting.get(node, node.name), node.op == ARGUMENT and graph.function_name is not None, 0
         if key in nodes:
             repeats[node.name] += 1
             key = *key[:2], repeats[node.name]
@@ -100,17 +116,19 @@ def _with_defaults(node: Node) -> Attrs:
     return node.attrs if spec is None else spec.with_defaults(node.attrs)
 
 
-def input_names(node: Node) -> list[str]:
+def input_names(node: Node, lasting: Mapping[Node, str]) -> list[str]:
     function, library = node.graph.function_name, node.graph.library
     labels = library[function].unresolved if function is not None and function in library else {}
     return [
-        f"{output.node.name}:{labels[output]}" if output in labels else input_name(output.node.name, output.port)
+        f"{output.node.name}:{labels[output]}"
+        if output in labels
+        else input_name(lasting.get(output.node, output.node.name), output.port)
         for output in node.inputs
     ]
 
 
-def _edge_changes(old: Node, new: Node) -> Iterator[str]:
-    before, after = input_names(old), input_names(new)
+def _edge_changes(old: Node, new: Node, lasting: Mapping[Node, str]) -> Iterator[str]:
+    before, after = input_names(old, lasting), input_names(new, lasting)
     if len(before) != len(after):
         yield f"inputs [{listing(before, _SHOWN)}] -> [{listing(after, _SHOWN)}]"
     elif before != after:

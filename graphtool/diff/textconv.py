@@ -18,7 +18,7 @@ from graphtool.checkpoint.bundle import stored_checksums
 from graphtool.checkpoint.wire import Damage
 from graphtool.diagnostics import GraphToolError, printable
 from graphtool.diff.functions import numbered_by_stem
-from graphtool.diff.nodes import RECORDED_SHAPES, input_names
+from graphtool.diff.nodes import RECORDED_SHAPES, input_names, lasting_names
 from graphtool.formats import sniffing
 from graphtool.formats.reading import load_each
 from graphtool.formats.source import opened
@@ -129,13 +129,13 @@ class _Printer:
         yield from (f"  {line}" for line in self._nodes(function.body))
 
     def _nodes(self, body: Graph) -> Iterator[str]:
-        for _, line in sorted(
-            (_natural(node.name), self._node(node)) for node in body if node.op != CONTROL_RESULT or node.control_inputs
-        ):
+        lasting = lasting_names(body)
+        nodes = (node for node in body if node.op != CONTROL_RESULT or node.control_inputs)
+        for _, line in sorted((_natural(lasting.get(x, x.name)), self._node(x, lasting)) for x in nodes):
             yield line
 
-    def _node(self, node: Node) -> str:
-        inputs = [*input_names(node), *sorted({f"^{source.name}" for source in node.control_inputs})]
+    def _node(self, node: Node, lasting: Mapping[Node, str]) -> str:
+        inputs = [*input_names(node, lasting), *sorted({f"^{source.name}" for source in node.control_inputs})]
         if (attrs := self._attr_texts.get((node.op, node.attrs))) is None:
             defaults = {} if node.spec is None else node.spec.with_defaults(NO_ATTRS).entries
             attrs = self._attr_texts[node.op, node.attrs] = "".join(
@@ -144,7 +144,7 @@ class _Printer:
                 if name not in RECORDED_SHAPES and not (name in defaults and attr.same_as(defaults[name]))
             )
         device = f" on {node.device}" if node.device else ""
-        return f"{node.name} = {self._name(node.op)}({', '.join(inputs)}){attrs}{device}"
+        return f"{lasting.get(node, node.name)} = {self._name(node.op)}({', '.join(inputs)}){attrs}{device}"
 
     def _attr(self, attr: Attr) -> str:
         if attr.kind and not attr.kind.startswith("list"):

@@ -79,6 +79,18 @@ def with_function(name, op):
     )
 
 
+def test_renumbered_arguments_make_no_difference_but_their_order_does():
+    def subtracting(first, second, inputs):
+        arguments = "".join(f"input_arg {{ name: '{name}' type: DT_FLOAT }}" for name in (first, second))
+        body = f"node_def {{ name: 'n' op: 'Sub' input: {inputs} {FLOAT} }}"
+        return joined(X, function("f", body, "n:z:0", arguments))
+
+    saved = subtracting("dense_15", "dense_17", ["dense_15", "dense_17"])
+    assert summary(saved, subtracting("dense_17", "dense_19", ["dense_17", "dense_19"])) == []
+    exchanged = subtracting("dense_17", "dense_15", ["dense_15", "dense_17"])
+    assert summary(saved, exchanged) == [("changed", "edge", "n")] * 2
+
+
 def test_a_renumbered_function_is_one_change_and_is_still_compared():
     first = with_function("f_1", "Neg")
     assert summary(first, with_function("f_2", "Neg")) == [("renamed", "function", "f_1")]
