@@ -1,7 +1,7 @@
 """What a picture points out: the findings of `validate`, and the differences from an earlier model."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 from graphtool.diagnostics import Diagnostic, GraphToolError, Severity
 from graphtool.diff.changes import Change
@@ -23,10 +23,17 @@ Place = tuple[str | None, str | None]  # A function, or None for the top level, 
 class Marks:
     """Both kinds of mark, by node. Functions go by the names that `graph` has for them."""
 
-    def __init__(self, graph: Graph, against: Graph | None, *, faults: bool) -> None:
+    def __init__(
+        self,
+        graph: Graph,
+        against: Graph | None,
+        *,
+        faults: bool,
+        reword: Callable[[Diagnostic], Diagnostic] | None = None,
+    ) -> None:
         self.graph = graph
         self.against = against
-        self.findings = validate(graph) if faults else []
+        self.findings = [reword(each) if reword else each for each in (validate(graph) if faults else ())]
         self.changed_functions: dict[str, None] = {}
         self._findings_at: dict[Place, list[Diagnostic]] = defaultdict(list)
         self._findings_of_op: dict[str | None, list[Diagnostic]] = defaultdict(list)

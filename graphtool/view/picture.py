@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from importlib.util import find_spec
 from typing import Any
 
-from graphtool.diagnostics import UsageError
+from graphtool.diagnostics import Diagnostic, UsageError
 from graphtool.formats.outputs import replacing_output
 from graphtool.graph.calls import called_functions, callee
 from graphtool.graph.graph import ElementLike, Graph
@@ -51,6 +51,7 @@ def draw(
     horizontal: bool = False,
     signature: str | None = None,
     stored: bool = False,
+    reword: Callable[[Diagnostic], Diagnostic] | None = None,
 ) -> Picture:
     """Return a picture of a graph, valid or not, with as many scopes folded as keeps it readable.
 
@@ -60,9 +61,9 @@ def draw(
     `against` is an earlier version, whose differences are coloured. `function` draws that function's body. `scope`
     keeps one scope, and `around` what is within `radius` edges of some nodes. `expand` opens scopes, and `max_boxes`
     opens all that fits in that many boxes. `inline` is `stored` with function bodies in place of their calls, and
-    `constants` gives each constant its own box. `faults` marks what `validate` finds. A node or scope may be one that
-    the signature executes inside a function. Raises GraphError for a name that the graph lacks, and UsageError for a
-    number out of range.
+    `constants` gives each constant its own box. `faults` marks what `validate` finds, each passed through `reword` if
+    that is given. A node or scope may be one that the signature executes inside a function. Raises GraphError for a
+    name that the graph lacks, and UsageError for a number out of range.
 
         draw(load("new.pb"), against=load("old.pb")).save("changes.svg")
     """
@@ -84,7 +85,7 @@ def draw(
     marks = None
     # A part of a graph without calls is drawn as it is stored, so that a node has all of its readers.
     if not (stored or inline) and function is None and (not (focus or scope) or any(map(callee, graph))):
-        marks = Marks(graph, against and against.library.owner, faults=faults)
+        marks = Marks(graph, against and against.library.owner, faults=faults, reword=reword)
         model = served_model(marks, stored_model(marks, key))
         scene = Scene(marks, model)
         layer = scope and layer_in_model(model, scope)
@@ -103,7 +104,7 @@ def draw(
     graph, against = _whole_model(graph, inline), against and _whole_model(against, inline)
     if function is not None:
         graph.library.definition(function)  # A wrong name is refused before the slow work.
-    marks = marks if marks and not inline else Marks(graph, against, faults=faults)
+    marks = marks if marks and not inline else Marks(graph, against, faults=faults, reword=reword)
     scene = Scene(marks, stored_model(marks, key) if function is None else function)
     return _picture(scene, scope, focus, radius, opened, max_boxes, constants=constants, horizontal=horizontal)
 

@@ -3,6 +3,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.view.page.reading import data_in
 from tests.view.pictures import svg_texts
 
 ROOT = Path(__file__).parents[2]
@@ -71,3 +72,9 @@ def test_text_formats_need_no_extra(cli, monkeypatch):
     cli("view", DIGITS, "-o", "a.mmd")
     assert "'view' extra" in cli("view", DIGITS, "-o", "a.svg", status=2).stderr
     assert sorted(path.name for path in Path().iterdir()) == ["a.dot", "a.mmd"]
+
+
+def test_a_page_gives_hints_in_the_commands_words(cli):
+    Path("pinned.pbtxt").write_text('node { name: "n" op: "NoOp" device: "/gpu:0" }')
+    cli("view", "pinned.pbtxt", "-o", "a.html")
+    assert "graphtool edit --clear-devices" in str(data_in(Path("a.html").read_text(encoding="utf-8")))

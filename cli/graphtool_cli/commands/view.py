@@ -7,6 +7,7 @@ from typing import Any
 import click
 
 from graphtool.view import FORMATS, format_of, require_renderer
+from graphtool_cli.flags import with_flags
 from graphtool_cli.options import Source, model_argument, require_one_stdin
 from graphtool_cli.terminal import print_note
 
@@ -58,7 +59,8 @@ def command(source: Source, out: str, to: str | None, against: str | None, radiu
         options["radius"] = radius
     to = format_of(out, to)
     _start_renderer(to)
-    picture = draw(source.load(), against=None if against is None else Source(against, source.tags).load(), **options)
+    model, earlier = source.load(), None if against is None else Source(against, source.tags).load()
+    picture = draw(model, against=earlier, reword=with_flags, **options)
     if out == "-":
         click.echo(picture.encoded(to), nl=False)
     else:

@@ -38,5 +38,9 @@ def go_back(page):
 
 
 def data_of(picture):
-    packed = re.search(r'octet-stream">(.*?)<', picture.html())[1]
+    return data_in(picture.html())
+
+
+def data_in(html):
+    packed = re.search(r'octet-stream">(.*?)<', html)[1]
     return json.loads(gzip.decompress(base64.b64decode(packed)))
