@@ -124,17 +124,19 @@ def _print_histograms(summary: Description, most: int | None) -> None:
 
 def _scope_rows(scopes: Description, most: int | None) -> list[tuple[str, int]]:
     """Return the largest scopes as an indented tree. None is larger than its parent, so they hang together."""
-    everything = list(_walk_scopes(scopes, 0))
+    everything = list(_walk_scopes(scopes, 0, most))
     by_size = sorted(range(len(everything)), key=lambda index: -everything[index].nodes)
     rows = [(f"{'  ' * s.depth}{s.name}/", s.nodes) for s in map(everything.__getitem__, sorted(by_size[:most]))]
     hidden = [everything[index].nodes for index in by_size[len(rows) :] if everything[index].depth == 0]
     return [*rows, (f"... {len(hidden):,} more", sum(hidden))] if hidden else rows
 
 
-def _walk_scopes(scopes: Description, depth: int) -> Iterator[_Scope]:
-    for name, scope in sorted(scopes.items(), key=lambda item: -item[1]["nodes"]):
+def _walk_scopes(scopes: Description, depth: int, most: int | None) -> Iterator[_Scope]:
+    """Only the `most` largest at each level are opened: nothing inside another can outrank them."""
+    for rank, (name, scope) in enumerate(sorted(scopes.items(), key=lambda item: -item[1]["nodes"])):
         yield _Scope(name, depth, scope["nodes"])
-        yield from _walk_scopes(scope["scopes"], depth + 1)
+        if most is None or rank < most:
+            yield from _walk_scopes(scope["scopes"], depth + 1, most)
 
 
 def _clipped(label: str) -> str:

@@ -79,7 +79,8 @@ class Dataflow:
         if self.ops.isdisjoint(traits.V1_CONTROL_FLOW):
             return set()
         order = ancestors(node for node in self.graph if node not in self.auxiliary.training)
-        frames, depths = Frames(order), branch_depths(order, lambda _predicate: None)
+        frames = Frames(() if self.ops.isdisjoint(traits.ENTERS) else order)
+        depths = branch_depths(order, lambda _predicate: None)
         looped = {node for node, frame in frames.of.items() if frame is not frames.root}
         return looped | {node for node in order if depths[node] or node.op in traits.SWITCHES}
 
