@@ -110,3 +110,10 @@ def test_a_convolution_whose_ranges_hold_zero_is_one_integer_op():
     bounds = map(np.float32, (-1, 1, 0, 3))
     graph, outputs = one_op("QuantizedConv2D", X, levels("w", 3, 2, 3, 4), *bounds, **CONVOLVED)
     assert exported_ops(graph, outputs)["ConvInteger"] == 1
+
+
+@pytest.mark.parametrize(("source", "target"), [("quint8", "uint8"), ("uint8", "qint8"), ("int64", "uint64")])
+def test_a_bitcast_between_integers_of_one_width_keeps_the_bits(source, target):
+    limits = np.iinfo(dtypes.as_dtype(source).numpy)
+    graph, outputs = one_op("Bitcast", ("x", (None,), source), type=dtypes.as_dtype(target))
+    exported_ops(graph, outputs, {"x": np.array([limits.min, 0, 1, limits.max], limits.dtype)})

@@ -129,6 +129,15 @@ def cast(b: Translator, x: Tensor, *, DstT: DType, Truncate: bool) -> Tensor:
     return x.cast(DstT)
 
 
+@onnx_rule("Bitcast")
+def bitcast(b: Translator, x: Tensor, *, type_: DType) -> Tensor:
+    """It is how quantized levels become plain integers. Between integers of one width, a cast keeps the bits."""
+    are_integers = x.dtype.numpy.kind in "iu" and type_.numpy.kind in "iu"
+    if x.dtype is not type_ and not (are_integers and x.dtype.size == type_.size):
+        raise Refusal("ONNX reinterprets bits only between integers of one width")
+    return x.cast(type_)
+
+
 def _unless_zero(dy: Tensor, dx: Tensor) -> Tensor:
     return dy.builder.op("Where", dy.equals(0), 0, dx)
 
