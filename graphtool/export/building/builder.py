@@ -20,6 +20,7 @@ from graphtool.tensors.arrays import Array
 from graphtool.tensors.dtypes import DType
 from graphtool.tensors.shapes import Shape
 
+_NEUTRAL = {"Add": 0, "Sub": 0, "Mul": 1, "Div": 1}
 _SMALL_ELEMENTS = 64  # Equal constants of this size are stored once, and casts of them are folded.
 _FOLDABLE_ELEMENTS = 2**25
 
@@ -52,6 +53,8 @@ class Builder:
         if (value := folded(op, tensors, attributes, self.foldable)) is not None:
             self.foldable -= value.size
             return [self.constant(value)]
+        if op in _NEUTRAL and (kept := self._nearly_neutral(op, tensors)) is not None:
+            return [kept]
         if op == "Gather" and (texts := tensors[0]) is not None and texts.dtype is dtypes.string and texts.rank != 1:
             return [self._gathered_strings(texts, tensors[1], attributes)]
         if (moved := before_transpose(self, op, tensors, attributes)) is not None:
@@ -192,6 +195,19 @@ class Builder:
             value.name = self.unique_name(f"{node.name}:{port}")
         self.scope.append(node)
         return list(node.outputs)
+
+    def _nearly_neutral(self, op: str, tensors: Sequence[Tensor | None]) -> Tensor | None:
+        """ONNX Runtime removes a float64 factor that is 1 as a float32, and a term that is 0 as one."""
+        for x, other in (tensors, tensors[::-1])[: 2 if op in ("Add", "Mul") else 1]:
+            value = None if other is None or other.dtype is not dtypes.float64 else other.value
+            if value is None or value.size != 1 or not 0 < abs(value.item() - _NEUTRAL[op]) < 1:
+                continue
+            if np.float32(value.item()) != _NEUTRAL[op]:
+                continue
+            if op in ("Add", "Sub"):
+                return self.op("Sum", x, self.constant(value if op == "Add" else -value))
+            return self.op("Mul", self.op(op, x, self.constant(value / 2 if op == "Mul" else value * 2)), 2)
+        return None
 
     def _typed(self, op: str, operands: Sequence[Operand | None]) -> list[Tensor | None]:
         operands = list(operands)

@@ -58,3 +58,10 @@ def test_an_average_over_windows_with_gaps_needs_to_know_its_padding():
     assert held(pool, images)["AveragePool"]
     with pytest.raises(graphtool.GraphError, match="give the inputs a shape"):
         held(pool, images, shape=[1, None, None, 2])
+
+
+@pytest.mark.parametrize(("op", "value"), [("Mul", 1 + 1e-9), ("RealDiv", 1 + 1e-9), ("AddV2", 1e-60), ("Sub", 1e-60)])
+def test_a_double_that_is_neutral_only_as_a_float_counts(op, value):
+    with graphtool.Graph().as_default() as graph:
+        y = -graphtool.apply_op(op, x=-graphtool.placeholder("float64", [2], name="x"), y=np.float64(value))
+    assert exported_ops(graph, [y], {"x": np.array([1e-70, 3])}, tolerance=0)["Neg"] == 2

@@ -56,8 +56,7 @@ class Range(NamedTuple):
     def level(self, value: Tensor | float, dtype: DType) -> Tensor:
         """Return the level of a value as a float64. It may lie outside the type."""
         count = steps_of(dtype.numpy) + 1
-        # Both sides are doubled, since ONNX Runtime removes a factor that is 1 as a float32.
-        scale = self._unless_flat(0, 2 * count / (wide(self.high - self.low) * (2 * count / (count - 1))))
+        scale = self._unless_flat(0, count / (wide(self.high - self.low) * (count / (count - 1))))
         scaled = scale * (wide(value) if isinstance(value, Tensor) else value)
         return round_half_away(scaled) - round_half_away(wide(self.low) * scale) + limits_of(dtype.numpy)[0]
 
