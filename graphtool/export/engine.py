@@ -78,8 +78,8 @@ class Engine:
         self._names = fed
         options = session_options()
         options.intra_op_num_threads = _thread_count()
-        # Between two calls NumPy needs the cores that the runtime's threads would spin on.
-        options.add_session_config_entry("session.force_spinning_stop", "1")
+        # Between two calls NumPy needs the cores, but threads that sleep at once make a quick step a third slower.
+        options.add_session_config_entry("session.intra_op.spin_duration_us", "2000")
         self._session = open_session(ir.to_proto(model).SerializeToString(), options)
 
     def run(self, feeds: Sequence[Array], seconds: float) -> list[Array]:

@@ -20,7 +20,7 @@ from graphtool.model.weights import CheckpointLike, declared_shape
 from graphtool.ops.families.state.variables import Variable, store, variable_cell
 from graphtool.runtime.context import Environment
 from graphtool.runtime.failures import NodeFailure
-from graphtool.runtime.feeding.feeds import StaticShapes, checked_feed
+from graphtool.runtime.feeding.feeds import StaticShapes, borrowed_feed, checked_feed
 from graphtool.runtime.fetches import map_fetches
 from graphtool.runtime.files import FileAccess
 from graphtool.runtime.limits import RunningStep, running_step
@@ -49,6 +49,9 @@ def _numerics_check() -> "NumericsCheck":
     from graphtool.runtime.numerics import NumericsCheck
 
     return NumericsCheck()
+
+
+_LARGE_FEED_BYTES = 2**16
 
 
 class _Stage:
@@ -117,7 +120,7 @@ class Session:
         self._environment.wrap_kernel = None if self._numerics is None else self._numerics.checked
         self._lock = ForkSafeLock(outermost=True)
         self._turns = Turns(self._lock)
-        self._is_closed = False
+        self._is_closed = self._has_run = False
         self._restorer = Restorer(graph, checkpoint, self.resources, self.run)
         for path in self._restorer.asset_files:
             self.allow_reading(path)
@@ -161,6 +164,7 @@ class Session:
                 step = self._prepare(fetches, feed_dict or {})
                 held.enter_context(self._turns.shared() if self._can_share(step) else self._turns.alone())
                 self._restorer.load_for(step.request, step.graph)
+                self._has_run = True
             own = {cell: cell.value for cell in step.variables}
             try:
                 for cell, value in step.variables.items():
@@ -217,7 +221,7 @@ class Session:
                     cell = variable_cell(self.resources, resource.container, resource.name)
                     variables[cell] = checked_feed(output, value, declared_shape(node), node.signature.attrs["dtype"])
                 else:
-                    arrays[output] = checked_feed(output, value, stage.shapes.of(output))
+                    arrays[output] = borrowed_feed(output, value, stage.shapes.of(output))
             except GraphError as error:
                 faults += error.diagnostics
                 arrays[output] = value
@@ -231,7 +235,15 @@ class Session:
             faults += error.diagnostics
         if faults:
             raise GraphError.of(faults)
-        return _Step(stage.graph, elements, stage.compiler, program, request, list(arrays.values()), variables)
+        feeds = [self._own(array, stage.compiler, request) for array in arrays.values()]
+        return _Step(stage.graph, elements, stage.compiler, program, request, feeds, variables)
+
+    def _own(self, feed: Array, compiler: Compiler, request: Request) -> Array:
+        """Copy a feed, which state might keep. A first step, or a small feed, is not worth asking whether any does."""
+        is_large = feed.nbytes >= _LARGE_FEED_BYTES and feed.flags.carray and not feed.dtype.hasobject
+        if is_large and self._has_run and not compiler.writes_state(request):
+            return feed.view(np.ndarray)
+        return np.array(feed, order="C")
 
     def _resolve(self, fetches: Any, feed_dict: Mapping[Any, Any]) -> tuple[_Stage, Any, dict[Output, Any]]:
         """Return where the step runs, and its fetches and feeds there: on a copy, if any is not at the top level."""

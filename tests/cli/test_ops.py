@@ -30,7 +30,8 @@ def test_every_signature_is_valid_json():
 
 
 def test_a_pattern_lists_ops(cli):
-    assert json.loads(cli("ops", "pyfunc*", "--json").stdout)["ops"][0] == {"name": "PyFunc", "runs": False}
+    first = json.loads(cli("ops", "pyfunc*", "--json").stdout)["ops"][0]
+    assert first == {"name": "PyFunc", "runs": False, "exports": False}
 
 
 def test_a_misspelt_op(cli):

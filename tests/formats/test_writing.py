@@ -157,7 +157,7 @@ def test_a_graph_past_protobufs_limit_is_refused(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("target", "error"), [("folder", FileError), ("folder/file", FileError), ("a.onnx", UsageError), ("-", UsageError)]
+    ("target", "error"), [("folder", FileError), ("folder/file", FileError), ("a.lite", UsageError), ("-", UsageError)]
 )
 def test_a_target_that_is_something_else_is_refused(tmp_path, target, error):
     Path("folder").mkdir()

@@ -19,6 +19,7 @@ OWNERS = (
     "graphtool/export/rules/",  # Which ops each rule translates.
     "graphtool/export/fusions/",  # Which ops each fusion spans.
     "graphtool/export/building/",  # ONNX's operators, many of which have the same names.
+    "graphtool/export/nans.py",  # Likewise.
 )
 # By file, and by the name that the statement defines.
 NOT_TRAITS = {

@@ -22,7 +22,7 @@ class Region:
     """Runs its steps plainly until input shapes come a second time, and from then on replays them for those shapes.
 
     An input that is the same read-only array both times, such as a variable that is only read, is taken as a
-    constant for as long as it stays that array. A feed never is, since each step makes its own copy.
+    constant for as long as it stays that array. A feed never is, since it is a new, writable array in each step.
     """
 
     def __init__(

@@ -45,6 +45,11 @@ class StaticShapes:
 
 def checked_feed(output: Output, value: Any, shape: Shape, dtype: DType | None = None) -> Array:
     """Return the value as an array of the tensor's type, or else of `dtype`, that shares no memory with it."""
+    return np.array(borrowed_feed(output, value, shape, dtype), order="C")
+
+
+def borrowed_feed(output: Output, value: Any, shape: Shape, dtype: DType | None = None) -> Array:
+    """As `checked_feed`, but the array may be the value itself."""
     dtype = output.dtype.base if dtype is None else dtype
     try:
         array = as_array(value) if dtype is dtypes.invalid else _converted(value, dtype)
@@ -55,7 +60,7 @@ def checked_feed(output: Output, value: Any, shape: Shape, dtype: DType | None =
         found, expected = format_shape(array.shape), format_shape(shape)
         message = f"cannot feed value of shape {found} for tensor {output.name!r}, which has shape {expected}"
         raise GraphError("bad-feed", message, output.node.location, _missing_axes(shape, array.shape))
-    return np.array(array, order="C")
+    return array
 
 
 def _missing_axes(shape: Shape, found: tuple[int, ...]) -> str | None:

@@ -12,11 +12,13 @@ import graphtool
 from graphtool import Graph, GraphError, Session, proto
 from graphtool.export import engine
 from graphtool.export.engine import Engine
+from graphtool.opdefs.registry import find_op
 from graphtool.ops.registry import ops_with_onnx_rule
-from graphtool.tensors.dtypes import as_dtype
+from graphtool.tensors.codec import encode_tensor
 from tests.builders import add, constant, counting_loop, placeholder
 from tests.export.compositions import PLAIN_AND_ODD_FEEDS, Composition, assert_same
 from tests.export.fusions.test_recurrent import gru, lstm, recurrence
+from tests.fuzzing import rounds
 from tests.ops.test_recorded import RECORDED, TOLERANCES, arrays
 from tests.runtime.fast.random_graphs import RandomGraph
 from tests.runtime.test_scenarios import SCENARIOS, replay
@@ -76,15 +78,15 @@ def test_compositions_under_changing_sizes_and_variables(first_seed, engine_runs
 @pytest.mark.parametrize("cases", [each for each in RECORDED if each.id.partition("-")[2] in ops_with_onnx_rule()])
 def test_recorded_ops(cases, engine_runs):
     """Each case meets an engine that was built on other values, so the first comparison with NumPy hides nothing."""
-    for case in cases[:: 1 + len(cases) // 4]:
+    for case in cases[:: 1 + len(cases) // len(rounds(4))]:
         node, inputs = proto.NodeDef.FromString(base64.b64decode(case["node"])), arrays(case["inputs"])
         if not case["outputs"] or not case["compares_values"] or "seed2" in node.attr:
             continue
         graph, feeds = Graph(), {}
-        for slot, (text, array) in enumerate(zip(case["inputs"], inputs)):
-            dtype = as_dtype(proto.TensorProto.FromString(base64.b64decode(text)).dtype)
+        spec = find_op(node.op)
+        for slot, (dtype, array) in enumerate(zip(spec.signature(spec.make_attrs(node.attr)).input_dtypes, inputs)):
             if slot and array.dtype.kind != "f":
-                add(graph, f"x{slot}", "Const", value=proto.TensorProto.FromString(base64.b64decode(text)), dtype=dtype)
+                add(graph, f"x{slot}", "Const", value=encode_tensor(array, dtype), dtype=dtype)
             else:
                 feeds[placeholder(graph, f"x{slot}", dtype=dtype).name] = array
         sources = [graph.output(f"x{slot}") for slot in range(len(inputs))]
