@@ -13,7 +13,7 @@ import click
 
 from graphtool import unpacking
 from graphtool.diagnostics import FileError, GraphError, GraphToolError, Location, did_you_mean
-from graphtool_cli import GC_THRESHOLD, commands
+from graphtool_cli import GC_THRESHOLD, RARE_GC_THRESHOLD, commands
 from graphtool_cli.terminal import print_diagnostics, progress_shown
 
 INTERRUPTED = 130  # What a shell reports after Ctrl-C. Status 1 would read as a faulty graph.
@@ -35,7 +35,7 @@ _OTHER_WORDS = {
     "validate": ("check", "lint"),
     "view": ("draw", "plot", "visualize"),
 }
-_LITTLE_GARBAGE = ("convert", "copy", "import", "inspect")  # These keep nearly all that they make.
+_LITTLE_GARBAGE = ("convert", "copy", "import", "inspect")
 
 
 class Commands(click.Group):
@@ -102,5 +102,5 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):  # On Windows, a pipe's own encoding cannot hold every name.
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     command = click.get_current_context().invoked_subcommand
-    gc.set_threshold(20_000_000 if command in _LITTLE_GARBAGE else GC_THRESHOLD)
+    gc.set_threshold(RARE_GC_THRESHOLD if command in _LITTLE_GARBAGE else GC_THRESHOLD)
     atexit.register(gc.freeze)  # That spares a last pass over all objects.

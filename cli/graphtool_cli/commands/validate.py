@@ -1,5 +1,6 @@
 """graphtool validate"""
 
+import gc
 import importlib
 import sys
 from contextlib import redirect_stdout
@@ -9,6 +10,7 @@ from typing import Any
 import click
 
 from graphtool.diagnostics import plural
+from graphtool_cli import RARE_GC_THRESHOLD
 from graphtool_cli.flags import with_flags
 from graphtool_cli.options import Decorator, OutFile, load_consumer_ops, reading_options, spreading_options
 from graphtool_cli.reports import text
@@ -113,6 +115,8 @@ def command(ctx: click.Context, /, files: tuple[str, ...], **options: Any) -> No
         raise click.UsageError("give either --baseline or --write-baseline, not both")
     read = options["baseline"] or ctx.meta[_SETTINGS].get("baseline", "none")
     baseline = None if written or read == "none" else Baseline(read)
+    if len(models) == 1 and not options["run"]:
+        gc.set_threshold(RARE_GC_THRESHOLD)
     with redirect_stdout(sys.stderr):  # What a plugin prints must not spoil the report.
         reports = validate_files(
             models,
