@@ -395,3 +395,6 @@ FOREIGN_CODE = _trait(
 )
 _OUTSIDE = (FILE_READERS, FILE_WRITERS, FILE_LISTERS, NETWORK_OPS, PYTHON_CALLBACKS, FOREIGN_CODE)
 OUTSIDE_EFFECTS = {op: trait for trait in TRAITS if trait.ops in _OUTSIDE for op in trait.ops}
+
+# How many of a fused op's further inputs each step in its `fused_ops` takes. An activation takes none.
+FUSED_STEP_ARGUMENTS = {"BiasAdd": 1, "FusedBatchNorm": 4, "Add": 1, "Prelu": 1, "LeakyRelu": 0}

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from graphtool import proto
 from graphtool.graph.names import free_name
 from graphtool.opdefs.registry import bundled_ops
+from graphtool.ops.traits import FUSED_STEP_ARGUMENTS
 from graphtool.tensors import dtypes
 
 _UNFUSED = {
@@ -19,7 +20,8 @@ _UNFUSED = {
     "DepthwiseConv2d": "DepthwiseConv2dNative",
 }
 # By the number of further inputs that each takes.
-_STEPS = {"BiasAdd": 1, "Prelu": 1} | dict.fromkeys(("NoOp", "Relu", "Relu6", "Elu", "LeakyRelu", "Sigmoid", "Tanh"), 0)
+_STEPS = {step: FUSED_STEP_ARGUMENTS[step] for step in ("BiasAdd", "Prelu")}
+_STEPS |= dict.fromkeys(("NoOp", "Relu", "Relu6", "Elu", "LeakyRelu", "Sigmoid", "Tanh"), 0)
 _REMOVED_PLACEHOLDER = "^unused_control_flow_input"  # The converter drops these nodes, but not the edges from them.
 
 

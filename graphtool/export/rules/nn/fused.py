@@ -10,6 +10,7 @@ from graphtool.export.rules.nn.convolution import by_group, convolved
 from graphtool.export.translation import Translator
 from graphtool.ops.families.nn.windows import Sliding, takes_sliding
 from graphtool.ops.registry import onnx_rule
+from graphtool.ops.traits import FUSED_STEP_ARGUMENTS
 
 GELU_CUBIC = 0.044715
 
@@ -35,14 +36,14 @@ _ACTIVATIONS: dict[str, Callable[[Translator, Tensor], Tensor]] = {
     "_FusedHardSwish": lambda b, x: x * b.op("HardSigmoid", x, alpha=1 / 6, beta=0.5),
     "_MklSwish": lambda b, x: x * b.op("Sigmoid", x),
 }
-_ARGUMENT_COUNTS = {"BiasAdd": 1, "FusedBatchNorm": 4, "Add": 1, "LeakyRelu": 0, **dict.fromkeys(_ACTIVATIONS, 0)}
+_ARGUMENT_COUNTS = FUSED_STEP_ARGUMENTS | dict.fromkeys(_ACTIVATIONS, 0)
 
 
 def _finished(
     b: Translator, x: Tensor, steps: Sequence[str], args: list[Tensor], spatial: int, epsilon: float, alpha: float
 ) -> Tensor:
     """Apply the steps. `spatial` axes follow that of the channels."""
-    if unknown := [step for step in steps if step not in _ARGUMENT_COUNTS]:
+    if unknown := [step for step in steps if step not in _ARGUMENT_COUNTS or step == "Prelu"]:
         raise Refusal(f"its fused step {unknown[0]!r} is unknown")
     if len(args) != sum(_ARGUMENT_COUNTS[step] for step in steps):
         raise Refusal("its fused steps take other arguments")

@@ -15,6 +15,7 @@ from graphtool.ops.families.nn.bias import bias_for
 from graphtool.ops.families.nn.convolution import convolve, convolve_depthwise, convolve_depthwise_shape, convolve_shape
 from graphtool.ops.families.nn.windows import GPU_LAYOUT, Ints, Sliding, sliding_of, takes_sliding
 from graphtool.ops.registry import kernel, shape_rule
+from graphtool.ops.traits import FUSED_STEP_ARGUMENTS
 from graphtool.tensors.arrays import Array
 from graphtool.tensors.limits import check_allocation
 from graphtool.tensors.shapes import Dims, Shape, merge_dim, with_rank
@@ -39,14 +40,13 @@ _ACTIVATIONS: dict[str, Callable[[Array], Any]] = {
     "_FusedHardSwish": lambda x: x * activations.relu6(x + 3) / 6,
     "_MklSwish": lambda x: x * activations.sigmoid(x),
 }
-_ARGUMENT_COUNTS = {"BiasAdd": 1, "FusedBatchNorm": 4, "Add": 1, "Prelu": 1, "LeakyRelu": 0}
 
 
 def _finish(x: Array, steps: Sequence[str], args: Sequence[Array], axis: int, epsilon: float, alpha: float) -> Array:
     """Apply the steps to a result that may be overwritten. Each takes its arguments from the front of `args`."""
-    if unknown := [step for step in steps if step not in _ARGUMENT_COUNTS and step not in _ACTIVATIONS]:
+    if unknown := [step for step in steps if step not in FUSED_STEP_ARGUMENTS and step not in _ACTIVATIONS]:
         raise OpError(f"fusion with {unknown[0]!r} is not implemented", hint="use the model from before optimization")
-    if len(args) != (needed := sum(_ARGUMENT_COUNTS.get(step, 0) for step in steps)):
+    if len(args) != (needed := sum(FUSED_STEP_ARGUMENTS.get(step, 0) for step in steps)):
         raise OpError(f"the fused ops {list(steps)} take {needed} arguments, but there are {len(args)}")
     rest = map(widened, args)
     for step in steps:
