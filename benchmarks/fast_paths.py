@@ -23,7 +23,6 @@ FAST = "graphtool.runtime.fast"
 WITHOUT: dict[str, AbstractContextManager[Any]] = {
     "all on": nullcontext(),
     "no fused layers": patch(f"{FAST}.replay.with_layers", lambda trace: trace.steps),
-    "no Einsum as products": patch(f"{FAST}.trace.as_matrix_product", lambda *_: None),
     "no loop shortcuts": patch(f"{FAST}.grouping.shortcut", lambda _: None),
     "no straight-line bodies": patch(f"{FAST}.source.MAX_STEPS", -1),
     "all off": patch("graphtool.runtime.warming.WarmingProgram._is_repeated", lambda *_: False),

@@ -9,6 +9,7 @@ Every run of graphtool is checked against TensorFlow's result.
 import argparse
 import json
 from collections.abc import Callable
+from contextlib import nullcontext, suppress
 from pathlib import Path
 
 from benchmarks.measure import GRAPHTOOL, Cost, measure
@@ -50,11 +51,17 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=3, help="the best of them is shown")
     options = parser.parse_args()
 
+    def cost_of(command: tuple[str | Path, ...]) -> Cost | None:
+        """A peer may fail, as ONNX Runtime does where tf2onnx leaves an op untranslated."""
+        with suppress(SystemExit) if PEERS in command else nullcontext():
+            return measure(*command, folder=options.folder)
+        return None
+
     def compare(label: str, ours: str, theirs: list[str], cell: Callable[[list[Cost]], str]) -> None:
         peer = (options.peer_python.absolute(), PEERS)
         commands = [(*GRAPHTOOL, *ours.split()), *((*peer, *line.split()) for line in theirs)]
-        rounds = [[measure(*command, folder=options.folder) for command in commands] for _ in range(options.rounds)]
-        print_row(label, *(cell(list(costs)) for costs in zip(*rounds)))
+        rounds = [[cost_of(command) for command in commands] for _ in range(options.rounds)]
+        print_row(label, *(cell(list(costs)) if all(costs) else "fails" for costs in zip(*rounds)))
 
     print_header("job", "graphtool", "TensorFlow")
     for job in FILE_JOBS:

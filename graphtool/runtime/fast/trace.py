@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from graphtool.ops.traits import CONVOLUTIONS, MATRIX_PRODUCTS
-from graphtool.runtime.fast.contractions import as_matrix_product
 from graphtool.runtime.fast.eligible import VIEWS, is_static, op_of
 from graphtool.runtime.planning.program import Program
 from graphtool.runtime.planning.steps import Step, Value
@@ -50,8 +49,6 @@ class Trace:
 
     def _watched(self, step: Step) -> Step:
         def call(*inputs: Array) -> Sequence[Any]:
-            if op_of(step) == "Einsum" and (parts := as_matrix_product(step, inputs)):
-                return self._run_parts(parts, dict(zip(step.inputs, inputs)), step.outputs)
             results = step.call(*inputs)
             for value, array in zip(step.outputs, results):
                 self.shapes[value], self.dtypes[value] = array.shape, array.dtype
@@ -62,12 +59,6 @@ class Trace:
             return results
 
         return replace(step, call=call)
-
-    def _run_parts(self, parts: list[Step], inputs: Mapping[Value, Array], outputs: Sequence[Value]) -> Sequence[Array]:
-        for value, array in _constants(parts).items():
-            self.known[value], self.shapes[value], self.dtypes[value] = array, array.shape, array.dtype
-        fed = {value: array for value, array in inputs.items() if value.constant is None}
-        return Program(list(fed), list(map(self._watched, parts)), outputs).run(*fed.values())
 
     def _work_of(self, step: Step) -> int:
         op, size = op_of(step), sum(map(self.size, step.outputs))
